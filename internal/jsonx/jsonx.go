@@ -1,0 +1,126 @@
+// Package jsonx handles JSON without changing it: numbers stay exact and text
+// is not escaped for HTML.
+package jsonx
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"io"
+)
+
+// Decode parses one JSON value. Numbers are json.Number, since ids overflow a float.
+func Decode(data []byte) (any, error) {
+	var value any
+	err := decode(data, &value, false)
+	return value, err
+}
+
+// Strict decodes one JSON value into target and refuses unknown fields.
+func Strict(data []byte, target any) error { return decode(data, target, true) }
+
+func decode(data []byte, target any, strict bool) error {
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.UseNumber()
+	if strict {
+		decoder.DisallowUnknownFields()
+	}
+	if err := decoder.Decode(target); err != nil {
+		return err
+	}
+	if _, err := decoder.Token(); !errors.Is(err, io.EOF) {
+		return errors.New("unexpected text after the JSON value")
+	}
+	return nil
+}
+
+// Marshal encodes compactly, with no HTML escaping.
+func Marshal(value any) (json.RawMessage, error) {
+	var out bytes.Buffer
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(value); err != nil {
+		return nil, err
+	}
+	return bytes.TrimSuffix(out.Bytes(), []byte("\n")), nil
+}
+
+// Must is Marshal for values whose types always encode.
+func Must(value any) json.RawMessage {
+	data, err := Marshal(value)
+	if err != nil {
+		panic(err)
+	}
+	return data
+}
+
+// Canonical encodes with sorted keys, no spaces and only the escapes that JSON
+// requires, so that other languages can produce the same bytes.
+func Canonical(value any) (json.RawMessage, error) {
+	data, err := Marshal(value)
+	if err != nil {
+		return nil, err
+	}
+	tree, err := Decode(data)
+	if err != nil {
+		return nil, err
+	}
+	return unescapeSeparators(Must(tree)), nil
+}
+
+// unescapeSeparators undoes the one optional escape that encoding/json insists on.
+func unescapeSeparators(data []byte) []byte {
+	if !bytes.Contains(data, []byte(`\u202`)) {
+		return data
+	}
+	out := make([]byte, 0, len(data))
+	for i := 0; i < len(data); i++ {
+		switch {
+		case data[i] != '\\':
+			out = append(out, data[i])
+		case bytes.HasPrefix(data[i:], []byte(`\u2028`)):
+			out, i = append(out, "\u2028"...), i+5
+		case bytes.HasPrefix(data[i:], []byte(`\u2029`)):
+			out, i = append(out, "\u2029"...), i+5
+		default:
+			out, i = append(out, data[i], data[i+1]), i+1
+		}
+	}
+	return out
+}
+
+// Text is a string's own characters, and any other value's JSON.
+func Text(data json.RawMessage) string {
+	var text string
+	if len(data) > 0 && data[0] == '"' && json.Unmarshal(data, &text) == nil {
+		return text
+	}
+	return string(data)
+}
+
+// Depth is how deeply valid JSON nests. A scalar has depth 0.
+func Depth(data []byte) int {
+	depth, deepest, quoted := 0, 0, false
+	for i := 0; i < len(data); i++ {
+		switch c := data[i]; {
+		case quoted && c == '\\':
+			i++
+		case c == '"':
+			quoted = !quoted
+		case !quoted && (c == '[' || c == '{'):
+			depth++
+			deepest = max(deepest, depth)
+		case !quoted && (c == ']' || c == '}'):
+			depth--
+		}
+	}
+	return deepest
+}
+
+// SHA256 is the hash of data in hex.
+func SHA256[T ~string | ~[]byte](data T) string {
+	sum := sha256.Sum256([]byte(data))
+	return hex.EncodeToString(sum[:])
+}

@@ -1,0 +1,70 @@
+package plait
+
+// Request asks for one run. It names an agent and never carries one, so it can
+// tighten what the agent allows but not loosen it.
+type Request struct {
+	// Input is the question or instruction.
+	Input string `json:"input"`
+	// Agent is an agent's name, or the path of its file in the project.
+	// Empty means the agent called "default".
+	Agent string `json:"agent,omitempty"`
+	Mode  Mode   `json:"mode,omitempty"`
+	// Plan is a fixed plan's text, used in place of the first planner call.
+	Plan string `json:"plan,omitempty"`
+	// Model, as provider/model, replaces every model that the agent names
+	// except its fallbacks.
+	Model string `json:"model,omitempty"`
+	// Session names a conversation whose earlier turns the planner sees.
+	Session string `json:"session,omitempty"`
+	// Workspace is a directory inside the worker's, for file tools and hooks.
+	Workspace string `json:"workspace,omitempty"`
+	// Interactive lets the run wait for a person.
+	Interactive bool     `json:"interactive,omitempty"`
+	Approval    Approval `json:"approval,omitempty"`
+	Controls    Controls `json:"controls,omitzero"`
+	Pins        Pins     `json:"pins,omitzero"`
+}
+
+// Mode says how far a run goes. Empty means [ModeFull].
+type Mode string
+
+// The modes of a run.
+const (
+	ModeFull Mode = "full"
+	ModePlan Mode = "plan" // stop once the first plan is accepted
+)
+
+// Approval says what happens before a tool that is not a read is called.
+type Approval string
+
+// The approval modes.
+const (
+	ApprovalAsk  Approval = "ask"
+	ApprovalAuto Approval = "auto"
+	ApprovalDeny Approval = "deny"
+)
+
+// Controls bound a run. A nil field keeps the agent's value or the default.
+type Controls struct {
+	MaxTasks    *int  `json:"max_tasks,omitempty"`   // default 1,000
+	MaxReplans  *int  `json:"max_replans,omitempty"` // default 2
+	Concurrency *int  `json:"concurrency,omitempty"` // default 32
+	Streaming   *bool `json:"streaming,omitempty"`   // default true
+	// TimeoutSeconds is the run's deadline. The default, 0, means none.
+	TimeoutSeconds *int `json:"timeout_seconds,omitempty"`
+	// MaxTokens bounds input plus output tokens: 2,000,000 by default, 0 for no limit.
+	MaxTokens *int `json:"max_tokens,omitempty"`
+	// FailFast fails the run at the first failed task.
+	FailFast *bool `json:"fail_fast,omitempty"`
+	// ReadOnly rejects an agent with a tool that writes or uses the network.
+	ReadOnly *bool `json:"read_only,omitempty"`
+	// DirectFinish lets the planner end with finish(value) and skip the joiner.
+	DirectFinish *bool `json:"direct_finish,omitempty"`
+}
+
+// Pins reject a run unless its agent is exactly the one that was tested.
+// Take the values from an earlier [Result].
+type Pins struct {
+	SpecDigest             string `json:"spec_digest,omitempty"`
+	EnvironmentFingerprint string `json:"environment_fingerprint,omitempty"`
+}
