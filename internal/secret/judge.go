@@ -1,0 +1,111 @@
+package secret
+
+import (
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+var (
+	nameWord = regexp.MustCompile(`[A-Z]?[a-z]+|[A-Z]+`)
+	// secretWord matches endings too, for names such as PGPASSWORD.
+	secretWord = regexp.MustCompile(`(key|token|secret|password|passwd|passphrase|credential)$|` +
+		`^(keys|secrets|credentials|creds|auth|authorization|bearer|cookie|dsn|jwt|pass|pat|pw|pwd|sig|signature|webhook)$`)
+	// settingWord ends names such as AUTH_MODE, which describe a secret and hold none.
+	settingWord = regexp.MustCompile(`^(dir|enabled|file|header|limit|method|mode|name|path|timeout|ttl|type)$`)
+	// publicName matches what every process has, and tool output is full of.
+	publicName = regexp.MustCompile(`^(HOME|PATH|PWD|OLDPWD|USER|USERNAME|USERPROFILE|LOGNAME|HOSTNAME|SHELL|LANG|PORT|` +
+		`TMP|TEMP|TMPDIR|APPDATA|LOCALAPPDATA|XDG_\w+)$`)
+
+	scheme    = regexp.MustCompile(`(?i)^(bearer|basic|token|apikey)\s+`)
+	userinfo  = regexp.MustCompile(`://([^\s:/@]*):([^\s/]+)@`)
+	urlParts  = regexp.MustCompile(`://(?:([^\s/]*)@)?[^\s/?#]*(\S*)`)
+	pairName  = regexp.MustCompile(`(/?)([A-Za-z][\w-]*)["']?\s*[=:]\s*["']?`)
+	pairValue = regexp.MustCompile(`^(?i:(bearer|basic|token|apikey) +)?[^\s&;,"']+`)
+
+	tokenText = regexp.MustCompile(`^[\w+][\w+/=.~-]{19,}$`)
+	tokenMark = regexp.MustCompile(`^(sk|pk|rk|gsk|hf|gh[opsur]|github_pat|glpat|xox[a-z])[-_]|^(AKIA|AIza|eyJ)|` +
+		`^[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}$`)
+	longRun = regexp.MustCompile(`[A-Za-z0-9]{16,}`)
+)
+
+// secretName judges a variable, header, flag or parameter by its name.
+func secretName(name string) bool {
+	words := nameWord.FindAllString(name, -1)
+	if len(words) == 0 || publicName.MatchString(name) || settingWord.MatchString(strings.ToLower(words[len(words)-1])) {
+		return false
+	}
+	return slices.ContainsFunc(words, func(word string) bool { return secretWord.MatchString(strings.ToLower(word)) })
+}
+
+// opaque reports whether s looks generated, as keys do.
+func opaque(s string) bool {
+	if !tokenText.MatchString(s) {
+		return false
+	}
+	return tokenMark.MatchString(s) || slices.ContainsFunc(longRun.FindAllString(s, -1), func(run string) bool {
+		mixedCase := len(nameWord.FindAllString(run, -1))*4 > len(run)
+		return mixedCase || strings.ContainsAny(run, "0123456789") && nameWord.MatchString(run)
+	})
+}
+
+// credentials finds the secret parts of a value that goes by the given name.
+func credentials(name, value string) []string {
+	value = strings.TrimSpace(value)
+	var found []string
+	if secretName(name) || opaque(value) || strings.HasPrefix(value, "Bearer ") {
+		found = append(found, value)
+	}
+	found = append(found, urlCredentials(value)...)
+	// Queries, connection strings, --flag=value, "Name: value" and JSON.
+	for _, at := range pairName.FindAllStringSubmatchIndex(value, -1) {
+		isHost := at[3] > at[2]
+		inner := pairValue.FindString(value[at[1]:min(len(value), at[1]+maxCredential)])
+		if !isHost && (secretName(value[at[4]:at[5]]) || opaque(inner)) {
+			found = append(found, inner)
+		}
+	}
+	return slices.DeleteFunc(found, unresolved)
+}
+
+// maxCredential bounds the search for the end of a value inside a longer text.
+const maxCredential = 8 << 10
+
+// urlCredentials finds passwords in URLs, and keys in their users and paths.
+func urlCredentials(value string) []string {
+	var found []string
+	for _, match := range userinfo.FindAllStringSubmatch(value, -1) {
+		if user, password := match[1], match[2]; user == password {
+			// As in postgres:postgres, where the word alone is everywhere.
+			found = append(found, user+":"+password)
+		} else {
+			found = append(found, password)
+		}
+	}
+	for _, match := range urlParts.FindAllStringSubmatch(value, -1) {
+		for part := range strings.FieldsFuncSeq(match[1]+"/"+match[2], func(r rune) bool { return strings.ContainsRune("/?&=#:", r) }) {
+			if opaque(part) {
+				found = append(found, part)
+			}
+		}
+	}
+	return found
+}
+
+// unresolved reports whether s is no value, or still a reference to one.
+func unresolved(s string) bool {
+	s = scheme.ReplaceAllString(s+" ", "")
+	name, isReference := strings.CutPrefix(strings.TrimSpace(s), "$")
+	return name == "" || isReference && IsName(name) || strings.Contains(s, "${")
+}
+
+// spellings are the forms in which a server may repeat a credential.
+func spellings(credential string) []string {
+	bare := scheme.ReplaceAllString(credential, "")
+	forms := []string{credential, bare}
+	if decoded, err := url.PathUnescape(bare); err == nil {
+		forms = append(forms, decoded)
+	}
+	return forms
+}
