@@ -1,0 +1,176 @@
+package mcptools
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net"
+	"net/http"
+	"net/http/httptrace"
+	"net/url"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/plait-run/plait"
+)
+
+const maxRedirects = 5
+
+func newHTTPTransport() *http.Transport {
+	return &http.Transport{
+		Proxy:               http.ProxyFromEnvironment,
+		DialContext:         (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
+		TLSHandshakeTimeout: 10 * time.Second,
+		ForceAttemptHTTP2:   true,
+		MaxIdleConnsPerHost: 512,
+		// Node and uvicorn hang up after five idle seconds. A write that meets
+		// that has an unknown outcome, so hang up first.
+		IdleConnTimeout: 4 * time.Second,
+	}
+}
+
+// endpoint makes HTTP requests to one server, each exactly once.
+type endpoint struct {
+	client http.RoundTripper
+	// home is the configured URL. Only its origin gets the configured headers.
+	home   *url.URL
+	header http.Header
+	// target is where requests go. It moves only while a session opens.
+	target atomic.Pointer[url.URL]
+}
+
+func newEndpoint(config *plait.MCPServer, client http.RoundTripper) (*endpoint, error) {
+	home, err := url.Parse(config.URL)
+	if err != nil || !isWebURL(home) {
+		return nil, errors.New("its url is not valid; write it as https://host/path")
+	}
+	e := &endpoint{client: client, home: home, header: http.Header{}}
+	if home.User != nil {
+		e.header.Set("Authorization", "Basic "+basicToken(home.User))
+	}
+	for name, value := range config.Headers {
+		if !httpguts.ValidHeaderFieldName(name) {
+			return nil, errors.New("a name in its headers has a character that HTTP forbids, such as a space or colon")
+		}
+		if value = strings.TrimSpace(value); !httpguts.ValidHeaderFieldValue(value) {
+			return nil, fmt.Errorf("its %s header has a line break or control character; remove it", name)
+		}
+		e.header.Set(name, value)
+	}
+	e.target.Store(home)
+	return e, nil
+}
+
+func isWebURL(u *url.URL) bool { return (u.Scheme == "http" || u.Scheme == "https") && u.Host != "" }
+
+// sameOrigin also allows the usual upgrade from http to https.
+func sameOrigin(from, to *url.URL) bool {
+	if !strings.EqualFold(from.Hostname(), to.Hostname()) {
+		return false
+	}
+	return from.Scheme == to.Scheme && port(from) == port(to) ||
+		to.Scheme == "https" && port(from) == "80" && port(to) == "443"
+}
+
+func port(u *url.URL) string {
+	switch {
+	case u.Port() != "":
+		return u.Port()
+	case u.Scheme == "https":
+		return "443"
+	}
+	return "80"
+}
+
+// open is do for a session's first request. It follows redirects and remembers
+// where they led, so that no tool call has to.
+func (e *endpoint) open(ctx context.Context, method string, header http.Header, body []byte) (*http.Response, error) {
+	for range maxRedirects {
+		response, err := e.do(ctx, method, header, body)
+		if err != nil || response.StatusCode/100 != 3 {
+			return response, err
+		}
+		_ = response.Body.Close()
+		next, err := response.Location()
+		if err != nil || !isWebURL(next) {
+			return nil, permanent(fmt.Errorf("it answered HTTP %d with no address to go to; check its url", response.StatusCode))
+		}
+		if next.Scheme == "http" && e.target.Load().Scheme == "https" {
+			return nil, permanent(errors.New("it redirects from https to http; check its url, such as a trailing slash"))
+		}
+		e.target.Store(next)
+	}
+	return nil, permanent(errors.New("it redirects in circles; check its url"))
+}
+
+// do sends one request. It has no GetBody, so net/http cannot send it again.
+func (e *endpoint) do(ctx context.Context, method string, header http.Header, body []byte) (*http.Response, error) {
+	target := e.target.Load()
+	request := http.Request{Method: method, URL: target, Header: make(http.Header, len(e.header)+len(header))}
+	if target == e.home || sameOrigin(e.home, target) {
+		maps.Copy(request.Header, e.header)
+		request.Host = e.header.Get("Host")
+	}
+	maps.Copy(request.Header, header)
+	if body != nil {
+		request.Body, request.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
+	}
+	var connected atomic.Bool
+	trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }}
+	response, err := e.client.RoundTrip(request.WithContext(httptrace.WithClientTrace(ctx, trace)))
+	switch {
+	case err == nil:
+		return response, nil
+	case connected.Load():
+		return nil, brokenConnection(err)
+	}
+	return nil, notSent(connectError(target.Host, err))
+}
+
+func brokenConnection(err error) error {
+	return transient(fmt.Errorf("the connection broke before the reply was complete: %w", err))
+}
+
+func connectError(host string, err error) error {
+	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return permanent(fmt.Errorf("cannot trust %s: %w; check its url and certificate", host, err))
+	}
+	return transient(fmt.Errorf("cannot connect to %s: %w; check its url and that it is running", host, err))
+}
+
+// blame turns the failure of a request that was aborted on purpose into its
+// true cause: the end of the caller's ctx, or of the connection's life.
+func blame(ctx, life context.Context, err error) error {
+	failed, ok := errors.AsType[*plait.TransportError](err)
+	if !ok || failed.StatusCode != 0 || ctx.Err() == nil && life.Err() == nil {
+		return err
+	}
+	cause := transient(errClosed)
+	if ctx.Err() != nil {
+		cause = interrupted(ctx)
+	}
+	cause.NotSent = failed.NotSent
+	return cause
+}
+
+// finish reads what little is left of a body, off the caller's path, so that
+// its connection can be used again.
+func finish(body io.ReadCloser, abort context.CancelFunc) {
+	if body == http.NoBody {
+		abort()
+		return
+	}
+	go func() {
+		defer time.AfterFunc(time.Second, abort).Stop()
+		_, _ = io.CopyN(io.Discard, body, maxErrorBodyBytes)
+		_ = body.Close()
+		abort()
+	}()
+}
