@@ -40,27 +40,6 @@ func Of(agent plait.Agent, lookup func(string) (string, bool)) (names, values []
 	return slices.Sorted(maps.Keys(c.names)), slices.Sorted(maps.Keys(c.values))
 }
 
-// Mask hides the credentials written in an unexpanded value, such as that of
-// the header or variable with the given name. References stay readable.
-func Mask(name, value string) string {
-	for _, credential := range credentials(name, expandLoosely(value, unset)) {
-		bare := scheme.ReplaceAllString(credential, "")
-		value = strings.NewReplacer(strings.ReplaceAll(bare, "$", "$$"), Placeholder, bare, Placeholder).Replace(value)
-	}
-	return value
-}
-
-// MaskArgs is Mask for a command's arguments, each named by the flag before it.
-func MaskArgs(args []string) []string {
-	masked := make([]string, len(args))
-	for i, arg := range args {
-		masked[i] = Mask(flagOf(args, i), arg)
-	}
-	return masked
-}
-
-func unset(string) (string, bool) { return "", false }
-
 // flagOf is the flag whose value args[i] is, or "".
 func flagOf(args []string, i int) string {
 	if i == 0 || !strings.HasPrefix(args[i-1], "-") || strings.Contains(args[i-1], "=") || strings.HasPrefix(args[i], "--") {

@@ -13,16 +13,17 @@ var (
 	secretWord = regexp.MustCompile(`(key|token|secret|password|passwd|passphrase|credential)$|` +
 		`^(keys|secrets|credentials|creds|auth|authorization|bearer|cookie|dsn|jwt|pass|pat|pw|pwd|sig|signature|webhook)$`)
 	// settingWord ends names such as AUTH_MODE, which describe a secret and hold none.
-	settingWord = regexp.MustCompile(`^(dir|enabled|file|header|limit|method|mode|name|path|timeout|ttl|type)$`)
+	settingWord = regexp.MustCompile(`^(dir|enabled|env|file|header|limit|method|mode|name|path|timeout|ttl|type)$`)
 	// publicName matches what every process has, and tool output is full of.
 	publicName = regexp.MustCompile(`^(HOME|PATH|PWD|OLDPWD|USER|USERNAME|USERPROFILE|LOGNAME|HOSTNAME|SHELL|LANG|PORT|` +
 		`TMP|TEMP|TMPDIR|APPDATA|LOCALAPPDATA|XDG_\w+)$`)
 
 	scheme    = regexp.MustCompile(`(?i)^(bearer|basic|token|apikey)\s+`)
 	userinfo  = regexp.MustCompile(`://([^\s:/@]*):([^\s/]+)@`)
-	urlParts  = regexp.MustCompile(`://(?:([^\s/]*)@)?[^\s/?#]*(\S*)`)
-	pairName  = regexp.MustCompile(`(/?)([A-Za-z][\w-]*)["']?\s*[=:]\s*["']?`)
-	pairValue = regexp.MustCompile(`^(?i:(bearer|basic|token|apikey) +)?[^\s&;,"']+`)
+	urlParts  = regexp.MustCompile(`://([^\s/]*@|)[^\s/?#]*(\S*)`)
+	urlPiece  = regexp.MustCompile(`[^/?&=#:@"',]+`)
+	pairName  = regexp.MustCompile(`(/|\$\{(?:env:)?|)([A-Za-z][\w-]*)["']?\s*[=:]\s*["']?`)
+	pairValue = regexp.MustCompile(`^(?i:(bearer|basic|token|apikey) +)?[^\s&;,"'{[][^\s&;,"']*`)
 
 	tokenText = regexp.MustCompile(`^[\w+][\w+/=.~-]{19,}$`)
 	tokenMark = regexp.MustCompile(`^(sk|pk|rk|gsk|hf|gh[opsur]|github_pat|glpat|xox[a-z])[-_]|^(AKIA|AIza|eyJ)|` +
@@ -50,47 +51,61 @@ func opaque(s string) bool {
 	})
 }
 
+// span is a range of bytes in a text.
+type span struct{ start, end int }
+
 // credentials finds the secret parts of a value that goes by the given name.
 func credentials(name, value string) []string {
-	value = strings.TrimSpace(value)
 	var found []string
-	if secretName(name) || opaque(value) || strings.HasPrefix(value, "Bearer ") {
-		found = append(found, value)
-	}
-	found = append(found, urlCredentials(value)...)
-	// Queries, connection strings, --flag=value, "Name: value" and JSON.
-	for _, at := range pairName.FindAllStringSubmatchIndex(value, -1) {
-		isHost := at[3] > at[2]
-		inner := pairValue.FindString(value[at[1]:min(len(value), at[1]+maxCredential)])
-		if !isHost && (secretName(value[at[4]:at[5]]) || opaque(inner)) {
-			found = append(found, inner)
-		}
-	}
-	return slices.DeleteFunc(found, unresolved)
-}
-
-// maxCredential bounds the search for the end of a value inside a longer text.
-const maxCredential = 8 << 10
-
-// urlCredentials finds passwords in URLs, and keys in their users and paths.
-func urlCredentials(value string) []string {
-	var found []string
-	for _, match := range userinfo.FindAllStringSubmatch(value, -1) {
-		if user, password := match[1], match[2]; user == password {
-			// As in postgres:postgres, where the word alone is everywhere.
-			found = append(found, user+":"+password)
-		} else {
-			found = append(found, password)
-		}
-	}
-	for _, match := range urlParts.FindAllStringSubmatch(value, -1) {
-		for part := range strings.FieldsFuncSeq(match[1]+"/"+match[2], func(r rune) bool { return strings.ContainsRune("/?&=#:", r) }) {
-			if opaque(part) {
-				found = append(found, part)
-			}
+	for _, at := range secretSpans(name, value) {
+		if part := strings.TrimSpace(value[at.start:at.end]); !unresolved(part) {
+			found = append(found, part)
 		}
 	}
 	return found
+}
+
+func secretSpans(name, value string) []span {
+	spans := urlSpans(value)
+	if secretName(name) || opaque(strings.TrimSpace(value)) || strings.HasPrefix(value, "Bearer ") {
+		spans = append(spans, span{0, len(value)})
+	}
+	// Queries, connection strings, --flag=value, "Name: value" and JSON.
+	for _, at := range pairName.FindAllStringSubmatchIndex(value, -1) {
+		if isHostOrReference := at[3] > at[2]; isHostOrReference {
+			continue
+		}
+		inner := pairValue.FindString(value[at[1]:min(len(value), at[1]+maxCredential)])
+		if secretName(value[at[4]:at[5]]) || opaque(inner) {
+			spans = append(spans, span{at[1], at[1] + len(inner)})
+		}
+	}
+	return spans
+}
+
+// maxCredential bounds the search for the end of a value inside a longer text.
+const maxCredential = 2 << 10
+
+// urlSpans finds passwords in URLs, and keys in their users and paths.
+func urlSpans(value string) []span {
+	var spans []span
+	for _, at := range userinfo.FindAllStringSubmatchIndex(value, -1) {
+		start := at[4]
+		if value[at[2]:at[3]] == value[at[4]:at[5]] {
+			start = at[2] // as in postgres:postgres, where the word alone is everywhere
+		}
+		spans = append(spans, span{start, at[5]})
+	}
+	for _, at := range urlParts.FindAllStringSubmatchIndex(value, -1) {
+		for _, part := range []span{{at[2], at[3]}, {at[4], at[5]}} {
+			for _, piece := range urlPiece.FindAllStringIndex(value[part.start:part.end], -1) {
+				if start, end := part.start+piece[0], part.start+piece[1]; opaque(value[start:end]) {
+					spans = append(spans, span{start, end})
+				}
+			}
+		}
+	}
+	return spans
 }
 
 // unresolved reports whether s is no value, or still a reference to one.

@@ -88,7 +88,6 @@ func (r *Redactor) String(s string) string { return redact(s, r.snapshot()) }
 // redact finds every match before it replaces any, so that no part of a secret
 // is left behind where two overlap.
 func redact(s string, forms []string) string {
-	type span struct{ start, end int }
 	var spans []span
 	for _, form := range forms {
 		for from := 0; ; {
@@ -100,6 +99,11 @@ func redact(s string, forms []string) string {
 			from += at + len(form)
 		}
 	}
+	return hide(s, spans)
+}
+
+// hide replaces the spans of s, those that overlap as one.
+func hide(s string, spans []span) string {
 	if len(spans) == 0 {
 		return s
 	}
