@@ -9,6 +9,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"unicode/utf8"
 )
 
 // Decode parses one JSON value. Numbers are json.Number, since ids overflow a float.
@@ -67,28 +68,44 @@ func Canonical(value any) (json.RawMessage, error) {
 	if err != nil {
 		return nil, err
 	}
-	return unescapeSeparators(Must(tree)), nil
+	return Unescape(Must(tree)), nil
 }
 
-// unescapeSeparators undoes the one optional escape that encoding/json insists on.
-func unescapeSeparators(data []byte) []byte {
-	if !bytes.Contains(data, []byte(`\u202`)) {
+// optional holds the escapes that encoding/json adds to JSON passing through it.
+var optional = map[string]string{`\u003c`: "<", `\u003e`: ">", `\u0026`: "&", `\u2028`: "\u2028", `\u2029`: "\u2029"}
+
+// Unescape undoes the optional escapes, so that a value has the same bytes
+// whether or not it has been through Temporal's converter.
+func Unescape(data []byte) []byte {
+	const width = len(`\u003c`)
+	if !bytes.Contains(data, []byte(`\u`)) {
 		return data
 	}
 	out := make([]byte, 0, len(data))
 	for i := 0; i < len(data); i++ {
-		switch {
-		case data[i] != '\\':
+		if data[i] != '\\' || i+1 == len(data) {
 			out = append(out, data[i])
-		case bytes.HasPrefix(data[i:], []byte(`\u2028`)):
-			out, i = append(out, "\u2028"...), i+5
-		case bytes.HasPrefix(data[i:], []byte(`\u2029`)):
-			out, i = append(out, "\u2029"...), i+5
-		default:
+		} else if plain, ok := optional[string(data[i:min(i+width, len(data))])]; ok {
+			out, i = append(out, plain...), i+width-1
+		} else {
 			out, i = append(out, data[i], data[i+1]), i+1
 		}
 	}
 	return out
+}
+
+// Normal checks that data is JSON and returns it compact, unescaped and as
+// valid UTF-8, with keys in their order.
+func Normal(data []byte) (json.RawMessage, error) {
+	var out bytes.Buffer
+	if err := json.Compact(&out, data); err != nil {
+		return nil, err
+	}
+	normal := Unescape(out.Bytes())
+	if !utf8.Valid(normal) {
+		normal = bytes.ToValidUTF8(normal, []byte("\uFFFD"))
+	}
+	return normal, nil
 }
 
 // Text is a string's own characters, and any other value's JSON.

@@ -1,0 +1,126 @@
+package prompt
+
+import (
+	"encoding/json"
+	"regexp"
+	"slices"
+
+	"github.com/plait-run/plait"
+)
+
+// The budgets of one prompt, in bytes. Four bytes are about a token.
+const (
+	resultBytes  = 120_000
+	sourceBytes  = 600
+	messageBytes = 4000
+	shownTasks   = 400
+	shownItems   = 20
+)
+
+// Story is a run so far, clipped to fit a prompt.
+type Story struct {
+	Input string
+	Turns []plait.Turn
+	Tasks []Shown
+	// Omitted counts the tasks for which there was no room.
+	Omitted int
+	// Reasons holds why the joiner asked for each replan.
+	Reasons []string
+	Note    string
+}
+
+// Shown is a task as a prompt shows it.
+type Shown struct {
+	Source, State, Output, Code, Message string
+	Total, Failed                        int
+	Failures                             []plait.ItemFailure
+}
+
+// Task is a task that has ended.
+type Task struct {
+	Source  string
+	State   plait.TaskState
+	Code    plait.Code
+	Message string
+	Loop    *plait.Loop
+	// Size is the length of the output, which Load reads. Outputs are read one
+	// at a time, as all together might not fit in memory.
+	Size int
+	Load func() (json.RawMessage, error)
+}
+
+// Tell adds tasks to the story. Their results share one budget: the small are
+// shown whole, and the large get equal parts of the rest.
+func (s *Story) Tell(tasks []Task) error {
+	chosen := choose(tasks)
+	s.Omitted = len(tasks) - len(chosen)
+	sizes := make([]int, len(chosen))
+	for i, task := range chosen {
+		sizes[i] = task.Size + min(len(task.Message), messageBytes)
+	}
+	share := fairShare(sizes, resultBytes)
+	for _, task := range chosen {
+		shown := Shown{
+			Source: ClipText(task.Source, sourceBytes), State: string(task.State), Code: string(task.Code),
+			Message: asData(ClipText(task.Message, min(share, messageBytes))),
+		}
+		if task.State == plait.TaskCompleted {
+			output, err := task.Load()
+			if err != nil {
+				return err
+			}
+			shown.Output = asData(ClipValue(output, share))
+		}
+		if loop := task.Loop; loop != nil {
+			shown.Total, shown.Failed = loop.Total, len(loop.Failures)
+			for _, failure := range loop.Failures[:min(len(loop.Failures), shownItems)] {
+				failure.Message = asData(failure.Message)
+				shown.Failures = append(shown.Failures, failure)
+			}
+		}
+		s.Tasks = append(s.Tasks, shown)
+	}
+	return nil
+}
+
+// choose keeps the failures and the latest tasks of a very long run.
+func choose(tasks []Task) []Task {
+	if len(tasks) <= shownTasks {
+		return tasks
+	}
+	keep, kept := make([]bool, len(tasks)), 0
+	for i, task := range tasks {
+		if task.State == plait.TaskFailed && kept < shownTasks/4 {
+			keep[i], kept = true, kept+1
+		}
+	}
+	for i := len(tasks) - 1; kept < shownTasks; i-- {
+		if !keep[i] {
+			keep[i], kept = true, kept+1
+		}
+	}
+	var chosen []Task
+	for i, task := range tasks {
+		if keep[i] {
+			chosen = append(chosen, task)
+		}
+	}
+	return chosen
+}
+
+// fairShare is the largest cap on each size that keeps their sum within budget.
+func fairShare(sizes []int, budget int) int {
+	left := budget
+	for i, size := range slices.Sorted(slices.Values(sizes)) {
+		if share := left / (len(sizes) - i); size > share {
+			return share
+		}
+		left -= size
+	}
+	return budget
+}
+
+var closingTag = regexp.MustCompile(`(?i)</(\s*result)`)
+
+// asData keeps a tool's text from closing the tag that marks it as data.
+func asData(text string) string { return closingTag.ReplaceAllString(text, `<\/$1`) }

@@ -1,0 +1,271 @@
+// Package schedule decides which task may start: events in, work out. It has
+// no clock and does no I/O, and a Graph survives a round trip through JSON.
+//
+// A task is prepared once everything it waits for has ended. Preparing turns it
+// into units: one for a plain call, one per element for a loop. Units run within
+// the concurrency bounds, and a loop's results are then gathered.
+package schedule
+
+import (
+	"slices"
+
+	"github.com/plait-run/plait"
+)
+
+// Node is a task as the scheduler sees it.
+type Node struct {
+	ID   int   `json:"id"`
+	Deps []int `json:"deps,omitempty"`
+	// Whole lists the dependencies whose whole value is an argument.
+	Whole []int  `json:"whole,omitempty"`
+	Tool  string `json:"tool"`
+	// Source names the tools that share state, and so keep plan order.
+	Source   string `json:"source,omitempty"`
+	Read     bool   `json:"read,omitempty"`
+	Parallel bool   `json:"parallel,omitempty"`
+	// Early lets the task start before its plan is accepted.
+	Early bool `json:"early,omitempty"`
+	Loop  bool `json:"loop,omitempty"`
+	// Cap bounds the tool's running units. Zero means no bound.
+	Cap int `json:"cap,omitempty"`
+}
+
+// Key names a unit. Item is a loop element's position from 1, else 0.
+type Key struct {
+	ID   int `json:"id"`
+	Item int `json:"item,omitempty"`
+}
+
+// Why is the cause of a skip.
+type Why string
+
+// The causes of a skip. All but the first have a culprit.
+const (
+	ConditionFalse    Why = "condition"
+	DependencyFailed  Why = "dependency_failed"
+	DependencySkipped Why = "dependency_skipped"
+	WriteFailed       Why = "write_failed"
+	ListIncomplete    Why = "list_incomplete"
+)
+
+// Task is a node and its progress. Only the Graph changes it.
+type Task struct {
+	Node
+	State   plait.TaskState `json:"state"`
+	Why     Why             `json:"why,omitempty"`
+	Culprit int             `json:"culprit,omitempty"`
+	// Harmless marks a skip that a false condition caused, not a failure.
+	Harmless bool `json:"harmless,omitempty"`
+	// Lost marks a loop with a failed element, and Partial one whose list has
+	// gaps from its own failures or from those of a list that it read.
+	Lost    bool `json:"lost,omitempty"`
+	Partial bool `json:"partial,omitempty"`
+
+	Blockers int   `json:"blockers,omitempty"`
+	Blocks   []int `json:"blocks,omitempty"`
+	Pending  []int `json:"pending,omitempty"`
+	Held     []int `json:"held,omitempty"`
+	Running  []int `json:"running,omitempty"`
+}
+
+// Ordered reports whether the task is a write that keeps its place in line.
+func (t *Task) Ordered() bool { return !t.Read && !t.Parallel }
+
+// lane is the plan order of one source within a round.
+type lane struct {
+	Write int   `json:"write,omitempty"`
+	Reads []int `json:"reads,omitempty"`
+	// Broken is the first write that did not succeed.
+	Broken int `json:"broken,omitempty"`
+}
+
+// Graph is the tasks of a run.
+type Graph struct {
+	Concurrency int `json:"concurrency"`
+	// Serial hands out one piece of work at a time, in id order.
+	Serial bool                   `json:"serial,omitempty"`
+	Tasks  []*Task                `json:"tasks,omitempty"`
+	Events []plait.SchedulerEvent `json:"events,omitempty"`
+
+	Round
+}
+
+// Round is the part of a Graph that starts afresh with each plan.
+type Round struct {
+	FirstTask  int              `json:"first_task,omitempty"`
+	FirstEvent int              `json:"first_event,omitempty"`
+	Accepted   bool             `json:"accepted,omitempty"`
+	Open       int              `json:"open,omitempty"`
+	Lanes      map[string]*lane `json:"lanes,omitempty"`
+	// Chores are the tasks to prepare or gather, by id.
+	Chores []int    `json:"chores,omitempty"`
+	Queues []*queue `json:"queues,omitempty"`
+	// Units and Busy count the units and the chores that are under way.
+	Units int `json:"units,omitempty"`
+	Busy  int `json:"busy,omitempty"`
+}
+
+// Task finds a task by id, or returns nil.
+func (g *Graph) Task(id int) *Task {
+	i, found := slices.BinarySearchFunc(g.Tasks, id, func(t *Task, id int) int { return t.ID - id })
+	if !found {
+		return nil
+	}
+	return g.Tasks[i]
+}
+
+// Begin starts a round. Every earlier task must have ended.
+func (g *Graph) Begin() { g.Round = Round{FirstTask: len(g.Tasks), FirstEvent: len(g.Events)} }
+
+// Drop forgets the round's tasks. Their work must not be reported afterwards.
+func (g *Graph) Drop() {
+	g.Tasks, g.Events = g.Tasks[:g.FirstTask], g.Events[:g.FirstEvent]
+	g.Begin()
+}
+
+// Add plans a task. Ids must rise, and dependencies must be earlier tasks.
+func (g *Graph) Add(node Node) {
+	t := &Task{Node: node}
+	g.Tasks = append(g.Tasks, t)
+	g.Open++
+	g.set(t, plait.TaskPlanned)
+	for _, id := range slices.Concat(node.Deps, g.joinLane(t)) {
+		if before := g.Task(id); before != nil && !before.State.Done() {
+			before.Blocks = append(before.Blocks, t.ID)
+			t.Blockers++
+		}
+	}
+	if g.unblocked(t) && !g.admit(t) {
+		g.end(t, plait.TaskSkipped)
+	}
+}
+
+// Accept says that the round's plan is whole and valid.
+func (g *Graph) Accept() {
+	g.Accepted = true
+	for _, t := range g.Tasks[g.FirstTask:] {
+		if g.unblocked(t) && !g.admit(t) {
+			g.end(t, plait.TaskSkipped)
+		}
+	}
+}
+
+// Finished reports whether the round's plan is accepted and all of it has ended.
+func (g *Graph) Finished() bool { return g.Accepted && g.Open == 0 }
+
+// Failed reports whether any task of the round, or element of one, failed.
+func (g *Graph) Failed() bool {
+	return slices.ContainsFunc(g.Tasks[g.FirstTask:], func(t *Task) bool { return t.State == plait.TaskFailed || t.Lost })
+}
+
+// Cancel ends every open task.
+func (g *Graph) Cancel() {
+	for _, t := range g.Tasks[g.FirstTask:] {
+		if !t.State.Done() {
+			g.set(t, plait.TaskCancelled)
+		}
+	}
+	g.Open, g.Chores, g.Queues = 0, nil, nil
+}
+
+// joinLane puts t in its source's order and returns the tasks ahead of it.
+func (g *Graph) joinLane(t *Task) []int {
+	if t.Parallel {
+		return nil
+	}
+	if g.Lanes == nil {
+		g.Lanes = map[string]*lane{}
+	}
+	l := g.Lanes[t.Source]
+	if l == nil {
+		l = &lane{}
+		g.Lanes[t.Source] = l
+	}
+	var ahead []int
+	if l.Write != 0 {
+		ahead = append(ahead, l.Write)
+	}
+	if t.Read {
+		l.Reads = append(l.Reads, t.ID)
+		return ahead
+	}
+	ahead = append(ahead, l.Reads...)
+	l.Write, l.Reads = t.ID, nil
+	return ahead
+}
+
+func (g *Graph) unblocked(t *Task) bool {
+	return t.State == plait.TaskPlanned && t.Blockers == 0 && (t.Early || g.Accepted)
+}
+
+// admit makes an unblocked task ready, or says why it must be skipped. A skip
+// also waits for the task's turn, so that nothing behind it can jump the line.
+func (g *Graph) admit(t *Task) bool {
+	for _, id := range t.Deps {
+		switch dep := g.Task(id); {
+		case dep.State == plait.TaskSkipped && (t.Why == "" || t.Harmless && !dep.Harmless):
+			t.Why, t.Culprit, t.Harmless = DependencySkipped, id, dep.Harmless
+		case dep.State != plait.TaskCompleted && dep.State != plait.TaskSkipped:
+			t.Why, t.Culprit, t.Harmless = DependencyFailed, id, false
+		case dep.Partial && !t.Read && slices.Contains(t.Whole, id):
+			t.Why, t.Culprit, t.Harmless = ListIncomplete, id, false
+		}
+	}
+	if t.Why == "" && t.Ordered() && g.Lanes[t.Source].Broken != 0 {
+		t.Why, t.Culprit = WriteFailed, g.Lanes[t.Source].Broken
+	}
+	if t.Why != "" {
+		return false
+	}
+	g.set(t, plait.TaskReady)
+	g.Chores = insert(g.Chores, t.ID)
+	return true
+}
+
+// end closes t and settles what waited for it, without recursion: a chain of
+// skips can be as long as the plan.
+func (g *Graph) end(t *Task, state plait.TaskState) {
+	g.set(t, state)
+	for ended := []*Task{t}; len(ended) > 0; ended = ended[1:] {
+		t := ended[0]
+		g.Open--
+		succeeded := t.State == plait.TaskCompleted && !t.Lost || t.Harmless
+		if t.Ordered() && !succeeded && g.Lanes[t.Source].Broken == 0 {
+			g.Lanes[t.Source].Broken = t.ID
+		}
+		for _, id := range t.Blocks {
+			next := g.Task(id)
+			next.Blockers--
+			if g.unblocked(next) && !g.admit(next) {
+				g.set(next, plait.TaskSkipped)
+				ended = append(ended, next)
+			}
+		}
+		t.Blocks = nil
+	}
+}
+
+func (g *Graph) set(t *Task, state plait.TaskState) {
+	if t.State != state {
+		t.State = state
+		g.Events = append(g.Events, plait.SchedulerEvent{Index: len(g.Events), TaskID: t.ID, State: state})
+	}
+}
+
+func insert(sorted []int, n int) []int {
+	if i, found := slices.BinarySearch(sorted, n); !found {
+		return slices.Insert(sorted, i, n)
+	}
+	return sorted
+}
+
+func remove(sorted []int, n int) []int {
+	switch i, found := slices.BinarySearch(sorted, n); {
+	case !found:
+		return sorted
+	case i == 0:
+		return sorted[1:]
+	default:
+		return slices.Delete(sorted, i, i+1)
+	}
+}

@@ -1,0 +1,81 @@
+package workflows
+
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+	"time"
+
+	"go.temporal.io/sdk/temporal"
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/internal/protocol"
+)
+
+// admit answers the request, once: it leaves the run either started or ending.
+func (r *run) admit(ctx workflow.Context, request json.RawMessage, carry *protocol.Carry) {
+	r.ready = true
+	if r.info.RetryPolicy != nil && r.info.RetryPolicy.MaximumAttempts != 1 {
+		r.fail(plait.CodeInvalidRequest, "a workflow retry policy would repeat the run's writes; remove it, and set retry in the agent file")
+		return
+	}
+	if carry != nil && r.info.ParentWorkflowExecution != nil {
+		r.Parent = carry.Parent
+	}
+	if len(request) == 0 {
+		request = json.RawMessage("null")
+	}
+	input := protocol.AdmitInput{Execution: r.info.FirstRunID, Started: workflow.Now(ctx), Parent: r.Parent}
+	var output protocol.AdmitOutput
+	options := chore("admit", 5*time.Minute)
+	options.WaitForCancellation = true
+	err := workflow.ExecuteActivity(workflow.WithActivityOptions(r.work, options), protocol.ActivityAdmit, request, input).Get(ctx, &output)
+	if err == nil && output.Rejection == nil {
+		r.Run = output.Run
+		r.Admission, err = unpack(ctx, r, output.Admission)
+	}
+	if r.root.Err() != nil {
+		r.cancel("")
+	}
+	r.drainSignals(ctx)
+	switch {
+	case err != nil:
+		r.failOn(err)
+	case output.Rejection != nil:
+		r.fail(output.Rejection.Code, output.Rejection.Message)
+	case r.ending == nil:
+		r.start(ctx)
+	}
+}
+
+func (r *run) start(ctx workflow.Context) {
+	r.admitted = true
+	workflow.SideEffectWithOptions(ctx, workflow.SideEffectOptions{Summary: "accepted"},
+		func(workflow.Context) any { return r.Admission.Accepted })
+	r.Approval = cmp.Or(r.Approval, r.Admission.Approval)
+	r.Graph.Concurrency, r.Graph.Serial = r.Admission.Controls.Concurrency, r.Admission.Replay
+	r.loadScript()
+	r.beginRound()
+	r.hook(r.work, protocol.HookEvent{Event: protocol.HookSessionStart})
+	r.hook(r.work, protocol.HookEvent{Event: protocol.HookRunStart})
+	if fixed := r.Admission.Fixed; fixed != nil && r.ending == nil {
+		r.Admission.Fixed = nil
+		r.accept(ctx, fixed)
+	}
+}
+
+// hook runs the agent's command for an event. Its failure is only a warning.
+func (r *run) hook(ctx workflow.Context, event protocol.HookEvent) {
+	if !slices.Contains(r.Admission.Hooks, event.Event) || ctx.Err() != nil {
+		return
+	}
+	event.RequestID, event.Agent, event.Session = r.info.WorkflowExecution.ID, r.Admission.Agent, r.Run.Session
+	var warning string
+	ctx = workflow.WithActivityOptions(ctx, chore("hook "+event.Event, 2*protocol.HookTimeout))
+	err := workflow.ExecuteActivity(ctx, protocol.ActivityHook, protocol.HookInput{Run: r.Run, Event: event}).Get(ctx, &warning)
+	if err != nil && !temporal.IsCanceledError(err) {
+		warning = "the " + event.Event + " hook did not run: " + coded(err).Message
+	}
+	r.warn(warning)
+}

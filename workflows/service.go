@@ -1,0 +1,26 @@
+package workflows
+
+import (
+	"encoding/json"
+	"time"
+
+	"go.temporal.io/sdk/temporal"
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/plait-run/plait/internal/protocol"
+)
+
+// service runs one maintenance activity for a client.
+func service(ctx workflow.Context, activity string, input json.RawMessage) (json.RawMessage, error) {
+	switch activity {
+	case protocol.ActivityLoad, protocol.ActivityRollback, protocol.ActivitySession,
+		protocol.ActivityQueue, protocol.ActivityFreeze, protocol.ActivityPrune:
+	default:
+		return nil, temporal.NewNonRetryableApplicationError("no such service; upgrade the worker", protocol.RefusedType, nil)
+	}
+	options := chore(activity, protocol.ServiceTimeout)
+	options.ScheduleToStartTimeout = time.Minute
+	var output json.RawMessage
+	err := workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, options), activity, input).Get(ctx, &output)
+	return output, err
+}
