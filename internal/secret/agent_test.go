@@ -24,7 +24,7 @@ func TestOf(t *testing.T) {
 	}{
 		"ordinary settings": {server: plait.MCPServer{
 			Args: l{"-y", "@modelcontextprotocol/server-filesystem@2025.8.21", "${HOME}/work", "--port", "${PORT}", "--author", "$AUTHOR",
-				"${OPEN_DB}", "--no-auth", "--verbose", "mcp-server-sequential-thinking", "http://auth:8080/mcp"},
+				"${OPEN_DB}", "--auth", "--verbose", "--no-auth", "mcp-server-sequential-thinking", "http://auth:8080/mcp"},
 			Env:     m{"LOG_LEVEL": "debug", "L": "${LEVEL}", "MAX_TOKENS": "100000", "AUTH_MODE": "headless", "KEY_FILE": "${HOME}/k"},
 			Headers: m{"Content-Type": "application/json"},
 			URL:     "https://${HOST}/v1/mcp?region=eu-west-1",

@@ -34,7 +34,7 @@ var (
 // secretName judges a variable, header, flag or parameter by its name.
 func secretName(name string) bool {
 	words := nameWord.FindAllString(name, -1)
-	if len(words) == 0 || publicName.MatchString(name) || settingWord.MatchString(strings.ToLower(words[len(words)-1])) {
+	if len(words) == 0 || words[0] == "no" || publicName.MatchString(name) || settingWord.MatchString(strings.ToLower(words[len(words)-1])) {
 		return false
 	}
 	return slices.ContainsFunc(words, func(word string) bool { return secretWord.MatchString(strings.ToLower(word)) })
@@ -70,21 +70,26 @@ func secretSpans(name, value string) []span {
 	if secretName(name) || opaque(strings.TrimSpace(value)) || strings.HasPrefix(value, "Bearer ") {
 		spans = append(spans, span{0, len(value)})
 	}
-	// Queries, connection strings, --flag=value, "Name: value" and JSON.
+	return append(spans, pairSpans(value)...)
+}
+
+// pairSpans looks in queries, connection strings, --flag=value, "Name: value" and JSON.
+func pairSpans(value string) []span {
+	var spans []span
+	judged, hidden := 0, 0 // pairs nest, as in a=b=c, and reading each anew would be quadratic
 	for _, at := range pairName.FindAllStringSubmatchIndex(value, -1) {
-		if isHostOrReference := at[3] > at[2]; isHostOrReference {
+		start, isHostOrReference := at[1], at[3] > at[2]
+		named := secretName(value[at[4]:at[5]])
+		if isHostOrReference || start < hidden || start < judged && !named {
 			continue
 		}
-		inner := pairValue.FindString(value[at[1]:min(len(value), at[1]+maxCredential)])
-		if secretName(value[at[4]:at[5]]) || opaque(inner) {
-			spans = append(spans, span{at[1], at[1] + len(inner)})
+		inner := pairValue.FindString(value[start:])
+		if judged = start + len(inner); named || opaque(inner) {
+			spans, hidden = append(spans, span{start, judged}), judged
 		}
 	}
 	return spans
 }
-
-// maxCredential bounds the search for the end of a value inside a longer text.
-const maxCredential = 2 << 10
 
 // urlSpans finds passwords in URLs, and keys in their users and paths.
 func urlSpans(value string) []span {
