@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/failure"
@@ -57,7 +58,7 @@ var vague = map[string]int{
 var (
 	spendLimitWording = regexp.MustCompile(`(?i)spend(ing)? (limit|cap)`)
 	noCreditWording   = regexp.MustCompile(`(?i)credit balance|spend(ing)? (limit|cap)|usage limits?`)
-	overflowWording   = regexp.MustCompile(`(?i)context (length|size|window)|prompt is too long`)
+	overflowWording   = regexp.MustCompile(`(?i)context (length|size|window|limit)|prompt is too long`)
 	badKeyWording     = regexp.MustCompile(`(?i)api[ _]key`)
 )
 
@@ -95,6 +96,8 @@ func (c *complaint) class() (_ class, sure bool) {
 	switch {
 	case slices.Contains(coded, noCredit):
 		return noCredit, true
+	case status == 0 && strings.HasPrefix(c.wording, "Unexpected endpoint"):
+		return notFound, true // LM Studio answers a wrong path with a 200
 	case len(coded) == 0:
 		return byStatus(status), false
 	case coded[0] == rateLimited && status == http.StatusRequestEntityTooLarge:

@@ -76,12 +76,17 @@ func (c *client) negotiate(ctx context.Context, request plait.ModelRequest, emit
 			}
 			return got, failed
 		}
-		o := choose.sent[culprit]
-		dropped = append(dropped, o)
-		if _, known := c.rejected.LoadOrStore(rejection{request.Model, o}, true); !known {
-			c.log.Warn("the server rejected an optional parameter; calls to this model go without it or use its alternative",
-				zap.String("model", request.Model), zap.String("parameter", o.name))
+		dropped = append(dropped, choose.sent[culprit])
+		if !overflowWording.MatchString(got.complaint.wording) { // or else only this prompt is to blame
+			c.remember(request.Model, choose.sent[culprit])
 		}
+	}
+}
+
+func (c *client) remember(model string, o option) {
+	if _, known := c.rejected.LoadOrStore(rejection{model, o}, true); !known {
+		c.log.Warn("the server rejected an optional parameter; calls to this model go without it or use its alternative",
+			zap.String("model", model), zap.String("parameter", o.name))
 	}
 }
 

@@ -73,7 +73,7 @@ func (r *reply) readWhole(body io.Reader, decode decodeFunc) *plait.ModelError {
 		return oversized()
 	case err != nil:
 		return cut(err)
-	case document[0] == '[' && readComplaint(0, document).wording != "":
+	case document[0] == '[' && bytes.Contains(document, []byte(`"error"`)):
 		return r.refuse(0, document)
 	case document[0] == '[':
 		return wrongAPI(string(document))
@@ -95,7 +95,7 @@ func (r *reply) readStream(events *eventReader, decode decodeFunc) *plait.ModelE
 			return oversized()
 		case err != nil && r.stopReason != "":
 			return r.verdict() // only the usage can be missing
-		case errors.Is(err, io.EOF) && !events.framed:
+		case errors.Is(err, io.EOF) && events.foreign():
 			return wrongAPI(events.stray)
 		case err != nil:
 			return cut(err)
@@ -109,14 +109,13 @@ func (r *reply) readStream(events *eventReader, decode decodeFunc) *plait.ModelE
 
 func (r *reply) take(e event, decode decodeFunc) *plait.ModelError {
 	switch {
-	case e.name == "error":
+	case e.isError():
 		return r.refuse(0, e.data)
-	case e.name == "ping", e.data[0] == ':':
+	case e.isKeepAlive():
 		return nil
-	case e.data[0] == '[' && string(e.data) != doneMarker && json.Valid(e.data):
-		return r.refuse(0, e.data)
-	case r.stopReason != "" && string(e.data) != doneMarker && bytes.HasPrefix(e.data, []byte("{")) && !json.Valid(e.data):
-		return nil // the usage was cut off
+	case r.stopReason != "" && !json.Valid(e.data): // the end marker, or usage that was cut off
+		r.ended = true
+		return nil
 	}
 	if failed := decode(e.data); failed != nil {
 		return failed

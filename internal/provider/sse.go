@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"io"
+	"strings"
 )
 
 // maxEventBytes fits the longest reply in one event with every byte escaped.
@@ -15,6 +16,19 @@ const doneMarker = "[DONE]"
 type event struct {
 	name string
 	data []byte
+}
+
+// isError also takes a list, which is how Google wraps an error.
+func (e *event) isError() bool {
+	return e.name == "error" || bytes.HasPrefix(e.data, []byte("[{"))
+}
+
+func (e *event) isKeepAlive() bool {
+	switch string(e.data) {
+	case "ping", "keep-alive", "keepalive":
+		return true
+	}
+	return e.name == "ping" || e.data[0] == ':'
 }
 
 // eventReader reads server-sent events, and forgives the ways in which servers
@@ -62,6 +76,12 @@ func (r *eventReader) next() (event, error) {
 		return e, nil
 	}
 	return event{}, io.EOF
+}
+
+// foreign reports whether the body was something other than a stream, as
+// opposed to a stream that was cut within its first word.
+func (r *eventReader) foreign() bool {
+	return !r.framed && !strings.HasPrefix("data", r.stray) && !strings.HasPrefix("event", r.stray)
 }
 
 // add takes one line and reports whether it completes the event. A whole
