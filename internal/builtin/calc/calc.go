@@ -72,14 +72,16 @@ func options(m *meter) []expr.Option {
 var stringLiteral = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|` + "`[^`]*`")
 
 func checkSource(source string) error {
-	switch {
-	case strings.TrimSpace(source) == "":
-		return errors.New("the expression is empty; give one such as (2 + 3) * 4")
-	case len(source) > plait.MaxTextBytes:
+	if len(source) > plait.MaxTextBytes {
 		return errTooLong
-	case strings.Contains(source, "//") && strings.Contains(stringLiteral.ReplaceAllString(source, " "), "//"):
-		// To expr this starts a comment, so 7 // 2 would be 7.
+	}
+	switch code := stringLiteral.ReplaceAllString(source, `""`); {
+	case strings.TrimSpace(code) == "":
+		return errors.New("the expression is empty; give one such as (2 + 3) * 4")
+	case strings.Contains(code, "//"): // to expr this starts a comment, so 7 // 2 would be 7
 		return errors.New("there is no // operator; write floor(a / b)")
+	case strings.Contains(code, "::"): // it would reach expr's unchecked functions
+		return errors.New("there is no :: operator; use reverse(list), or call a function by its plain name")
 	}
 	return nil
 }
@@ -92,6 +94,8 @@ var goWords = strings.NewReplacer(
 func explain(err error) error {
 	located, ok := errors.AsType[*file.Error](err)
 	switch {
+	case errors.Is(err, errTooLong):
+		return err
 	case !ok:
 		return errors.New(text.Line(err.Error(), 300))
 	case errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded):
