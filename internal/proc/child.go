@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"syscall"
 	"time"
 )
 
@@ -134,6 +135,8 @@ func startError(name string, err error) error {
 		hint = "; make it executable"
 	case errors.Is(err, fs.ErrNotExist):
 		hint = "; the interpreter on its #! line is missing"
+	case errors.Is(err, syscall.ENOEXEC):
+		hint = "; a script needs a #! line"
 	}
 	return fmt.Errorf("cannot start %q: %w%s", name, err, hint)
 }
