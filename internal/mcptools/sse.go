@@ -28,7 +28,7 @@ func openSSE(ctx context.Context, e *endpoint, limits limits) (_ *sse, err error
 			end()
 		}
 	}()
-	response, err := e.open(life, http.MethodGet, http.Header{"Accept": {eventStream}}, nil)
+	response, err := e.open(life, http.MethodGet, http.Header{"Accept": {eventStream}}, nil) //nolint:bodyclose // The receiving goroutine closes it.
 	if err != nil {
 		return nil, err
 	}
