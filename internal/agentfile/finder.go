@@ -60,7 +60,7 @@ func DefaultConfigDir(getenv func(string) string) string {
 type location struct {
 	name, origin string
 	path         string // as in File
-	real         string // to open
+	target       string // to open
 }
 
 // Load reads and validates the agent with the given name, or at the given path
@@ -102,7 +102,7 @@ func (f Finder) read(at location) (*File, *plait.Error) {
 	file := &File{Path: at.path, Origin: at.origin, Source: []byte(defaultAgent)}
 	if at.origin != OriginBuiltin {
 		var err error
-		if file.Source, err = readLimited(at.real); err != nil {
+		if file.Source, err = readLimited(at.target); err != nil {
 			return file, invalid("%s: cannot be read: %v", at.path, cause(err))
 		}
 	}
@@ -152,21 +152,21 @@ func (f Finder) locatePath(given string) (location, *plait.Error) {
 // at keeps a project's agents inside the project. The user's own may link
 // anywhere, as dotfile managers make them do.
 func (f Finder) at(origin, path string) (location, *plait.Error) {
-	at := location{name: stem(path), origin: origin, path: path, real: path}
+	at := location{name: stem(path), origin: origin, path: path, target: path}
 	if origin == OriginUser {
 		return at, nil
 	}
 	at.path = relativeTo(f.Dir, path)
-	real, err := filepath.EvalSymlinks(path)
+	target, err := filepath.EvalSymlinks(path)
 	if err != nil && at.path != "" {
 		return at, invalid("%s: cannot be read: %v", at.path, cause(err))
 	}
 	root, _ := filepath.EvalSymlinks(f.Dir)
-	inside := relativeTo(root, real)
+	inside := relativeTo(root, target)
 	if inside == "" {
 		return at, notFound("%s leads outside the project; copy the file into %s/", quote(cmp.Or(at.path, path)), agentsDir)
 	}
-	at.path, at.real = cmp.Or(at.path, inside), real
+	at.path, at.target = cmp.Or(at.path, inside), target
 	return at, nil
 }
 

@@ -64,7 +64,7 @@ func TestDefaultAgent(t *testing.T) {
 func TestNotFound(t *testing.T) {
 	f, usersOwn := populated(t)
 	for given, want := range map[string]string{
-		"suport":          `did you mean "support"?`,
+		"suppotr":         `did you mean "support"?`,
 		"support.yaml":    `did you mean "support"?`,
 		"billing":         "`plait init billing`",
 		"two words":       "is not an agent name",

@@ -56,13 +56,13 @@ func (r *reader) expect(n *node, path string, want kind, description string) boo
 
 // check returns the file's problems in the given environment. When the
 // environment is only a stand-in, expanded values are not judged.
-func (p *parsed) check(lookup func(string) (string, bool), real bool) []problem {
+func (p *parsed) check(lookup func(string) (string, bool), actual bool) []problem {
 	problems := slices.Clone(p.problems)
 	for _, t := range p.templates {
 		value, err := secret.Expand(t.text, lookup)
 		if err != nil {
 			problems = append(problems, problem{t.line, fmt.Sprintf("%s: %v", t.path, err)})
-		} else if t.check != nil && (real || value == t.text) {
+		} else if t.check != nil && (actual || value == t.text) {
 			if complaint := t.check(value); complaint != "" {
 				problems = append(problems, problem{t.line, t.path + " " + complaint})
 			}
@@ -92,7 +92,10 @@ func report(where string, problems []problem) string {
 func quote(s string) string { return strconv.Quote(text.Clip(s, 80)) }
 
 // advise suggests the nearest choice, or else lists them all.
-func advise(word string, choices []string) string {
+func (r *reader) advise(word string, choices []string) string {
+	if len(r.problems) > maxReported { // counted but not shown, so spare the search
+		return "see the documentation"
+	}
 	if near := text.Closest(word, choices); near != "" {
 		return fmt.Sprintf("did you mean %q?", near)
 	}

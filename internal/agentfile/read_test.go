@@ -191,7 +191,7 @@ func TestSpellings(t *testing.T) {
 
 // mistakes are those that the JSON Schema catches as well.
 var mistakes = map[string]string{
-	"model: a/b\ninstructons: x":          `2: unknown key "instructons"; did you mean "instructions"?`,
+	"model: a/b\ninstrctions: x":          `2: unknown key "instrctions"; did you mean "instructions"?`,
 	"{\n\"retry\": {\n\"attempt\": 1}}":   `3: unknown key "attempt" in retry; use one of: max_attempts, transport_retries`,
 	"mcp_servers: {}":                     `did you mean "mcpServers"?`,
 	"name: a":                             "named by its file",
@@ -201,7 +201,7 @@ var mistakes = map[string]string{
 	"model: gpt-5":                        `model must be provider/model, such as openai/gpt-5-mini, not "gpt-5"`,
 	"fallback:\n- a/b\n- a/":              "3: fallback[1] must be provider/model",
 	"fallback: a/b":                       "fallback must be a list such as [a, b], not text",
-	"builtin: [calculater]":               `builtin[0] cannot be "calculater"; did you mean "calculator"?`,
+	"builtin: [calculatro]":               `builtin[0] cannot be "calculatro"; did you mean "calculator"?`,
 	"builtin: [~]":                        "builtin[0] must be text, not empty",
 	"approval: never":                     "use one of: ask, auto, deny",
 	"agents: [../a]":                      "is not an agent name",
@@ -274,6 +274,10 @@ var deeperMistakes = map[string]string{
 	"model: a/b\ntools:\n  *_file: {}\n\n\n":                          "3: not valid YAML: unknown anchor",
 	"\nretry:\n  a: 1\n  b: 1\n c: 1\nmodel: a/b":                     "5: not valid YAML: did not find expected key",
 	"\n{\n\"a\": 1,\n\"b\": 1\n\"c\": 1,\n\"d\": 1\n}":                "5: not valid YAML: did not find expected ',' or '}'; look for a missing comma",
+	"model: *hunter22":                                                "1: not valid YAML: unknown anchor",
+	"\n```yaml\nmodel: a/b\n```":                                      "2: not valid YAML: remove the Markdown fence",
+	"planner:\n\u00a0 model: a/b":                                     "2: this line is indented with a no-break space",
+	"model:\u00a0a/b\napproval: ask":                                  "1: not valid YAML: a no-break space",
 	"x-a: &a [*a]":                                                    "nest more than 64 deep",
 	`{"a":` + strings.Repeat("[", 70) + strings.Repeat("]", 70) + "}": "nest more than 64 deep",
 	"#" + strings.Repeat("x", plait.MaxTextBytes):                     "larger than the limit of 1 MiB",
@@ -311,7 +315,7 @@ func TestMistakes(t *testing.T) {
 }
 
 func TestProblemsComeTogetherInOrder(t *testing.T) {
-	_, err := load(t, "hooks: {run_end: ['${UNSET}']}\nmodle: a/b\nretry: {max_attempts: 0}")
+	_, err := load(t, "hooks: {run_end: ['${UNSET}']}\nmdoel: a/b\nretry: {max_attempts: 0}")
 	assert.Regexp(t, `^agents/a.yaml:1: hooks.*\nagents/a.yaml:2: unknown.*\nagents/a.yaml:3: retry.*$`, refusal(t, err, plait.CodeAgentInvalid))
 
 	_, err = load(t, "fallback: ["+strings.Repeat("x,", 100)+"]")

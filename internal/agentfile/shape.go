@@ -70,10 +70,6 @@ func block[T any](keysOf func(*T) []key) shape[T] {
 }
 
 func (r *reader) unknownKey(e entry, path string, keys []key) {
-	if len(r.problems) > maxReported { // counted but not shown, so spare the search
-		r.fail(e.line, "unknown key")
-		return
-	}
 	var ours []string
 	for _, k := range keys {
 		if !k.foreign {
@@ -86,7 +82,7 @@ func (r *reader) unknownKey(e entry, path string, keys []key) {
 	}
 	advice, known := keyHints[join(section, e.key)]
 	if !known {
-		advice = advise(e.key, ours)
+		advice = r.advise(e.key, ours)
 	}
 	if path != "" {
 		path = " in " + path
@@ -192,7 +188,7 @@ func oneOf[T ~string](meanings map[string]T) shape[T] {
 	s := then(anyText, func(r *reader, n *node, path, written string) T {
 		meaning, known := meanings[written]
 		if !known {
-			r.fail(n.line, "%s cannot be %s; %s", path, quote(written), advise(written, spellings))
+			r.fail(n.line, "%s cannot be %s; %s", path, quote(written), r.advise(written, spellings))
 		}
 		return meaning
 	})

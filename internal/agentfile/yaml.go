@@ -12,7 +12,6 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/plait-run/plait"
-	"github.com/plait-run/plait/internal/text"
 )
 
 // maxExpanded bounds a file's size once its aliases are written out, counting
@@ -97,6 +96,8 @@ func (y *yamlReader) entries(from *yaml.Node, depth int) []entry {
 			merged = append(merged, y.merge(value)...)
 		case key.kind == kindList || key.kind == kindMap:
 			y.failure = &problem{key.line, "a key must be text; quote a value that starts with { or ["}
+		case key.bare && strings.HasPrefix(key.text, "\u00a0"):
+			y.failure = &problem{key.line, "this line is indented with a no-break space, as web pages do; use plain spaces"}
 		default:
 			own, taken[key.text] = append(own, entry{key.text, key.line, value}), true
 		}
@@ -124,7 +125,10 @@ func (y *yamlReader) merge(value *node) []entry {
 	return merged
 }
 
-var yamlError = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)$`)
+var (
+	yamlError  = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)$`)
+	anchorName = regexp.MustCompile(`anchor '.*`)
+)
 
 // syntaxHints give the usual cause behind the parser's own words.
 var syntaxHints = []struct{ words, hint string }{
@@ -143,15 +147,23 @@ var syntaxHints = []struct{ words, hint string }{
 
 func syntaxProblem(err error, source string) *problem {
 	parts := yamlError.FindStringSubmatch(err.Error())
-	message := "not valid YAML: " + text.Clip(parts[2], 120)
+	reported, _ := strconv.Atoi(parts[1])
+	line := failingLine(source, err, reported)
+	if strings.HasPrefix(strings.Split(source, "\n")[line-1], "```") {
+		return &problem{line, "not valid YAML: remove the Markdown fence"}
+	}
+	if before, _, found := strings.Cut(source, ":\u00a0"); found && strings.Count(before, "\n") < line {
+		return &problem{strings.Count(before, "\n") + 1, "not valid YAML: a no-break space follows the colon; use a plain space"}
+	}
+	// The name could be a password that starts with *.
+	message := "not valid YAML: " + anchorName.ReplaceAllString(parts[2], "anchor")
 	for _, known := range syntaxHints {
 		if strings.Contains(parts[2], known.words) {
 			message = fmt.Sprintf("%s; %s", message, known.hint)
 			break
 		}
 	}
-	reported, _ := strconv.Atoi(parts[1])
-	return &problem{failingLine(source, err, reported), message}
+	return &problem{line, message}
 }
 
 // failingLine finds the first line up to which the source fails as the whole

@@ -46,8 +46,8 @@ func Open(configDir, projectDir string) *Ledger {
 	if absolute, err := filepath.Abs(projectDir); err == nil {
 		projectDir = absolute
 	}
-	if real, err := filepath.EvalSymlinks(projectDir); err == nil {
-		projectDir = real
+	if target, err := filepath.EvalSymlinks(projectDir); err == nil {
+		projectDir = target
 	}
 	return &Ledger{configDir: configDir, project: projectDir}
 }

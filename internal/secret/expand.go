@@ -137,7 +137,7 @@ func (e *expander) braced(body string, depth int) (string, error) {
 		return "", errNotAVariable
 	}
 	switch value, ok := e.lookup(name); {
-	case hasDefault && value == "":
+	case hasDefault && (!ok || value == ""):
 		return e.expand(fallback, depth+1), nil
 	case ok:
 		return value, nil
