@@ -18,6 +18,7 @@ import (
 	"go.temporal.io/server/service/matching"
 	"go.temporal.io/server/temporal"
 	"go.uber.org/fx"
+	"go.uber.org/zap"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/test/bufconn"
 )
@@ -131,10 +132,40 @@ func (c *cluster) build(s *service, common temporal.ServiceProviderParamsCommon)
 		common.GetCommonServiceOptions(s.name),
 		s.modules,
 		fx.Decorate(func() net.Listener { return listener }, c.dialPipes),
+		fx.Decorate(s.tune()),
 		fx.Populate(&s.rpc),
 		fx.NopLogger,
 	)
 	return s.app.Err()
+}
+
+// tune decorates the options of the service's gRPC server.
+func (s *service) tune() any {
+	extra := []grpc.ServerOption{
+		grpc.UnaryInterceptor(growStack),
+		grpc.StaticStreamWindowSize(flowWindow),
+		grpc.StaticConnWindowSize(flowWindow),
+	}
+	if s.name == primitives.FrontendService {
+		return func(base frontend.GrpcServerOptions) frontend.GrpcServerOptions {
+			base.Options = append(base.Options, extra...)
+			return base
+		}
+	}
+	return func(base []grpc.ServerOption) []grpc.ServerOption { return append(base, extra...) }
+}
+
+// growStack makes a call's stack large while it is shallow and cheap to move.
+// Left to double as the call descends, it takes a tenth of the server's time.
+func growStack(ctx context.Context, request any, _ *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
+	reserveStack(0)
+	return handle(ctx, request)
+}
+
+//go:noinline
+func reserveStack(i int) byte {
+	var frame [40 << 10]byte
+	return frame[i]
 }
 
 type dialOptions = map[primitives.ServiceName][]grpc.DialOption
@@ -152,7 +183,7 @@ func (c *cluster) dialPipes(options dialOptions) dialOptions {
 }
 
 func (c *cluster) stop() (err error) {
-	c.log.mute() // calls that are cut short are no news
+	c.log.level.SetLevel(zap.FatalLevel) // calls that are cut short are no news
 	c.gate.close()
 	for _, s := range slices.Backward(c.running) {
 		if s.name != primitives.FrontendService {

@@ -97,8 +97,13 @@ func (c *connection) take(query string) (statement, error) {
 		delete(c.idle, query)
 		return prepared, nil
 	}
-	// The driver prepares nothing ahead if anything follows a semicolon.
-	prepared, err := c.Prepare(strings.TrimSpace(query))
+	// SQLite plans a statement anew for each value of a bare LIMIT parameter,
+	// and the driver prepares nothing ahead if anything follows a semicolon.
+	query = strings.TrimSpace(query)
+	if head, ok := strings.CutSuffix(query, "LIMIT ?"); ok {
+		query = head + "LIMIT +?"
+	}
+	prepared, err := c.Prepare(query)
 	if err != nil {
 		return nil, err
 	}

@@ -30,7 +30,7 @@ type serverLog struct {
 }
 
 func openLog(dir string, broken func(error)) (*serverLog, error) {
-	l := &serverLog{path: filepath.Join(dir, "server.log"), level: zap.NewAtomicLevelAt(zap.WarnLevel), broken: broken}
+	l := &serverLog{path: filepath.Join(dir, "server.log"), level: zap.NewAtomicLevelAt(zap.ErrorLevel), broken: broken}
 	if err := l.open(); err != nil {
 		return nil, fmt.Errorf("open the server's log: %w", err)
 	}
@@ -60,8 +60,6 @@ func (l *serverLog) Write(line []byte) (int, error) {
 	l.size += int64(n)
 	return n, err
 }
-
-func (l *serverLog) mute() { l.level.SetLevel(zap.FatalLevel) }
 
 func (l *serverLog) close() error {
 	l.mu.Lock()

@@ -6,6 +6,8 @@ import (
 	"net"
 	"slices"
 	"strconv"
+
+	"go.uber.org/zap"
 )
 
 const (
@@ -16,6 +18,7 @@ const (
 // server is everything that a host runs.
 type server struct {
 	address, uiURL string
+	store          *store
 	// undo holds what stops each part, in the order in which they started.
 	undo []func() error
 }
@@ -47,17 +50,17 @@ func (s *server) start(dir string, options Options, broken func(error)) error {
 	}
 	s.undo = append(s.undo, log.close)
 
-	store, err := openStore(dir)
-	if err != nil {
+	if s.store, err = openStore(dir); err != nil {
 		return err
 	}
-	s.undo = append(s.undo, store.close)
+	s.undo = append(s.undo, s.store.close)
 
-	cluster := newCluster(listener, store, log)
+	cluster := newCluster(listener, s.store, log)
 	s.undo = append(s.undo, cluster.stop)
 	if err := cluster.start(); err != nil {
 		return fmt.Errorf("start the Temporal server (its log is %s): %w", log.path, err)
 	}
+	log.level.SetLevel(zap.WarnLevel) // not before: every start warns that Nexus is off
 	if !options.UI {
 		return nil
 	}

@@ -80,6 +80,9 @@ func settings() dc.StaticClient {
 		dc.WorkflowExecutionMaxInFlightUpdates.Key():                    1000,
 		dc.WorkflowIdReuseMinimalInterval.Key():                         time.Duration(0),
 
+		// Past this many results in one workflow task, Temporal fails the task.
+		dc.MaximumBufferedEventsBatch.Key(): 1000,
+
 		// Dispatch at once.
 		dc.TransferProcessorMaxPollRPS.Key():         unlimited,
 		dc.TimerProcessorMaxPollRPS.Key():            1000,
@@ -98,6 +101,9 @@ func settings() dc.StaticClient {
 		dc.OutboundProcessorUpdateAckInterval.Key():   time.Second,
 		dc.VisibilityProcessorUpdateAckInterval.Key(): 50 * time.Millisecond,
 
+		// Stopping need not visit each cached workflow: the gate has ended all calls.
+		dc.ShardFinalizerTimeout.Key(): time.Duration(0),
+
 		// Memory.
 		dc.TransferProcessorSchedulerWorkerCount.Key():    64,
 		dc.TimerProcessorSchedulerWorkerCount.Key():       16,
@@ -105,7 +111,8 @@ func settings() dc.StaticClient {
 		dc.MemoryTimerProcessorSchedulerWorkerCount.Key(): 4,
 		dc.HistoryCacheHostLevelMaxSize.Key():             4096,
 
-		// Health statistics, which nothing reads.
+		// Statistics, which nothing reads.
+		dc.ExternalPayloadsEnabled.Key():                   false,
 		dc.PersistenceHealthSignalMetricsEnabled.Key():     false,
 		dc.PersistenceHealthSignalAggregationEnabled.Key(): false,
 		dc.HistoryHealthSignalMetricsEnabled.Key():         false,

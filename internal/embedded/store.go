@@ -2,6 +2,7 @@ package embedded
 
 import (
 	"context"
+	"database/sql"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -103,7 +104,10 @@ func emptyImage() (image []byte, err error) {
 	if err := sqlite.CreateNamespaces(db.config, space); err != nil {
 		return nil, err
 	}
-	if _, err := db.pool.Exec(fmt.Sprintf("PRAGMA user_version = %d", storeVersion)); err != nil {
+	if err := dropRareIndexes(db.pool); err != nil {
+		return nil, err
+	}
+	if _, err := db.pool.Exec(fmt.Sprintf("PRAGMA user_version = %d; VACUUM", storeVersion)); err != nil {
 		return nil, err
 	}
 	conn, err := db.pool.Conn(context.Background())
@@ -116,4 +120,19 @@ func emptyImage() (image []byte, err error) {
 		return err
 	})
 	return image, err
+}
+
+// dropRareIndexes removes most of the 58 indexes on listings, which are for
+// millions of runs and cost each run several milliseconds and kilobytes. A
+// query that would use one scans the table instead.
+func dropRareIndexes(pool *sql.DB) error {
+	var drops string
+	err := pool.QueryRow(`
+		SELECT group_concat('DROP INDEX ' || name, ';') FROM sqlite_schema
+		WHERE type = 'index' AND tbl_name = 'executions_visibility' AND name GLOB 'by_*'
+			AND name NOT IN ('by_workflow_id', 'by_workflow_type', 'by_status', 'by_parent_workflow_id')`).Scan(&drops)
+	if err == nil {
+		_, err = pool.Exec(drops)
+	}
+	return err
 }
