@@ -15,11 +15,11 @@ import (
 // prose around it, and checks it against s. It returns the value compacted.
 func ParseJSON(reply string, s *schema.Schema) (json.RawMessage, *Defect) {
 	reply = strings.ToValidUTF8(reply, "\uFFFD")
-	if !json.Valid([]byte(reply)) && !isFencedJSON(reply) {
+	if _, isJSON := schema.FromText(reply); !isJSON { // else any tag is in one of its strings
 		reply = StripReasoning(reply)
 	}
 	var fitting json.RawMessage
-	found := flaws{flawf(nowhere, noJSON, "the reply holds no JSON; reply with only a JSON value of this shape: %s", s.Shape())}
+	found := flaws{flawf(nowhere, noJSON, "the reply holds no JSON")}
 	longest := -1
 	for _, c := range candidates(reply) {
 		value, wrong := c.check(s)
@@ -35,14 +35,11 @@ func ParseJSON(reply string, s *schema.Schema) (json.RawMessage, *Defect) {
 		}
 	}
 	if fitting == nil {
-		return nil, newDefect(plait.CodeOutputInvalid, reply, found...)
+		defect := newDefect(plait.CodeOutputInvalid, reply, found...)
+		defect.Message += "\nReply with only a JSON value of this shape: " + s.Shape()
+		return nil, defect
 	}
 	return fitting, nil
-}
-
-func isFencedJSON(reply string) bool {
-	_, ok := schema.FromText(reply)
-	return ok
 }
 
 // candidate is a stretch of a reply that may be the value.
@@ -59,7 +56,7 @@ func (c candidate) check(s *schema.Schema) (json.RawMessage, flaws) {
 	}
 	value, err := jsonx.Decode([]byte(c.text))
 	if err != nil {
-		found.add(c.at, noJSON, "this is not valid JSON (%v); reply with only a JSON value of this shape: %s", err, s.Shape())
+		found.add(c.at, noJSON, "this is not valid JSON: %v", err)
 		return nil, found
 	}
 	for _, issue := range s.Validate(value) {

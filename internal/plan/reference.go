@@ -6,6 +6,10 @@ import (
 	"github.com/plait-run/plait"
 )
 
+// maxIndexDepth bounds references within indexes, as in $1[$2[$index]], and so
+// what a scan that fails can cost.
+const maxIndexDepth = 4
+
 // scanReference reads the reference that starts s, and gives its length, or nil
 // and 0. A path outside the braces counts only with openPath.
 func scanReference(s string, at pos, openPath bool) (*reference, int) {
@@ -106,7 +110,7 @@ func (s *referenceScanner) subscript() (selector, bool) {
 		s.take(key)
 		return selector{key: key, numeric: true}, true
 	}
-	if s.depth++; s.depth > plait.MaxDepth {
+	if s.depth++; s.depth > maxIndexDepth {
 		return selector{}, false
 	}
 	defer func() { s.depth-- }()

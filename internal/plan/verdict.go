@@ -76,16 +76,17 @@ type action struct {
 // findAction prefers the first action that starts a line, since a thought may
 // mention one and an answer may quote one.
 func findAction(reply string) (first action, found bool) {
-	lineStart := true
+	lineStart, inWord := true, false
 	for i, r := range reply {
-		if r == 'a' || r == 'A' {
+		if !inWord && (r == 'a' || r == 'A') {
 			if a, ok := actionAt(reply, i); ok && lineStart {
 				return a, true
 			} else if ok && !found {
 				first, found = a, true
 			}
 		}
-		lineStart = r == '\n' || lineStart && !unicode.IsLetter(r)
+		inWord = unicode.IsLetter(r)
+		lineStart = r == '\n' || lineStart && !inWord
 	}
 	return first, found
 }
