@@ -6,8 +6,8 @@ import (
 )
 
 // Agent is what an agent file says, and how a Go program defines an agent
-// without one. Zero values take the defaults. Strings in Providers, MCPServers
-// and Hooks may hold ${VAR} and ${VAR:-default}, which expand on the worker.
+// without one. Zero values take the defaults. Strings in Providers and
+// MCPServers may hold ${VAR} and ${VAR:-default}, which expand on the worker.
 type Agent struct {
 	// Name comes from the file's name, or is set here for an agent in code.
 	Name         string `json:"name,omitempty"`

@@ -30,6 +30,8 @@ type Rollback struct {
 	// Runs are the run and its session's later runs.
 	Runs    []string     `json:"runs"`
 	Changes []FileChange `json:"changes"`
+	// Omitted counts the changes left out of a very long list. Conflicts never are.
+	Omitted int `json:"omitted,omitempty"`
 	// Untracked names the tools that ran and whose changes cannot be undone.
 	Untracked      []string `json:"untracked,omitempty"`
 	Applied        bool     `json:"applied"`

@@ -21,7 +21,7 @@ func (r *run) attempts(ctx workflow.Context, j *job, call func(workflow.Context)
 		outcome := call(ctx)
 		switch {
 		case outcome.Abort:
-			r.fail(outcome.Code, outcome.Message.Text())
+			r.abort(j, outcome)
 		case outcome.Parked:
 			r.bookLost(j, outcome.Attempt.Number-1)
 			j.NotBefore = workflow.Now(ctx).Add(time.Second << min(j.Parks, 4))
@@ -42,6 +42,17 @@ func (r *run) attempts(ctx workflow.Context, j *job, call func(workflow.Context)
 		}
 	}
 	return protocol.Outcome{}, false
+}
+
+// abort ends the run over a fault that no retry can mend, such as a full disk.
+func (r *run) abort(j *job, outcome protocol.Outcome) {
+	if outcome.Attempt.Status != "" {
+		r.bookFinal(j, outcome)
+		if j.Once {
+			j.Code, j.Message = plait.CodeOutcomeUnknown, outcome.Message
+		}
+	}
+	r.fail(outcome.Code, outcome.Message.Text())
 }
 
 // mayCall waits out any delay, and reports whether the step goes on in this history.

@@ -48,7 +48,9 @@ type state struct {
 	// Jobs are the steps that have begun and not ended, by name.
 	Jobs     map[string]*job `json:"jobs"`
 	JobCount int             `json:"job_count"`
-	AskCount int             `json:"ask_count"`
+	// Dispatched says that the run has started a task.
+	Dispatched bool `json:"dispatched,omitempty"`
+	AskCount   int  `json:"ask_count"`
 
 	// TaskCount counts against max_tasks, and RoundTasks is this round's part.
 	TaskCount   int         `json:"task_count"`

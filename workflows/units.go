@@ -48,6 +48,7 @@ func (r *run) callTool(ctx workflow.Context, j *job, t *task) protocol.Outcome {
 	}
 	binding.Override = j.Override
 	input := protocol.TaskInput{Try: r.try(j), Binding: binding, Item: j.Key.Item, Inline: r.inlineLimit()}
+	input.First, r.Dispatched = !r.Dispatched, true
 	return r.execute(ctx, j, protocol.ActivityTask, input, t.call())
 }
 

@@ -174,3 +174,17 @@ type RememberInput struct {
 	Question Value `json:"question,omitzero"`
 	Answer   Value `json:"answer,omitzero"`
 }
+
+// HookCommand is the command that an agent runs on an event, if any.
+func HookCommand(hooks plait.Hooks, event string) []string {
+	switch event {
+	case HookRunStart:
+		return hooks.RunStart
+	case HookRunEnd:
+		return hooks.RunEnd
+	case HookSessionStart:
+		return hooks.SessionStart
+	default:
+		return hooks.SessionEnd
+	}
+}

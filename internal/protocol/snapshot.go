@@ -201,3 +201,11 @@ type ReportInput struct {
 	Run      Run             `json:"run"`
 	Snapshot json.RawMessage `json:"snapshot"`
 }
+
+// Blank is a result with nothing in it. Its lists are empty, not null, in JSON.
+func Blank(id string, status plait.Status) plait.Result {
+	return plait.Result{
+		Status: status, RequestID: id, Tasks: []plait.Task{}, SchedulerEvents: []plait.SchedulerEvent{},
+		Waiting: []plait.Ask{}, IgnoredSignals: []plait.IgnoredSignal{}, Calls: []plait.Call{},
+	}
+}

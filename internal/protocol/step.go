@@ -136,6 +136,8 @@ type TaskInput struct {
 	Item int `json:"item,omitempty"`
 	// Inline is the largest output to keep in history.
 	Inline int `json:"inline"`
+	// First marks the run's first task, for metrics.
+	First bool `json:"first,omitempty"`
 }
 
 // Outcome is how one attempt ended. It is the activity's result, or the
@@ -323,3 +325,6 @@ func (t Try) Attempt(number int) plait.Attempt {
 	}
 	return attempt
 }
+
+// Header returns the Try that an activity's input embeds.
+func (t Try) Header() Try { return t }

@@ -1,0 +1,109 @@
+// Package activities holds a run's side effects, one to an activity: Admit,
+// Plan, Task, Join, Replan, hooks, rollback and the store.
+//
+// Packages worker and testsuite register them. There is nothing here for other
+// programs to call.
+package activities
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"go.temporal.io/sdk/activity"
+	"go.temporal.io/sdk/temporal"
+	"go.uber.org/zap"
+
+	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/internal/protocol"
+	"github.com/plait-run/plait/internal/world"
+)
+
+// Registry is a Temporal worker or test environment.
+type Registry interface {
+	RegisterActivityWithOptions(activity any, options activity.RegisterOptions)
+}
+
+type activities struct{ world.Setup }
+
+// Register adds the activities to a registry.
+func Register(registry Registry, setup world.Setup) {
+	a := &activities{setup}
+	all := map[string]any{
+		protocol.ActivityAdmit:   a.admit,
+		protocol.ActivityPlan:    step(a, a.plan),
+		protocol.ActivityReplan:  step(a, a.plan),
+		protocol.ActivityTask:    step(a, a.task),
+		protocol.ActivityJoin:    step(a, a.join),
+		protocol.ActivityResolve: chore(a, a.resolve),
+		protocol.ActivityGather:  chore(a, a.gather),
+		protocol.ActivityFinish:  chore(a, a.finish),
+		protocol.ActivitySave:    chore(a, a.save),
+		protocol.ActivityLoad:    chore(a, a.Store.Page),
+		protocol.ActivityReport:  chore(a, a.report),
+	}
+	if a.Keeper != nil {
+		all[protocol.ActivityHook] = chore(a, a.hook)
+		all[protocol.ActivityRemember] = chore(a, a.remember)
+		all[protocol.ActivitySession] = chore(a, a.Keeper.Session)
+		all[protocol.ActivityRollback] = chore(a, a.rollback)
+		all[protocol.ActivityQueue] = chore(a, a.queue)
+		all[protocol.ActivityPrune] = chore(a, a.Keeper.Prune)
+		all[protocol.ActivityFreeze] = chore(a, a.freeze)
+	}
+	for name, function := range all {
+		registry.RegisterActivityWithOptions(function, activity.RegisterOptions{Name: name})
+	}
+}
+
+// chore keeps an activity alive, and makes its coded errors final.
+func chore[In, Out any](a *activities, run func(context.Context, In) (Out, error)) func(context.Context, In) (Out, error) {
+	return func(ctx context.Context, input In) (Out, error) {
+		defer a.keepAlive(ctx)()
+		output, err := run(ctx, input)
+		return output, a.final(err)
+	}
+}
+
+func (a *activities) final(err error) error {
+	coded, ok := errors.AsType[*plait.Error](err)
+	if !ok {
+		return err
+	}
+	safe := plait.Error{Code: coded.Code, Message: a.Secrets.String(coded.Message)}
+	return temporal.NewNonRetryableApplicationError(string(safe.Code), protocol.ErrorType, nil, safe)
+}
+
+// heartbeatEvery is also how soon a cancellation arrives on a server that cannot push one.
+const heartbeatEvery = time.Second
+
+// keepAlive heartbeats until the returned function is called. An activity that
+// ends within a second costs no heartbeat.
+func (a *activities) keepAlive(ctx context.Context) (stop func()) {
+	if activity.GetInfo(ctx).IsLocalActivity {
+		return func() {}
+	}
+	// A cancelled write goes on for a while, and must not look dead.
+	alive, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	first := time.AfterFunc(heartbeatEvery, func() {
+		ticker := time.NewTicker(heartbeatEvery)
+		defer ticker.Stop()
+		for alive.Err() == nil {
+			a.Temporal.Heartbeat(alive)
+			select {
+			case <-ticker.C:
+			case <-alive.Done():
+			}
+		}
+	})
+	return func() {
+		first.Stop()
+		cancel()
+	}
+}
+
+func workflowID(ctx context.Context) string { return activity.GetInfo(ctx).WorkflowExecution.ID }
+
+func (a *activities) log(ctx context.Context, step string) *zap.Logger {
+	return a.Log.With(zap.String("run", workflowID(ctx)), zap.String("step", step))
+}

@@ -1,0 +1,137 @@
+package activities
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+
+	"go.uber.org/zap"
+
+	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/internal/jsonx"
+	"github.com/plait-run/plait/internal/plan"
+	"github.com/plait-run/plait/internal/protocol"
+	"github.com/plait-run/plait/internal/resolve"
+	"github.com/plait-run/plait/internal/spec"
+	"github.com/plait-run/plait/internal/text"
+	"github.com/plait-run/plait/internal/world"
+)
+
+// recordBytes bounds the copy of the agent in history. The store has all of it.
+const recordBytes = 256 << 10
+
+// admit is the Admit activity. A rejection is its result, not an error.
+func (a *activities) admit(ctx context.Context, raw json.RawMessage, input protocol.AdmitInput) (protocol.AdmitOutput, error) {
+	defer a.keepAlive(ctx)()
+	output, err := a.admission(ctx, raw, input)
+	if err == nil {
+		a.Observer.Admitted("")
+		a.log(ctx, "admit").Info("request accepted")
+		return output, nil
+	}
+	coded, ok := errors.AsType[*plait.Error](err)
+	if !ok || ctx.Err() != nil { // not an answer, so Temporal tries again
+		return output, cmp.Or(ctx.Err(), errors.New(a.Secrets.String(err.Error())))
+	}
+	rejection := &plait.Error{Code: coded.Code, Message: text.Clip(a.Secrets.String(coded.Message), 4000)}
+	a.Observer.Admitted(rejection.Code)
+	a.log(ctx, "admit").Info("request rejected", zap.String("code", string(rejection.Code)), zap.String("message", rejection.Message))
+	return protocol.AdmitOutput{Rejection: rejection}, nil
+}
+
+// admitter collects an admission as the checks pass.
+type admitter struct {
+	*activities
+	request   plait.Request
+	run       protocol.Run
+	agent     *resolve.Agent
+	admission protocol.Admission
+}
+
+func (a *activities) admission(ctx context.Context, raw json.RawMessage, input protocol.AdmitInput) (protocol.AdmitOutput, error) {
+	var output protocol.AdmitOutput
+	request, err := spec.ParseRequest(raw)
+	if err != nil {
+		return output, err
+	}
+	m := &admitter{activities: a, request: request}
+	m.run = protocol.Run{Store: a.Store.ID(), Root: workflowID(ctx), Session: request.Session, Started: input.Started}
+	m.admission.RequestDigest, m.admission.Approval = spec.RequestDigest(raw), request.Approval
+	if parent := input.Parent; parent != nil {
+		if err := a.Store.Check(parent.Run.Store); err != nil {
+			return output, err
+		}
+		m.run, m.admission.Approval = parent.Run, parent.Approval
+	}
+	admitted, err := a.World.Admit(ctx, world.Claim{
+		ID: workflowID(ctx), Execution: input.Execution, Started: input.Started, Request: request, Parent: input.Parent,
+		Prepare: func(agent *spec.Agent) ([]plait.Role, error) { return m.prepare(ctx, agent) },
+	})
+	if err != nil {
+		return output, err
+	}
+	m.run.Workspace = admitted.Workspace
+	if err := m.complete(ctx, admitted); err != nil {
+		return output, err
+	}
+	if output.Run = m.run; len(m.agent.Record) <= recordBytes {
+		output.Agent = m.agent.Record
+	}
+	output.Admission, err = resolve.Pack(ctx, a.Store, m.run, m.admission)
+	return output, err
+}
+
+// prepare stores the agent and the request's text, and parses a fixed plan.
+func (m *admitter) prepare(ctx context.Context, agent *spec.Agent) (roles []plait.Role, err error) {
+	if m.agent, err = m.Store.Admit(ctx, agent); err != nil {
+		return nil, err
+	}
+	m.run.Agent = m.agent.Key
+	if m.admission.Input, err = m.Store.KeepText(ctx, m.run, m.request.Input); err != nil {
+		return nil, err
+	}
+	if m.request.Plan == "" {
+		return []plait.Role{plait.RolePlanner}, nil
+	}
+	// A person wrote this plan for any input, so the input makes no reference ambiguous.
+	parsed, defect := plan.Parse(m.request.Plan, plan.Env{Tools: m.agent.Signatures, MaxTasks: agent.Controls.MaxTasks, AllowFinish: true})
+	if defect != nil {
+		return nil, spec.Errorf(plait.CodePlanInvalid, "the fixed plan is invalid: %s", defect.Message)
+	}
+	if m.request.Mode != plait.ModePlan {
+		if !parsed.End.Finish {
+			roles = append(roles, plait.RoleJoiner)
+		}
+		if slices.ContainsFunc(parsed.Steps, func(s plan.Step) bool { return m.agent.ByName[s.Tool].Policy.Kind == spec.KindLLM }) {
+			roles = append(roles, plait.RoleLLM)
+		}
+	}
+	m.admission.Fixed, err = m.planned(ctx, m.run, parsed, protocol.Value{})
+	return roles, err
+}
+
+func (m *admitter) complete(ctx context.Context, admitted world.Admitted) (err error) {
+	agent, d := m.agent, &m.admission
+	d.Agent, d.SpecDigest, d.Fingerprint, d.Question = agent.Name, agent.Digest, agent.Fingerprint, text.Line(m.request.Input, 300)
+	d.Mode, d.Interactive, d.Denied = m.request.Mode, m.request.Interactive, agent.Approval == plait.ApprovalDeny
+	d.Controls, d.Retry, d.Absolute, d.Structured = agent.Controls, agent.Retry, agent.Timeouts.Absolute, agent.Output != nil
+	d.Replay, d.Script = admitted.Replay, admitted.Script
+	d.Models, d.Tools = map[plait.Role][]string{}, map[string]spec.Policy{}
+	for _, role := range []plait.Role{plait.RolePlanner, plait.RoleJoiner, plait.RoleLLM} {
+		d.Models[role] = agent.Models(role)
+	}
+	for _, tool := range agent.Tools {
+		d.Tools[tool.Name] = tool.Policy
+	}
+	for _, event := range []string{protocol.HookSessionStart, protocol.HookRunStart, protocol.HookRunEnd} {
+		if len(protocol.HookCommand(agent.Wiring.Hooks, event)) > 0 && (event != protocol.HookSessionStart || admitted.NewSession) {
+			d.Hooks = append(d.Hooks, event)
+		}
+	}
+	if len(admitted.Turns) > 0 {
+		d.Memory, err = m.Store.Keep(ctx, m.run, jsonx.Unescape(jsonx.Must(admitted.Turns)), protocol.InlineBytes)
+	}
+	return err
+}

@@ -1,0 +1,155 @@
+package activities
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"go.temporal.io/sdk/activity"
+	"go.temporal.io/sdk/temporal"
+	"go.uber.org/zap"
+
+	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/internal/protocol"
+	"github.com/plait-run/plait/internal/resolve"
+	"github.com/plait-run/plait/internal/retry"
+	"github.com/plait-run/plait/internal/spec"
+	"github.com/plait-run/plait/internal/text"
+	"github.com/plait-run/plait/internal/world"
+)
+
+// attempt is one execution of a step's activity.
+type attempt struct {
+	protocol.Try
+	protocol.Outcome
+	agent *resolve.Agent
+	// once marks a write, which Temporal must not retry.
+	once bool
+}
+
+// step wraps a step's activity with what they all share: heartbeats, numbering,
+// and telling Temporal whether and when to retry. An error from run means that
+// Plait itself could not go on; a failed call is recorded in the attempt.
+func step[In interface{ Header() protocol.Try }](a *activities, run func(context.Context, *attempt, In) error) func(context.Context, In) (protocol.Outcome, error) {
+	return func(ctx context.Context, input In) (protocol.Outcome, error) {
+		defer a.keepAlive(ctx)()
+		t := &attempt{Try: input.Header()}
+		t.Outcome.Attempt = t.Try.Attempt(t.Ledger.Attempts + int(activity.GetInfo(ctx).Attempt))
+		err := guarded(func() (err error) {
+			if t.agent, err = a.Store.Agent(ctx, t.Run); err != nil {
+				return err
+			}
+			return run(ctx, t, input)
+		})
+		if err != nil {
+			a.stumble(ctx, t, err)
+		}
+		return a.conclude(ctx, t)
+	}
+}
+
+func guarded(run func() error) (err error) {
+	defer func() {
+		if p := recover(); p != nil {
+			err = fmt.Errorf("panic: %v", p)
+		}
+	}()
+	return run()
+}
+
+// stumble records an error that was not the model's or the tool's.
+func (a *activities) stumble(ctx context.Context, t *attempt, err error) {
+	cause := spec.Coded(err, plait.CodeInternalError)
+	if abort, ok := errors.AsType[*world.Abort](err); ok {
+		cause = &abort.Cause
+	}
+	t.Code, t.Message = cause.Code, protocol.Inline(text.Clip(a.Secrets.String(cause.Message), 4000))
+	t.Unattempted = cause.Code == plait.CodeInvalidArguments
+	t.Abort = !t.Unattempted
+	if t.Abort {
+		a.log(ctx, t.Step).Error("the run cannot go on", zap.Error(err))
+	}
+}
+
+// fail records a failed call.
+func (t *attempt) fail(reason plait.Reason, failure plait.Failure) {
+	record := &t.Outcome.Attempt
+	failure.Retryable = reason == plait.ReasonOutputInvalid || retry.IsTransport(reason) && (!t.once || t.NotSent)
+	record.Reason, record.Failure, record.Status = reason, &failure, plait.AttemptTerminalFailure
+	if reason == plait.ReasonTimeout {
+		record.Status = plait.AttemptTimedOut
+	} else if failure.Retryable {
+		record.Status = plait.AttemptRetryableFailure
+	}
+}
+
+// interrupt records a call that was cut off because ctx ended: by the
+// workflow, or else because this worker is stopping or has lost the activity.
+func (t *attempt) interrupt(ctx context.Context) {
+	if cancelled(ctx) {
+		t.Outcome.Attempt.Status = plait.AttemptCancelled
+	} else {
+		t.fail(plait.ReasonTransient, plait.Failure{Kind: plait.KindWorkerLost, SafeMessage: protocol.WorkerLost})
+	}
+}
+
+// skip records that no call was made because ctx ended or the queue was long.
+// Unless the step was cancelled, the workflow comes back at no cost.
+func (t *attempt) skip(ctx context.Context) {
+	t.Unattempted = cancelled(ctx)
+	t.Parked = !t.Unattempted
+}
+
+func cancelled(ctx context.Context) bool { return temporal.IsCanceledError(context.Cause(ctx)) }
+
+// conclude hands the outcome to Temporal. A failure is an error, so that the Web
+// UI shows it as one, and only a transport failure with budget left is retryable.
+func (a *activities) conclude(ctx context.Context, t *attempt) (protocol.Outcome, error) {
+	record := &t.Outcome.Attempt
+	switch {
+	case record.Status == plait.AttemptCancelled || t.Unattempted && t.Code == "":
+		return protocol.Outcome{}, temporal.NewCanceledError(t.Outcome)
+	case t.Abort || t.Unattempted:
+		return protocol.Outcome{}, temporal.NewNonRetryableApplicationError(string(t.Code), string(t.Code), nil, t.Outcome)
+	case record.Failure == nil:
+		return t.Outcome, nil
+	}
+	policy, ledger := t.agent.Retry, t.Ledger
+	for ledger.Attempts < record.Number-1 { // Temporal retries only transport failures
+		ledger.Record(policy, plait.ReasonTransient, 0)
+	}
+	again := ledger.Record(policy, record.Reason, record.RetryAfter) == retry.Retry && record.Failure.Retryable
+	if again {
+		record.PolicyBackoff = policy.Backoff(ledger.Transport, rand.Float64())
+		record.ScheduledDelay = max(record.PolicyBackoff, record.RetryAfter)
+	}
+	if again && !t.once {
+		a.reportFailure(ctx, t)
+	}
+	return protocol.Outcome{}, temporal.NewApplicationErrorWithOptions(record.Failure.SafeMessage, string(record.Reason),
+		temporal.ApplicationErrorOptions{NonRetryable: !again || t.once, NextRetryDelay: record.ScheduledDelay, Details: []any{t.Outcome}})
+}
+
+// reportFailure tells the workflow of an attempt that Temporal would retry unseen.
+func (a *activities) reportFailure(ctx context.Context, t *attempt) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
+	defer cancel()
+	if err := a.Temporal.Signal(ctx, protocol.Progress{Job: t.Job, Failed: &t.Outcome}); err != nil {
+		a.log(ctx, t.Step).Warn("a failed attempt's record was lost", zap.Error(err))
+	}
+}
+
+// repeat fails an attempt just as a recording says that it failed.
+func (a *activities) repeat(ctx context.Context, t *attempt, past *world.Recorded) (err error) {
+	t.Code, t.NotSent, t.Outcome.Attempt.RetryAfter = past.Code, past.NotSent, past.RetryAfter
+	t.fail(past.Reason, past.Failure)
+	if past.Message != "" {
+		t.Message, err = a.Store.KeepText(ctx, t.Run, past.Message)
+	}
+	if past.Reply != "" && err == nil {
+		t.Reply, err = a.Store.KeepText(ctx, t.Run, past.Reply)
+	}
+	return err
+}

@@ -1,0 +1,54 @@
+package activities
+
+import (
+	"context"
+	"encoding/json"
+
+	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/internal/jsonx"
+	"github.com/plait-run/plait/internal/plan"
+	"github.com/plait-run/plait/internal/protocol"
+	"github.com/plait-run/plait/internal/schema"
+)
+
+// join is the Join activity.
+func (a *activities) join(ctx context.Context, t *attempt, input protocol.JoinInput) error {
+	p, err := a.Store.JoinPrompt(ctx, t.agent, input)
+	if err != nil {
+		return err
+	}
+	return a.ask(ctx, t, question{role: plait.RoleJoiner, prompt: p, read: func(reply string) (*plan.Defect, error) {
+		verdict, defect := plan.ParseVerdict(reply, input.Last)
+		if defect != nil {
+			return defect, nil
+		}
+		shape := t.agent.Output
+		if t.Replan = verdict.Replan; t.Replan {
+			shape = nil
+		}
+		return a.keepReply(ctx, t, verdict.Text, shape, protocol.InlineBytes)
+	}})
+}
+
+// keepReply makes a model's text the attempt's value: as it is, or as JSON that fits shape.
+func (a *activities) keepReply(ctx context.Context, t *attempt, text string, shape *schema.Schema, inline int) (*plan.Defect, error) {
+	value, defect := asValue(text, shape)
+	if defect != nil {
+		return defect, nil
+	}
+	var err error
+	t.Value, err = a.Store.Keep(ctx, t.Run, value, inline)
+	return nil, err
+}
+
+func asValue(text string, shape *schema.Schema) (json.RawMessage, *plan.Defect) {
+	if shape == nil {
+		return jsonx.Unescape(jsonx.Must(text)), nil
+	}
+	value, defect := plan.ParseJSON(text, shape)
+	if defect != nil {
+		return nil, defect
+	}
+	value, _ = jsonx.Normal(value) // it has just been parsed
+	return value, nil
+}

@@ -1,0 +1,94 @@
+package activities
+
+import (
+	"context"
+	"strings"
+
+	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/internal/jsonx"
+	"github.com/plait-run/plait/internal/plan"
+	"github.com/plait-run/plait/internal/protocol"
+	"github.com/plait-run/plait/internal/resolve"
+)
+
+// plan is the Plan and Replan activities. The reply is parsed here, so that
+// history holds the parser's output and the parser is free to change.
+func (a *activities) plan(ctx context.Context, t *attempt, input protocol.PlanInput) error {
+	planning, err := a.Store.Planning(ctx, t.agent, input)
+	if err != nil {
+		return err
+	}
+	env := plan.Env{
+		Tools: t.agent.Signatures, Earlier: planning.Earlier, Input: planning.Input,
+		MaxTasks: input.TasksLeft, AllowFinish: t.agent.Controls.DirectFinish,
+	}
+	parser, sender := plan.NewStream(env), a.newSender(ctx, t)
+	defer sender.close()
+	var streamed strings.Builder
+	return a.ask(ctx, t, question{
+		role: plait.RolePlanner, prompt: planning.Prompt,
+		onText: func(chunk string) {
+			streamed.WriteString(chunk)
+			if progress := parser.Write(chunk); input.Stream {
+				sender.add(progress)
+			}
+		},
+		read: func(reply string) (*plan.Defect, error) {
+			stream := sender.close()
+			parsed, defect := parser.Close()
+			if reply != streamed.String() { // it held a secret
+				parsed, defect = plan.Parse(reply, env)
+				stream = newStream()
+			}
+			if defect != nil {
+				return defect, nil
+			}
+			if t.Plan, err = a.planned(ctx, t.Run, parsed, input.Earlier); err == nil {
+				t.Plan.Stream = stream
+			}
+			return nil, err
+		},
+	})
+}
+
+// planned puts a parsed plan in the form that the workflow keeps.
+func (a *activities) planned(ctx context.Context, run protocol.Run, parsed plan.Plan, earlier protocol.Value) (*protocol.Planned, error) {
+	steps, err := a.steps(ctx, run, parsed.Steps)
+	if err != nil {
+		return nil, err
+	}
+	end := parsed.End
+	planned := &protocol.Planned{Finish: end.Finish, End: protocol.Step{ID: end.ID, Uses: end.Uses, UsesInput: end.UsesInput}}
+	if planned.Steps, err = resolve.Pack(ctx, a.Store, run, steps); err != nil {
+		return nil, err
+	}
+	if end.Finish || end.Note != "" || len(end.Uses) > 0 || end.UsesInput {
+		if planned.End.Source, err = a.Store.KeepText(ctx, run, end.Source); err != nil {
+			return nil, err
+		}
+	}
+	before, err := a.Store.Text(ctx, earlier)
+	if err != nil {
+		return nil, err
+	}
+	// Earlier joins are left out, so that the whole text runs as one fixed plan.
+	before = before[:strings.LastIndex(strings.TrimSuffix(before, "\n"), "\n")+1]
+	whole := before + parsed.Text + parsed.EndText
+	planned.Hash = jsonx.SHA256(whole)
+	planned.Text, err = a.Store.KeepText(ctx, run, whole)
+	return planned, err
+}
+
+func (a *activities) steps(ctx context.Context, run protocol.Run, parsed []plan.Step) (steps []protocol.Step, err error) {
+	for _, p := range parsed {
+		step := protocol.Step{ID: p.ID, Tool: p.Tool, Deps: p.Deps, Uses: p.Uses, Whole: p.Whole, UsesInput: p.UsesInput, Loop: p.Loop, Guard: p.Guard}
+		if step.Source, err = a.Store.KeepText(ctx, run, p.Source); err != nil {
+			return nil, err
+		}
+		if step.Arguments, err = a.Store.Keep(ctx, run, jsonx.Unescape(p.Arguments), protocol.InlineBytes); err != nil {
+			return nil, err
+		}
+		steps = append(steps, step)
+	}
+	return steps, nil
+}

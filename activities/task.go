@@ -1,0 +1,187 @@
+package activities
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/internal/jsonx"
+	"github.com/plait-run/plait/internal/plan"
+	"github.com/plait-run/plait/internal/prompt"
+	"github.com/plait-run/plait/internal/protocol"
+	"github.com/plait-run/plait/internal/resolve"
+	"github.com/plait-run/plait/internal/retry"
+	"github.com/plait-run/plait/internal/spec"
+	"github.com/plait-run/plait/internal/telemetry"
+	"github.com/plait-run/plait/internal/world"
+)
+
+// errorBytes bounds a tool's error message.
+const errorBytes = 16 << 10
+
+// task is the Task activity: one attempt at one tool call.
+func (a *activities) task(ctx context.Context, t *attempt, input protocol.TaskInput) error {
+	if input.First && t.Outcome.Attempt.Number == 1 {
+		a.Observer.FirstTask(t.agent.Name, time.Since(t.Run.Started))
+	}
+	step, err := a.Store.Step(ctx, t.agent, input.Binding)
+	if err != nil {
+		return err
+	}
+	arguments, err := step.Arguments(input.Item)
+	if err != nil {
+		return err
+	}
+	tool := t.agent.ByName[input.Tool]
+	t.Digest = resolve.Digest(tool.Name, arguments)
+	if tool.Policy.Kind == spec.KindLLM {
+		return a.llm(ctx, t, tool, arguments, input.Inline)
+	}
+	if ctx.Err() != nil {
+		t.skip(ctx)
+		return nil
+	}
+	t.once = tool.Policy.Effect == plait.EffectWrite
+	call := world.Call{Agent: t.agent.Agent, Run: t.Run, ID: workflowID(ctx), Step: t.Step, Tool: tool, Arguments: arguments}
+	return a.callTool(ctx, t, call, input.Inline)
+}
+
+func (a *activities) llm(ctx context.Context, t *attempt, tool spec.Tool, arguments json.RawMessage, inline int) error {
+	p, shape, err := a.Store.LLMPrompt(ctx, t.agent, arguments, t.Repair)
+	if err != nil {
+		return err
+	}
+	return a.ask(ctx, t, question{role: plait.RoleLLM, prompt: p, limit: tool.Policy.Timeout, read: func(reply string) (*plan.Defect, error) {
+		return a.keepReply(ctx, t, strings.TrimSpace(plan.StripReasoning(reply)), shape, inline)
+	}})
+}
+
+func (a *activities) callTool(ctx context.Context, t *attempt, call world.Call, inline int) error {
+	record := &t.Outcome.Attempt
+	ctx, observed := a.Observer.Begin(ctx, telemetry.Step{
+		RunID: call.ID, Step: t.Step, Agent: t.agent.Name, Session: t.Run.Session, Tool: call.Tool.Name, Arguments: call.Arguments,
+	})
+	calling, cancel := callContext(ctx, call.Tool.Policy)
+	defer cancel()
+	record.StartedAt = time.Now().UTC()
+	output, err := a.invoke(plait.WithIdempotencyKey(calling, resolve.IdempotencyKey(call.ID, t.Step, t.Digest)), call)
+	record.ServiceTime = time.Since(record.StartedAt)
+	if err == nil {
+		output, err = a.clean(output)
+	}
+	defer func() { observed(*record, string(output[:min(len(output), errorBytes)])) }()
+	if abort, ok := errors.AsType[*world.Abort](err); ok {
+		return abort
+	} else if past, ok := errors.AsType[*world.Recorded](err); ok {
+		return a.repeat(ctx, t, past)
+	} else if err != nil {
+		return a.toolFailed(ctx, calling, t, call.Tool.Policy, err)
+	}
+	record.Status = plait.AttemptSucceeded
+	t.Value, err = a.Store.Keep(context.WithoutCancel(ctx), t.Run, output, inline)
+	return err
+}
+
+var errToolTimeout = errors.New("the tool's timeout passed")
+
+// callContext bounds a call. A write that has started outlives a cancellation
+// for a while, since knowing its outcome is worth the wait.
+func callContext(ctx context.Context, policy spec.Policy) (context.Context, context.CancelFunc) {
+	if policy.Effect == plait.EffectRead {
+		return context.WithTimeoutCause(ctx, policy.Timeout, errToolTimeout)
+	}
+	calling, cancel := context.WithTimeoutCause(context.WithoutCancel(ctx), policy.Timeout, errToolTimeout)
+	stop := context.AfterFunc(ctx, func() {
+		if cancelled(ctx) {
+			time.AfterFunc(protocol.WriteGrace, cancel)
+		} else {
+			cancel()
+		}
+	})
+	return calling, func() {
+		stop()
+		cancel()
+	}
+}
+
+// invoke calls the tool, and gives up on one that ignores its context.
+func (a *activities) invoke(ctx context.Context, call world.Call) (json.RawMessage, error) {
+	var output json.RawMessage
+	done := make(chan error, 1)
+	go func() {
+		done <- guarded(func() (err error) {
+			output, err = a.World.Call(ctx, call)
+			return err
+		})
+	}()
+	select {
+	case err := <-done:
+		return output, err
+	case <-ctx.Done():
+	}
+	select {
+	case err := <-done:
+		return output, err
+	case <-time.After(time.Second):
+		return nil, ctx.Err()
+	}
+}
+
+// clean makes a tool's output normal JSON that holds no secret.
+func (a *activities) clean(output json.RawMessage) (json.RawMessage, error) {
+	if len(output) == 0 {
+		return json.RawMessage("null"), nil
+	}
+	normal, err := jsonx.Normal(output)
+	if err != nil {
+		return nil, fmt.Errorf("the tool's result is not JSON: %w", err)
+	}
+	if len(normal) > plait.MaxResultBytes && len(jsonx.Text(normal)) > plait.MaxResultBytes {
+		return nil, spec.Errorf(plait.CodeResultTooLarge, "the result is larger than %d MiB; ask for less at a time", plait.MaxResultBytes>>20)
+	}
+	return jsonx.Unescape(a.Secrets.JSON(normal)), nil
+}
+
+// toolFailed tells a tool's answer from the lack of one. For a write, the lack
+// of one means that nobody knows whether it happened.
+func (a *activities) toolFailed(ctx, calling context.Context, t *attempt, policy spec.Policy, err error) error {
+	cause := spec.Coded(err, plait.CodeToolError)
+	t.Code = cause.Code
+	message := cause.Message
+	transport, unanswered := errors.AsType[*plait.TransportError](err)
+	t.NotSent = unanswered && transport.NotSent
+	switch {
+	case errors.Is(context.Cause(calling), errToolTimeout):
+		message = protocol.ToolTimedOut(policy.Timeout)
+		t.fail(plait.ReasonTimeout, plait.Failure{Kind: plait.KindToolTimeout, SafeMessage: message})
+	case calling.Err() != nil:
+		message = "the call was cut off before the tool answered"
+		t.interrupt(ctx)
+	case unanswered:
+		reason := cmp.Or(transport.Reason, plait.ReasonTransient)
+		if !retry.IsTransport(reason) {
+			reason = plait.ReasonPermanent
+		}
+		t.Outcome.Attempt.RetryAfter = transport.RetryAfter
+		t.fail(reason, plait.Failure{Kind: plait.KindConnection, StatusCode: transport.StatusCode, SafeMessage: "the tool could not be reached"})
+	default:
+		t.fail(plait.ReasonPermanent, plait.Failure{Kind: plait.KindToolError, SafeMessage: protocol.ToolFailed})
+	}
+	if record := t.Outcome.Attempt; t.once && !t.NotSent && record.Reason != plait.ReasonPermanent {
+		t.Code = plait.CodeOutcomeUnknown
+	}
+	message = prompt.ClipText(a.Secrets.String(message), errorBytes)
+	a.log(ctx, t.Step).Info("tool call failed", zap.Int("attempt", t.Outcome.Attempt.Number), zap.String("error", message))
+	if t.Outcome.Attempt.Reason != plait.ReasonPermanent {
+		message = prompt.ClipText(message, 1000) // it goes into the advice, which is kept inline
+	}
+	t.Message, err = a.Store.KeepText(context.WithoutCancel(ctx), t.Run, message)
+	return err
+}

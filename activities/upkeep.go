@@ -1,0 +1,56 @@
+package activities
+
+import (
+	"context"
+	"time"
+
+	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/internal/protocol"
+)
+
+// hook runs one of an agent's hooks, and returns a warning if it fails.
+func (a *activities) hook(ctx context.Context, input protocol.HookInput) (string, error) {
+	agent, err := a.Store.Agent(ctx, input.Run)
+	if err != nil {
+		return "", err
+	}
+	return a.Keeper.Hook(ctx, agent.Agent, input.Run.Workspace, input.Event), nil
+}
+
+// remember adds a run's question and answer to its session.
+func (a *activities) remember(ctx context.Context, input protocol.RememberInput) (remembered bool, err error) {
+	if err := a.Store.Check(input.Run.Store); err != nil {
+		return false, err
+	}
+	if input.Answer.IsZero() {
+		return false, a.Keeper.Remember(ctx, input.Run.Session, workflowID(ctx), nil)
+	}
+	turn := plait.Turn{RequestID: workflowID(ctx), At: input.Run.Started.Truncate(time.Millisecond)}
+	if turn.Question, err = a.Store.Text(ctx, input.Question); err != nil {
+		return false, err
+	}
+	if turn.Answer, err = a.Store.Text(ctx, input.Answer); err != nil {
+		return false, err
+	}
+	return true, a.Keeper.Remember(ctx, input.Run.Session, turn.RequestID, &turn)
+}
+
+func (a *activities) rollback(ctx context.Context, input protocol.RollbackInput) (plait.Rollback, error) {
+	if err := a.Store.Check(input.Run.Store); err != nil {
+		return plait.Rollback{}, err
+	}
+	return a.Keeper.Rollback(ctx, input)
+}
+
+func (a *activities) queue(context.Context, struct{}) (plait.Queue, error) {
+	return a.Keeper.Queue(), nil
+}
+
+// freeze stores a run's recording, for the client to read in pages.
+func (a *activities) freeze(ctx context.Context, input protocol.FreezeInput) (protocol.Value, error) {
+	recording, err := a.Freeze(ctx, input.ID)
+	if err != nil {
+		return protocol.Value{}, err
+	}
+	return a.Store.Keep(ctx, protocol.Run{Root: input.ID}, recording, 0)
+}

@@ -1,0 +1,50 @@
+package host
+
+import (
+	"context"
+
+	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/internal/protocol"
+	"github.com/plait-run/plait/internal/undo"
+)
+
+// maxChanges keeps a rollback's report within one Temporal payload.
+const maxChanges = 5000
+
+// Rollback implements world.Keeper.
+func (h *Host) Rollback(ctx context.Context, input protocol.RollbackInput) (plait.Rollback, error) {
+	report, err := h.undo.Rollback(ctx, undo.Request{
+		ID: input.ID, Session: input.Run.Session, Started: input.Run.Started, Apply: input.Apply, Forbidden: h.forbidden(),
+		IsOpen: func(ctx context.Context, id string) (bool, error) { return h.config.Runs.IsOpen(ctx, id, "") },
+	})
+	rollback := plait.Rollback{
+		Runs: append([]string{}, report.Runs...), Changes: []plait.FileChange{}, Untracked: report.Untracked,
+		Applied: report.Applied, AlreadyApplied: report.AlreadyApplied,
+	}
+	for _, change := range report.Changes {
+		if len(rollback.Changes) < maxChanges || change.Action == undo.ActionConflict {
+			rollback.Changes = append(rollback.Changes, plait.FileChange(change))
+		} else {
+			rollback.Omitted++
+		}
+	}
+	return rollback, err
+}
+
+// Prune implements world.Keeper.
+func (h *Host) Prune(ctx context.Context, input protocol.PruneInput) (plait.Pruned, error) {
+	gone := map[string]bool{}
+	keep := func(ctx context.Context, id string) (bool, error) {
+		exists, err := h.config.Runs.Exists(ctx, id)
+		if !exists && err == nil {
+			gone[id] = true
+		}
+		return exists, err
+	}
+	pruned, err := h.Blobs.Prune(ctx, keep, input.DryRun)
+	if err != nil {
+		return pruned, err
+	}
+	_, bytes, err := h.undo.Prune(ctx, keep, input.DryRun)
+	return plait.Pruned{Runs: len(gone), Bytes: pruned.Bytes + bytes}, err
+}

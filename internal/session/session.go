@@ -1,0 +1,128 @@
+// Package session stores conversations that span runs.
+//
+// A session's lease names the run that holds it, and counts for as long as that
+// run is open. So it needs no release, and ends however the run ends.
+package session
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/internal/atomicfile"
+	"github.com/plait-run/plait/internal/jsonx"
+	"github.com/plait-run/plait/internal/text"
+)
+
+const version = 1
+
+// The bounds of a session's memory. The oldest turns go first.
+const (
+	maxTurns      = 20
+	memoryBytes   = 24 << 10
+	questionBytes = 2 << 10
+	answerBytes   = 4 << 10
+)
+
+// Holder is the run that last claimed a session.
+type Holder struct {
+	ID        string `json:"id"`
+	Execution string `json:"execution"`
+}
+
+// Record is a stored session.
+type Record struct {
+	Version int `json:"version"`
+	plait.Session
+	// Source is the agent as a request names it: a name or a path.
+	Source string `json:"source"`
+	// Pinned means that a person chose Model, so it overrides the agent's.
+	Pinned bool   `json:"pinned,omitempty"`
+	Holder Holder `json:"holder"`
+	// Founder is the run that made the session.
+	Founder Holder `json:"founder"`
+}
+
+// Remember adds a turn once, and forgets what no longer fits.
+func (r *Record) Remember(turn plait.Turn) {
+	if n := len(r.Turns); n > 0 && r.Turns[n-1].RequestID == turn.RequestID && r.Turns[n-1].At.Equal(turn.At) {
+		return
+	}
+	turn.Question, turn.Answer = text.Clip(turn.Question, questionBytes), text.Clip(turn.Answer, answerBytes)
+	r.Turns = append(r.Turns, turn)
+	first, size := len(r.Turns), 0
+	for first > max(0, len(r.Turns)-maxTurns) {
+		if size += len(r.Turns[first-1].Question) + len(r.Turns[first-1].Answer); size > memoryBytes {
+			break
+		}
+		first--
+	}
+	r.Turns = r.Turns[first:]
+}
+
+// Store is a directory of sessions, which several workers may share.
+type Store struct{ Dir string }
+
+func (s Store) path(name string) string { return filepath.Join(s.Dir, jsonx.SHA256(name)[:32]+".json") }
+
+// Read returns a session, or nil if there is none.
+func (s Store) Read(name string) (*Record, error) {
+	data, err := os.ReadFile(s.path(name))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	var record Record
+	if err == nil {
+		err = json.Unmarshal(data, &record)
+	}
+	if err == nil && record.Version > version {
+		err = fmt.Errorf("it has format %d, which needs a newer Plait", record.Version)
+	}
+	if err != nil {
+		return nil, failed(name, err)
+	}
+	return &record, nil
+}
+
+// Update changes a session under its lock. change gets nil for a session that
+// does not exist, and returns nil to delete one.
+func (s Store) Update(ctx context.Context, name string, change func(*Record) (*Record, error)) error {
+	if err := atomicfile.MkdirAll(s.Dir); err != nil {
+		return failed(name, err)
+	}
+	// Sessions share 256 locks, so that deleting one leaves no lock file to race on.
+	lock := flock.New(filepath.Join(s.Dir, jsonx.SHA256(name)[:2]+".lock"))
+	if _, err := lock.TryLockContext(ctx, 2*time.Millisecond); err != nil {
+		return failed(name, err)
+	}
+	defer lock.Close()
+	record, err := s.Read(name)
+	if err != nil {
+		return err
+	}
+	if record, err = change(record); err != nil {
+		return err
+	}
+	if record != nil {
+		record.Version = version
+		err = atomicfile.Write(s.path(name), jsonx.Must(record), 0o600)
+	} else if err = os.Remove(s.path(name)); errors.Is(err, fs.ErrNotExist) {
+		err = nil
+	}
+	if err != nil {
+		return failed(name, err)
+	}
+	return nil
+}
+
+func failed(name string, err error) error {
+	return &plait.Error{Code: plait.CodeStorageFailed, Message: fmt.Sprintf("session %q cannot be used: %v", name, err)}
+}

@@ -1,0 +1,217 @@
+package starter
+
+import (
+	"bytes"
+	"cmp"
+	"compress/gzip"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	enumspb "go.temporal.io/api/enums/v1"
+	"go.temporal.io/api/workflowservice/v1"
+
+	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/internal/history"
+	"github.com/plait-run/plait/internal/protocol"
+	"github.com/plait-run/plait/internal/text"
+)
+
+// Wait returns a run's whole result once it has ended. A failed or cancelled
+// run is a Result too: the error is only for not getting one.
+func (c *Client) Wait(ctx context.Context, id string) (plait.Result, error) {
+	result, err := c.history.Result(ctx, id)
+	if err != nil {
+		return result, notFound(id, err)
+	}
+	if result.Rest == "" {
+		return result, nil
+	}
+	var snapshot protocol.Snapshot
+	stored, err := c.fetch(ctx, []string{result.Rest})
+	if err == nil {
+		err = json.Unmarshal(stored[0], &snapshot)
+	}
+	if err != nil {
+		return result, fmt.Errorf("reading the rest of a large result: %w", err)
+	}
+	return c.fill(ctx, &snapshot)
+}
+
+func (c *Client) fill(ctx context.Context, snapshot *protocol.Snapshot) (plait.Result, error) {
+	return snapshot.Fill(func(keys []string) ([][]byte, error) { return c.fetch(ctx, keys) })
+}
+
+// Status returns a run's whole result so far. An open run needs a worker to answer.
+func (c *Client) Status(ctx context.Context, id string) (plait.Result, error) {
+	description, err := c.temporal.DescribeWorkflowExecution(ctx, id, "")
+	if err != nil {
+		return plait.Result{}, notFound(id, err)
+	}
+	info := description.GetWorkflowExecutionInfo()
+	if info.GetType().GetName() != plait.WorkflowType {
+		return plait.Result{}, history.ErrNotARun
+	}
+	if info.GetStatus() != enumspb.WORKFLOW_EXECUTION_STATUS_RUNNING {
+		return c.Wait(ctx, id)
+	}
+	summary, err := c.summary(ctx, id)
+	switch {
+	case err != nil || !summary.Truncated:
+		return summary, err
+	case summary.Status.Done():
+		return c.Wait(ctx, id)
+	}
+	snapshot, err := c.snapshot(ctx, id)
+	if err != nil || snapshot.Result.Agent == "" { // too large to read whole, or between two histories
+		return summary, ctx.Err()
+	}
+	return c.fill(ctx, snapshot)
+}
+
+// workerWait is how long a query or an Update waits for a worker.
+const workerWait = 20 * time.Second
+
+func (c *Client) query(ctx context.Context, id, name string, result any) error {
+	asking, cancel := context.WithTimeout(ctx, workerWait)
+	defer cancel()
+	for {
+		value, err := c.temporal.QueryWorkflow(asking, id, "", name)
+		if err == nil {
+			return value.Get(result)
+		}
+		if !isPassing(err) || asking.Err() != nil {
+			return noWorker(ctx, asking, id, err)
+		}
+		time.Sleep(50 * time.Millisecond)
+	}
+}
+
+func (c *Client) summary(ctx context.Context, id string) (plait.Result, error) {
+	var result plait.Result
+	err := c.query(ctx, id, plait.QueryStatus, &result)
+	return result, err
+}
+
+func (c *Client) snapshot(ctx context.Context, id string) (*protocol.Snapshot, error) {
+	var packed []byte
+	if err := c.query(ctx, id, protocol.QuerySnapshot, &packed); err != nil {
+		return nil, err
+	}
+	reader, err := gzip.NewReader(bytes.NewReader(packed))
+	if err != nil {
+		return nil, err
+	}
+	snapshot := new(protocol.Snapshot)
+	return snapshot, json.NewDecoder(reader).Decode(snapshot)
+}
+
+// Watch is [Client.Wait] that also calls update with the result so far, about
+// every interval. A large result comes to update as a truncated summary. update
+// runs on the caller's goroutine.
+func (c *Client) Watch(ctx context.Context, id string, interval time.Duration, update func(plait.Result)) (plait.Result, error) {
+	polling, stop := context.WithCancel(ctx)
+	defer stop()
+	summaries := make(chan plait.Result)
+	go func() {
+		for wait := interval; ; {
+			select {
+			case <-polling.Done():
+				return
+			case <-time.After(wait):
+			}
+			asked := time.Now()
+			summary, err := c.summary(polling, id)
+			wait = max(interval, min(4*time.Since(asked), 2*time.Second)) // a busy worker is asked less
+			if err == nil && !summary.Status.Done() && (summary.Agent != "" || !summary.Truncated) {
+				select {
+				case summaries <- summary:
+				case <-polling.Done():
+				}
+			}
+		}
+	}()
+	var result plait.Result
+	ended := make(chan error, 1)
+	go func() {
+		var err error
+		result, err = c.Wait(ctx, id)
+		ended <- err
+	}()
+	for {
+		select {
+		case summary := <-summaries:
+			update(summary)
+		case err := <-ended:
+			return result, err
+		}
+	}
+}
+
+// Listing is one line of [Client.List].
+type Listing struct {
+	RequestID   string       `json:"request_id"`
+	Status      plait.Status `json:"status"`
+	FailureCode plait.Code   `json:"failure_code,omitempty"`
+	Agent       string       `json:"agent"`
+	// Input is the start of the question.
+	Input     string    `json:"input"`
+	StartedAt time.Time `json:"started_at"`
+	EndedAt   time.Time `json:"ended_at,omitzero"`
+}
+
+// List returns up to limit runs: the open ones, then the latest to end. It needs no worker.
+func (c *Client) List(ctx context.Context, limit int) ([]Listing, error) {
+	listings := []Listing{}
+	request := &workflowservice.ListWorkflowExecutionsRequest{
+		PageSize: int32(min(max(limit, 1), 1000)),
+		Query:    "WorkflowType = '" + plait.WorkflowType + "' AND ExecutionStatus != 'ContinuedAsNew'",
+	}
+	for seen := map[string]bool{}; ; {
+		page, err := c.temporal.ListWorkflow(ctx, request)
+		if err != nil {
+			return nil, err
+		}
+		for _, info := range page.GetExecutions() {
+			id := info.GetExecution().GetWorkflowId()
+			if len(listings) >= limit || seen[id] {
+				continue
+			}
+			seen[id] = true
+			listing := Listing{RequestID: id, StartedAt: info.GetStartTime().AsTime()}
+			if info.GetCloseTime() != nil {
+				listing.EndedAt = info.GetCloseTime().AsTime()
+			}
+			if err := c.describe(ctx, &listing); err == nil {
+				listings = append(listings, listing)
+			} else if !history.IsNotFound(err) && !errors.Is(err, history.ErrNotARun) {
+				return nil, err
+			}
+		}
+		if request.NextPageToken = page.GetNextPageToken(); len(request.NextPageToken) == 0 || len(listings) >= limit {
+			return listings, nil
+		}
+	}
+}
+
+func (c *Client) describe(ctx context.Context, listing *Listing) error {
+	opening, err := c.history.Opening(ctx, listing.RequestID, false)
+	if err != nil {
+		return err
+	}
+	if accepted := opening.Accepted; accepted != nil {
+		listing.Status, listing.Agent, listing.Input, listing.StartedAt = plait.StatusRunning, accepted.Agent, accepted.Question, opening.Run.Started
+	} else {
+		var request plait.Request
+		_ = json.Unmarshal(opening.Request, &request) // show what there is of a bad request
+		listing.Status, listing.Agent, listing.Input = plait.StatusAdmitting, cmp.Or(request.Agent, "default"), text.Line(request.Input, 300)
+	}
+	if listing.EndedAt.IsZero() {
+		return nil
+	}
+	result, err := c.history.Result(ctx, listing.RequestID)
+	listing.Status, listing.FailureCode = result.Status, result.FailureCode
+	return err
+}

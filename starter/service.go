@@ -1,0 +1,120 @@
+package starter
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	commonpb "go.temporal.io/api/common/v1"
+	"go.temporal.io/api/workflowservice/v1"
+	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/temporal"
+
+	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/internal/protocol"
+)
+
+// Rollback undoes the file changes of a run and of its session's later runs.
+// Without apply it only previews them. A refusal is a [*plait.Error].
+func (c *Client) Rollback(ctx context.Context, id string, apply bool) (plait.Rollback, error) {
+	opening, err := c.history.Opening(ctx, id, false)
+	if err != nil {
+		return plait.Rollback{}, notFound(id, err)
+	}
+	if opening.Accepted == nil {
+		opening.Run.Session = "" // a rejected run is no part of its session
+	}
+	return serve[plait.Rollback](ctx, c, protocol.ActivityRollback, protocol.RollbackInput{ID: id, Run: opening.Run, Apply: apply})
+}
+
+// Session shows a session. A refusal, here and below, is a [*plait.Error].
+func (c *Client) Session(ctx context.Context, name string) (plait.Session, error) {
+	return serve[plait.Session](ctx, c, protocol.ActivitySession, protocol.SessionInput{Op: protocol.SessionShow, Name: name})
+}
+
+// SetSessionModel changes the model of a session that no run holds.
+func (c *Client) SetSessionModel(ctx context.Context, name, model string) (plait.Session, error) {
+	return serve[plait.Session](ctx, c, protocol.ActivitySession, protocol.SessionInput{Op: protocol.SessionModel, Name: name, Model: model})
+}
+
+// DeleteSession forgets a session that no run holds, and runs its session_end hook.
+func (c *Client) DeleteSession(ctx context.Context, name string) (plait.Session, error) {
+	return serve[plait.Session](ctx, c, protocol.ActivitySession, protocol.SessionInput{Op: protocol.SessionDelete, Name: name})
+}
+
+// Queue reports the model calls of whichever worker takes the question.
+func (c *Client) Queue(ctx context.Context) (plait.Queue, error) {
+	return serve[plait.Queue](ctx, c, protocol.ActivityQueue, struct{}{})
+}
+
+// Prune removes the stored values and undo data of runs that Temporal no
+// longer retains. With dryRun it only counts them.
+func (c *Client) Prune(ctx context.Context, dryRun bool) (plait.Pruned, error) {
+	return serve[plait.Pruned](ctx, c, protocol.ActivityPrune, protocol.PruneInput{DryRun: dryRun})
+}
+
+// Freeze returns a finished run as one JSON recording, for package testsuite to replay.
+func (c *Client) Freeze(ctx context.Context, id string) ([]byte, error) {
+	if _, err := c.history.Opening(ctx, id, false); err != nil {
+		return nil, notFound(id, err)
+	}
+	stored, err := serve[protocol.Value](ctx, c, protocol.ActivityFreeze, protocol.FreezeInput{ID: id})
+	if err != nil {
+		return nil, err
+	}
+	values, err := c.fetch(ctx, []string{stored.Key})
+	if err != nil {
+		return nil, err
+	}
+	return values[0], nil
+}
+
+func (c *Client) fetch(ctx context.Context, keys []string) ([][]byte, error) {
+	return protocol.Fetch(keys, func(input protocol.LoadInput) (protocol.Page, error) {
+		return serve[protocol.Page](ctx, c, protocol.ActivityLoad, input)
+	})
+}
+
+// serve has a worker run one activity, in a workflow that exists only for that.
+func serve[Out any](ctx context.Context, c *Client, activity string, input any) (Out, error) {
+	var output Out
+	run, err := c.temporal.ExecuteWorkflow(ctx, client.StartWorkflowOptions{
+		ID: "plait-service-" + NewID()[len("run-"):], TaskQueue: c.queue, StaticSummary: activity, EnableEagerStart: true,
+		WorkflowExecutionTimeout: protocol.ServiceTimeout,
+	}, protocol.WorkflowService, activity, input)
+	if err != nil {
+		return output, err
+	}
+	waiting, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	watchdog := time.AfterFunc(workerWait, func() {
+		if d, err := c.temporal.DescribeWorkflowExecution(waiting, run.GetID(), ""); err == nil && d.GetWorkflowExecutionInfo().GetHistoryLength() <= 2 {
+			cancel(fmt.Errorf("no worker polls the task queue %q; start one", c.queue))
+		}
+	})
+	defer watchdog.Stop()
+	err = run.Get(waiting, &output)
+	if waiting.Err() != nil {
+		err = context.Cause(waiting)
+	}
+	if waiting.Err() != nil || activity == protocol.ActivityLoad {
+		c.discard(ctx, run)
+	}
+	var refusal plait.Error
+	if failure, ok := errors.AsType[*temporal.ApplicationError](err); ok && failure.Type() == protocol.ErrorType && failure.Details(&refusal) == nil {
+		return output, &refusal
+	}
+	return output, err
+}
+
+// discard deletes a service workflow that must not run later, or whose history
+// is a copy of a stored value. A client that may not delete leaves it to expire.
+func (c *Client) discard(ctx context.Context, run client.WorkflowRun) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
+	defer cancel()
+	_, _ = c.temporal.WorkflowService().DeleteWorkflowExecution(ctx, &workflowservice.DeleteWorkflowExecutionRequest{
+		Namespace:         c.namespace,
+		WorkflowExecution: &commonpb.WorkflowExecution{WorkflowId: run.GetID(), RunId: run.GetRunID()},
+	})
+}

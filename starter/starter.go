@@ -1,0 +1,154 @@
+// Package starter starts, follows and steers runs. It needs only a Temporal
+// client: whatever lives on a worker's disk is read through that worker.
+package starter
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+	"unicode"
+
+	enumspb "go.temporal.io/api/enums/v1"
+	"go.temporal.io/api/serviceerror"
+	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/converter"
+
+	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/internal/history"
+	"github.com/plait-run/plait/internal/protocol"
+	"github.com/plait-run/plait/internal/spec"
+	"github.com/plait-run/plait/internal/text"
+)
+
+// Options configure a [Client].
+type Options struct {
+	// TaskQueue is where the workers poll. The default is [plait.DefaultTaskQueue].
+	TaskQueue string
+	// Namespace is the Temporal client's, if that is not "default". It is used only to
+	// delete the short-lived workflows through which large values are read.
+	Namespace string
+	// Codec must be the payload codec in the Temporal client's data converter, if it has one.
+	Codec converter.PayloadCodec
+}
+
+// Client reaches runs through Temporal. It is safe for concurrent use.
+type Client struct {
+	temporal         client.Client
+	history          history.Reader
+	queue, namespace string
+}
+
+// New makes a Client.
+func New(c client.Client, options Options) *Client {
+	return &Client{
+		temporal: c, history: history.NewReader(c, options.Codec),
+		queue: cmp.Or(options.TaskQueue, plait.DefaultTaskQueue), namespace: cmp.Or(options.Namespace, client.DefaultNamespace),
+	}
+}
+
+// ErrNotFound means that Temporal retains no run with an id.
+var ErrNotFound = errors.New("there is no such run")
+
+func notFound(id string, err error) error {
+	if history.IsNotFound(err) {
+		return fmt.Errorf("%w: %q", ErrNotFound, id)
+	}
+	return err
+}
+
+// NewID makes a request id that sorts by time.
+func NewID() string {
+	return "run-" + time.Now().UTC().Format("20060102-150405-") + strings.ToLower(rand.Text()[:8])
+}
+
+// Start returns once the request is accepted, with status running, or rejected.
+// A rejection is a Result, not an error. A request is answered once: the same id
+// and request again start nothing and get the same answer, and the same id with
+// another request is rejected as [plait.CodeRequestConflict].
+func (c *Client) Start(ctx context.Context, id string, request plait.Request) (plait.Result, error) {
+	if rejection, err := c.submit(ctx, id, request); err != nil || rejection != nil {
+		return rejected(id, rejection), err
+	}
+	opening, err := c.history.Opening(ctx, id, true)
+	if err != nil {
+		return plait.Result{}, err
+	}
+	if opening.Accepted == nil {
+		return c.Wait(ctx, id)
+	}
+	result := protocol.Blank(id, plait.StatusRunning)
+	result.Agent, result.Session = opening.Accepted.Agent, opening.Run.Session
+	result.SpecDigest, result.EnvironmentFingerprint = opening.Accepted.SpecDigest, opening.Accepted.Fingerprint
+	return result, nil
+}
+
+// Run is [Client.Start] and then [Client.Wait]. Ending ctx does not cancel the run.
+func (c *Client) Run(ctx context.Context, id string, request plait.Request) (plait.Result, error) {
+	if rejection, err := c.submit(ctx, id, request); err != nil || rejection != nil {
+		return rejected(id, rejection), err
+	}
+	return c.Wait(ctx, id)
+}
+
+// payloadBytes is the most that a request may come to as JSON, under Temporal's 2 MB.
+const payloadBytes = 2_000_000
+
+// submit starts the workflow unless it exists. It rejects only what Temporal
+// could not take; every other check is the workflow's, whoever starts it.
+func (c *Client) submit(ctx context.Context, id string, request plait.Request) (*plait.Error, error) {
+	if id == "" || len(id) > 200 || strings.ContainsFunc(id, unicode.IsControl) || strings.ToValidUTF8(id, "") != id {
+		return spec.Errorf(plait.CodeInvalidRequest, "the request id must be 1 to 200 bytes of printable text"), nil
+	}
+	raw, err := json.Marshal(request)
+	if err != nil {
+		return nil, err
+	}
+	if len(raw) > payloadBytes {
+		return spec.Coded(cmp.Or(spec.CheckRequest(request), fmt.Errorf(
+			"the request is %d bytes as JSON and Temporal takes 2 MB; put large data in a file that a tool can read", len(raw))), plait.CodeInvalidRequest), nil
+	}
+	_, err = c.temporal.ExecuteWorkflow(ctx, client.StartWorkflowOptions{
+		ID: id, TaskQueue: c.queue, StaticSummary: summary(request.Input), EnableEagerStart: true,
+		WorkflowIDReusePolicy:                    enumspb.WORKFLOW_ID_REUSE_POLICY_REJECT_DUPLICATE,
+		WorkflowExecutionErrorWhenAlreadyStarted: true,
+	}, plait.WorkflowType, json.RawMessage(raw))
+	if _, exists := errors.AsType[*serviceerror.WorkflowExecutionAlreadyStarted](err); !exists {
+		return nil, err
+	}
+	opening, err := c.history.Opening(ctx, id, false)
+	if errors.Is(err, history.ErrNotARun) || err == nil && opening.RequestDigest != spec.RequestDigest(raw) {
+		return spec.Errorf(plait.CodeRequestConflict, "the id %q was used for a different request; choose a new id, or send the same request to get its answer", id), nil
+	}
+	return nil, err
+}
+
+// summary is the question for the Web UI, which would read it as Markdown.
+func summary(input string) string {
+	var out strings.Builder
+	for _, r := range text.Line(input, 150) {
+		if strings.ContainsRune("\\`*_[]<>&#~|!", r) {
+			out.WriteByte('\\')
+		}
+		out.WriteRune(r)
+	}
+	const limit = 300 // Temporal takes 400 bytes, with the JSON and its metadata
+	short := out.String()
+	for encoded, _ := json.Marshal(short); len(encoded) > limit; encoded, _ = json.Marshal(short) {
+		short = text.Clip(short, len(short)*3/4)
+	}
+	return short
+}
+
+func rejected(id string, rejection *plait.Error) plait.Result {
+	if rejection == nil {
+		return plait.Result{}
+	}
+	result := protocol.Blank(id, plait.StatusRejected)
+	result.FailureCode, result.Message = rejection.Code, rejection.Message
+	return result
+}

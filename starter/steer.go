@@ -1,0 +1,84 @@
+package starter
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"go.temporal.io/api/serviceerror"
+	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/temporal"
+
+	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/internal/history"
+	"github.com/plait-run/plait/internal/protocol"
+)
+
+// ErrRefused means that a run could not apply a command. The error that wraps it says why.
+var ErrRefused = errors.New("the run refused")
+
+// Answer settles a question or an approval. Set AskID to that of the ask that
+// the person saw.
+func (c *Client) Answer(ctx context.Context, id string, signal plait.AnswerSignal) error {
+	return c.update(ctx, id, plait.SignalAnswer, signal)
+}
+
+// Retry runs a paused step again, or gives it up.
+func (c *Client) Retry(ctx context.Context, id string, signal plait.RetrySignal) error {
+	return c.update(ctx, id, plait.SignalRetry, signal)
+}
+
+// SetApproval changes a live run's approval mode. Auto and deny also settle its open approvals.
+func (c *Client) SetApproval(ctx context.Context, id string, signal plait.ApprovalSignal) error {
+	return c.update(ctx, id, plait.SignalApproval, signal)
+}
+
+// Cancel asks a run to stop. It needs no worker: the request waits for one.
+// [Client.Wait] returns the partial result.
+func (c *Client) Cancel(ctx context.Context, id string, signal plait.CancelSignal) error {
+	return c.gone(ctx, id, c.temporal.SignalWorkflow(ctx, id, "", plait.SignalCancel, signal))
+}
+
+func (c *Client) update(ctx context.Context, id, name string, payload any) error {
+	asking, cancel := context.WithTimeout(ctx, workerWait)
+	defer cancel()
+	handle, err := c.temporal.UpdateWorkflow(asking, client.UpdateWorkflowOptions{
+		WorkflowID: id, UpdateName: name, Args: []any{payload}, WaitForStage: client.WorkflowUpdateStageCompleted,
+	})
+	if err == nil {
+		err = handle.Get(asking, nil)
+	}
+	if refusal, ok := errors.AsType[*temporal.ApplicationError](err); ok && refusal.Type() == protocol.RefusedType {
+		return fmt.Errorf("%w: %s", ErrRefused, refusal.Message())
+	}
+	if err != nil && !history.IsNotFound(err) {
+		return noWorker(ctx, asking, id, err)
+	}
+	return c.gone(ctx, id, err)
+}
+
+// gone tells a run that has ended from one that never was, which Temporal reports alike.
+func (c *Client) gone(ctx context.Context, id string, err error) error {
+	if history.IsNotFound(err) {
+		if exists, _ := c.history.Exists(ctx, id); exists {
+			return fmt.Errorf("%w: it has ended", ErrRefused)
+		}
+	}
+	return notFound(id, err)
+}
+
+// isPassing reports whether a query failed only because its workflow is between tasks.
+func isPassing(err error) bool {
+	_, notReady := errors.AsType[*serviceerror.WorkflowNotReady](err)
+	_, unpolled := errors.AsType[*serviceerror.FailedPrecondition](err)
+	return notReady || unpolled
+}
+
+// noWorker explains a call that outlasted its own deadline.
+func noWorker(ctx, asking context.Context, id string, err error) error {
+	_, timedOut := errors.AsType[*serviceerror.DeadlineExceeded](err)
+	if ctx.Err() == nil && (asking.Err() != nil || timedOut) {
+		return fmt.Errorf("no worker answered for run %s; start one on its task queue: %w", id, err)
+	}
+	return notFound(id, err)
+}

@@ -1,0 +1,53 @@
+package worker
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+
+	"github.com/google/jsonschema-go/jsonschema"
+
+	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/internal/jsonx"
+)
+
+// NewTool makes a tool of a typed function. In must be a struct: its fields are
+// the parameters, the required ones in positional order. A field is optional if its json tag has
+// omitempty or omitzero, and a jsonschema tag describes it to the planner.
+// [plait.IdempotencyKey] reads the call's key from the context.
+//
+// NewTool panics if In has no JSON Schema, which is a mistake in the program.
+func NewTool[In, Out any](name, description string, effect plait.Effect, call func(context.Context, In) (Out, error)) plait.Tool {
+	input, err := jsonschema.For[In](nil)
+	if err == nil && input.Type != "object" {
+		err = fmt.Errorf("it must be a struct, not %T", *new(In))
+	}
+	if err != nil {
+		panic(fmt.Sprintf("the input of tool %s: %v", name, err))
+	}
+	spec := plait.ToolSpec{Name: name, Description: description, Effect: effect, InputSchema: jsonx.Must(input)}
+	// An output with no schema is only less well described to the planner.
+	if output, err := jsonschema.For[Out](nil); err == nil {
+		spec.OutputSchema = jsonx.Must(output)
+	}
+	return typedTool[In, Out]{spec, call}
+}
+
+type typedTool[In, Out any] struct {
+	spec plait.ToolSpec
+	call func(context.Context, In) (Out, error)
+}
+
+func (t typedTool[In, Out]) Spec() plait.ToolSpec { return t.spec }
+
+func (t typedTool[In, Out]) Call(ctx context.Context, arguments json.RawMessage) (json.RawMessage, error) {
+	var input In
+	if err := jsonx.Strict(arguments, &input); err != nil {
+		return nil, fmt.Errorf("the arguments do not fit: %w", err)
+	}
+	output, err := t.call(ctx, input)
+	if err != nil {
+		return nil, err
+	}
+	return jsonx.Marshal(output)
+}

@@ -1,0 +1,156 @@
+// Package worker runs agents: on a Temporal worker of its own ([New]), or on
+// one that your program already has ([Register]).
+package worker
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"go.opentelemetry.io/otel/trace"
+	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/converter"
+	temporalworker "go.temporal.io/sdk/worker"
+	"go.uber.org/zap"
+
+	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/activities"
+	"github.com/plait-run/plait/internal/blob"
+	"github.com/plait-run/plait/internal/history"
+	"github.com/plait-run/plait/internal/host"
+	"github.com/plait-run/plait/internal/resolve"
+	"github.com/plait-run/plait/internal/statedir"
+	"github.com/plait-run/plait/internal/telemetry"
+	"github.com/plait-run/plait/internal/world"
+	"github.com/plait-run/plait/workflows"
+)
+
+// Options configure a worker. The zero value runs the agent files of the
+// current directory.
+type Options struct {
+	// TaskQueue is for [New]. The default is [plait.DefaultTaskQueue].
+	TaskQueue string
+	// Dir holds agents/ and is the workspace. The default is the current directory.
+	Dir string
+	// StateDir holds large values, sessions and undo data. Workers on one task
+	// queue must share it. The default is .plait in Dir.
+	StateDir string
+	// Env adds NAME=value entries to the process's environment, for Plait alone.
+	Env []string
+	// Trust runs agent files without confirmation, as does PLAIT_TRUST=1.
+	Trust bool
+
+	// Agents are defined in code. They hide files of the same name, and need no confirmation.
+	Agents []plait.Agent
+	// Tools are offered to the agents that name them in [plait.Agent.GoTools].
+	Tools []plait.Tool
+	// Models adds providers: the model "mine/large" goes to Models["mine"].
+	Models map[string]plait.Model
+	// Codec encodes what is stored in StateDir's blobs. It must be the codec in
+	// the client's data converter, which encodes history.
+	Codec converter.PayloadCodec
+
+	// Log gets providers' own error messages, among others. The default is zap.L().
+	Log *zap.Logger
+	// Traces gets a span for each attempt. TraceContent adds prompts and results.
+	Traces       trace.TracerProvider
+	TraceContent bool
+	// Metrics gets Plait's Prometheus collectors.
+	Metrics prometheus.Registerer
+}
+
+// Worker is Plait on a Temporal worker.
+type Worker struct {
+	temporal temporalworker.Worker
+	host     *host.Host
+}
+
+// New makes a Temporal worker that runs agents and nothing else.
+func New(c client.Client, options Options) (*Worker, error) {
+	queue := cmp.Or(options.TaskQueue, plait.DefaultTaskQueue)
+	return Register(temporalworker.New(c, queue, Tune(temporalworker.Options{})), c, options)
+}
+
+// Register adds Plait to your own Temporal worker, which c made. Pass that
+// worker's options through [Tune], and stop it with [Worker.Stop].
+func Register(w temporalworker.Worker, c client.Client, options Options) (*Worker, error) {
+	dir := cmp.Or(options.Dir, ".")
+	if _, err := os.Stat(dir); err != nil {
+		return nil, fmt.Errorf("the project directory cannot be used: %w", err)
+	}
+	state, err := statedir.Open(cmp.Or(options.StateDir, filepath.Join(dir, ".plait")))
+	if err != nil {
+		return nil, err
+	}
+	reader := history.NewReader(c, options.Codec)
+	trusted, _ := strconv.ParseBool(os.Getenv("PLAIT_TRUST")) // anything else is no
+	h, err := host.New(host.Config{
+		Dir: dir, StateDir: state.Path, Runs: reader, Environ: append(os.Environ(), options.Env...), Trust: options.Trust || trusted,
+		Agents: options.Agents, Tools: options.Tools, Models: options.Models, Log: cmp.Or(options.Log, zap.L()),
+	})
+	if err != nil {
+		return nil, err
+	}
+	observer, err := telemetry.New(telemetry.Config{Traces: options.Traces, Content: options.TraceContent, Metrics: options.Metrics, Queue: h.Queue})
+	if err != nil {
+		h.Close()
+		return nil, err
+	}
+	var blobs blob.Store = h.Blobs
+	if options.Codec != nil {
+		blobs = blob.Encoded{Store: blobs, Codec: options.Codec}
+	}
+	store := resolve.NewStore(state.ID, blobs)
+	workflows.Register(w)
+	activities.Register(w, world.Setup{
+		World: h, Keeper: h, Temporal: link{c}, Store: store, Secrets: h.Secrets, Log: h.Log, Observer: observer,
+	})
+	return &Worker{temporal: w, host: h}, nil
+}
+
+// Tune fills in the Temporal worker options that Plait is fast and safe with.
+// Those that are already set stay.
+func Tune(o temporalworker.Options) temporalworker.Options {
+	if o.Tuner == nil {
+		// Tools are bounded by each run's concurrency and models by their provider's
+		// queue. A low bound here would let either starve the other.
+		o.MaxConcurrentActivityExecutionSize = cmp.Or(o.MaxConcurrentActivityExecutionSize, 20_000)
+	}
+	if o.ActivityTaskPollerBehavior == nil {
+		o.MaxConcurrentActivityTaskPollers = cmp.Or(o.MaxConcurrentActivityTaskPollers, 8)
+	}
+	if o.WorkflowTaskPollerBehavior == nil {
+		o.MaxConcurrentWorkflowTaskPollers = cmp.Or(o.MaxConcurrentWorkflowTaskPollers, 8)
+	}
+	o.MaxEagerActivityReservationsPerWorkflowTask = cmp.Or(o.MaxEagerActivityReservationsPerWorkflowTask, new(64))
+	o.WorkerStopTimeout = cmp.Or(o.WorkerStopTimeout, 30*time.Second)
+	o.StickyScheduleToStartTimeout = cmp.Or(o.StickyScheduleToStartTimeout, 2*time.Second)
+	// Handing over a run of 10,000 tasks encodes megabytes without yielding.
+	o.DeadlockDetectionTimeout = cmp.Or(o.DeadlockDetectionTimeout, 8*time.Second)
+	return o
+}
+
+// Start begins polling, and returns.
+func (w *Worker) Start() error { return w.temporal.Start() }
+
+// Stop stops polling, gives running calls 30 seconds, and stops the tool servers.
+func (w *Worker) Stop() {
+	w.host.Drain()
+	w.temporal.Stop()
+	w.host.Close()
+}
+
+// Run starts the worker, and stops it when ctx ends.
+func (w *Worker) Run(ctx context.Context) error {
+	defer w.Stop()
+	if err := w.Start(); err != nil {
+		return err
+	}
+	<-ctx.Done()
+	return nil
+}
