@@ -157,7 +157,9 @@ func newWorker(c client.Client) worker.Worker {
 	w.RegisterWorkflow(Parked)
 	w.RegisterWorkflow(Sleeper)
 	w.RegisterWorkflow(Parent)
+	w.RegisterWorkflow(Hung)
 	w.RegisterActivity(Now)
+	w.RegisterActivity(Hang)
 	return w
 }
 
@@ -247,4 +249,19 @@ func Parent(ctx workflow.Context, children int) error {
 		}
 	}
 	return nil
+}
+
+// hanging is told when a Hang activity has started.
+var hanging = make(chan struct{})
+
+func Hang(ctx context.Context) error {
+	hanging <- struct{}{}
+	<-ctx.Done()
+	return ctx.Err()
+}
+
+// Hung ends only when its activity has seen that it was cancelled.
+func Hung(ctx workflow.Context) error {
+	options := workflow.ActivityOptions{StartToCloseTimeout: time.Hour, WaitForCancellation: true}
+	return workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, options), Hang).Get(ctx, nil)
 }

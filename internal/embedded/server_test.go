@@ -13,6 +13,7 @@ import (
 	"go.temporal.io/api/enums/v1"
 	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/temporal"
 )
 
 func count(t *testing.T, c client.Client, query string) int {
@@ -71,6 +72,14 @@ func TestServer(t *testing.T) {
 		require.NoError(t, run.Get(limit(t), nil))
 		query := "ExecutionStatus = 'Terminated' AND ParentWorkflowId = '" + run.GetID() + "'"
 		assert.Eventually(t, func() bool { return count(t, c, query) == 12 }, eventually, often)
+	})
+
+	t.Run("cancels an activity that sends no heartbeat", func(t *testing.T) {
+		run := start(t, c, Hung)
+		<-hanging
+		require.NoError(t, c.CancelWorkflow(limit(t), run.GetID(), ""))
+		err := run.Get(limit(t), nil)
+		assert.True(t, temporal.IsCanceledError(err), err)
 	})
 
 	t.Run("runs schedules", func(t *testing.T) {
