@@ -1,0 +1,40 @@
+package demo
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"github.com/plait-run/plait"
+)
+
+// model streams the script word by word. It keeps no state, so a retry or a
+// second worker gets the same replies.
+type model struct{ pace time.Duration }
+
+func (m model) Generate(ctx context.Context, request plait.ModelRequest, emit func(plait.Delta)) (plait.ModelReply, error) {
+	var prompt strings.Builder
+	for _, message := range request.Messages {
+		prompt.WriteString(message.Content + "\n")
+	}
+	reply, err := script(request.Step, prompt.String())
+	if err != nil {
+		return plait.ModelReply{}, &plait.ModelError{Reason: plait.ReasonPermanent, Message: err.Error()}
+	}
+	tokens := &plait.Tokens{Input: estimate(request.System + prompt.String())}
+	for line := range strings.Lines(reply) {
+		for _, word := range strings.SplitAfter(line, " ") {
+			select {
+			case <-ctx.Done():
+				return plait.ModelReply{Tokens: tokens}, ctx.Err()
+			case <-time.After(m.pace):
+				emit(plait.Delta{Text: word})
+			}
+		}
+		tokens.Output += estimate(line)
+	}
+	return plait.ModelReply{Tokens: tokens}, nil
+}
+
+// estimate counts a token for every four bytes.
+func estimate(text string) int { return (len(text) + 3) / 4 }
