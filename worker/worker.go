@@ -129,7 +129,7 @@ func Tune(o temporalworker.Options) temporalworker.Options {
 	}
 	o.MaxEagerActivityReservationsPerWorkflowTask = cmp.Or(o.MaxEagerActivityReservationsPerWorkflowTask, new(64))
 	o.WorkerStopTimeout = cmp.Or(o.WorkerStopTimeout, 30*time.Second)
-	o.StickyScheduleToStartTimeout = cmp.Or(o.StickyScheduleToStartTimeout, 2*time.Second)
+	o.StickyScheduleToStartTimeout = cmp.Or(o.StickyScheduleToStartTimeout, time.Second)
 	// Handing over a run of 10,000 tasks encodes megabytes without yielding.
 	o.DeadlockDetectionTimeout = cmp.Or(o.DeadlockDetectionTimeout, 8*time.Second)
 	return o

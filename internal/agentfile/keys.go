@@ -202,7 +202,8 @@ func timeoutKeys(t *plait.Timeouts) []key {
 }
 
 func hookKeys(h *plait.Hooks) []key {
-	argv := refined(arguments, func(argv []string) string {
+	// A hook is run as written, so that its shell can have its own dollar signs.
+	argv := refined(list(word), func(argv []string) string {
 		if len(argv) > 0 && strings.TrimSpace(argv[0]) == "" {
 			return "must start with a command"
 		}

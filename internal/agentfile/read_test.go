@@ -258,7 +258,7 @@ var deeperMistakes = map[string]string{
 	"\noutput_schema: {type: objekt}":                                 "2: output_schema is not a usable JSON Schema",
 	"output_schema: {maximum: .inf}":                                  "JSON has no number for",
 	"planner: {temperature: .nan}":                                    "must be from 0 to 2",
-	"hooks:\n run_end:\n - a\n - ${UNSET}":                            "4: hooks.run_end[1]: variable UNSET is not set",
+	"mcpServers:\n s:\n  command: a\n  args: [a, '${UNSET}']":         "4: mcpServers.s.args[1]: variable UNSET is not set",
 	"mcpServers: {s: {command: '${input:key}'}}":                      "${input:…} asks an editor",
 	"mcpServers: {s: {command: '${EMPTY}'}}":                          "is empty once its variables are expanded",
 	"mcpServers: {s: {url: '${NOT_A_URL}'}}":                          "must be a URL",
@@ -315,7 +315,7 @@ func TestMistakes(t *testing.T) {
 }
 
 func TestProblemsComeTogetherInOrder(t *testing.T) {
-	_, err := load(t, "hooks: {run_end: ['${UNSET}']}\nmdoel: a/b\nretry: {max_attempts: 0}")
+	_, err := load(t, "hooks: {run_end: ['']}\nmdoel: a/b\nretry: {max_attempts: 0}")
 	assert.Regexp(t, `^agents/a.yaml:1: hooks.*\nagents/a.yaml:2: unknown.*\nagents/a.yaml:3: retry.*$`, refusal(t, err, plait.CodeAgentInvalid))
 
 	_, err = load(t, "fallback: ["+strings.Repeat("x,", 100)+"]")
@@ -341,7 +341,7 @@ func TestFromCode(t *testing.T) {
 		"timeouts.idle must not be negative":      {Name: "a", Timeouts: plait.Timeouts{Idle: -1}},
 		"needs a command or a url":                {Name: "a", MCPServers: map[string]plait.MCPServer{"s": {}}},
 		"must be a URL":                           {Name: "a", MCPServers: map[string]plait.MCPServer{"s": {URL: "h"}}},
-		"no closing brace":                        {Name: "a", Hooks: plait.Hooks{RunEnd: []string{"${"}}},
+		"no closing brace":                        {Name: "a", MCPServers: map[string]plait.MCPServer{"s": {Command: "${"}}},
 		"JSON input":                              {Name: "a", OutputSchema: json.RawMessage("{")},
 	} {
 		_, err := FromCode(agent)

@@ -65,10 +65,12 @@ func (f Finder) scripts(agent plait.Agent, workspace string) ([]Script, error) {
 	return scripts, nil
 }
 
-// expand is for values that have passed validation.
+// expand leaves a value as it is if only a hook's shell can expand it.
 func (f Finder) expand(value string) string {
-	expanded, _ := secret.Expand(value, f.Lookup)
-	return expanded
+	if expanded, err := secret.Expand(value, f.Lookup); err == nil {
+		return expanded
+	}
+	return value
 }
 
 // programs finds the files that a command line would run from dir.

@@ -47,6 +47,7 @@ func TestNeeded(t *testing.T) {
 		"providers: {p: {base_url: 'http://h'}}":                               true,
 		"mcpServers: {s: {command: c}}":                                        true,
 		"mcpServers: {s: {url: 'http://h'}}":                                   true,
+		"go_tools: [refund]":                                                   true,
 		"hooks: {session_end: [c]}":                                            true,
 		"activities: {a: {task_queue: q, effect: read}}":                       true,
 		"builtin: [write_file]":                                                true,
@@ -186,7 +187,6 @@ Connects to:
 
 Reads these variables:
   BILLING: passed to server billing, sent to https://docs.example.com/mcp?key=[redacted]
-  CHANNEL: passed to hook run_end
   OPENAI_API_KEY: sent to https://proxy.example.com/v1
   OTHER_KEY: sent to the usual address of groq
 

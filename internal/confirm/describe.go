@@ -93,7 +93,6 @@ func (d *description) commands(agent plait.Agent) (lines []string) {
 func (d *description) hooks(agent plait.Agent) (lines []string) {
 	for _, hook := range agentfile.Hooks(agent.Hooks) {
 		lines = append(lines, hook.Event+": "+commandLine(hook.Argv))
-		d.reads("passed to hook "+hook.Event, hook.Argv...)
 	}
 	return lines
 }

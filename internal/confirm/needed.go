@@ -10,7 +10,8 @@ import (
 )
 
 // Needed reports whether a file can run a command, contact an address of its
-// choosing, read a key of its choosing, or write.
+// choosing, read a key of its choosing, or write. Go tools count, as only their
+// worker knows whether they write.
 func Needed(file *agentfile.File) bool {
 	if file.Origin == agentfile.OriginBuiltin || file.Origin == agentfile.OriginCode {
 		return false
@@ -26,7 +27,7 @@ func Needed(file *agentfile.File) bool {
 			return true
 		}
 	}
-	return len(agent.MCPServers)+len(agent.Activities)+len(agentfile.Hooks(agent.Hooks)) > 0 || slices.ContainsFunc(agent.Builtin, writes)
+	return len(agent.MCPServers)+len(agent.Activities)+len(agent.GoTools)+len(agentfile.Hooks(agent.Hooks)) > 0 || slices.ContainsFunc(agent.Builtin, writes)
 }
 
 // redirects reports whether a provider changes where requests go, or with which key.
