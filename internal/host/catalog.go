@@ -176,7 +176,7 @@ func (h *Host) agentOffers(ctx context.Context, agent plait.Agent, workspace str
 
 // serverOffers asks all of an agent's MCP servers at once.
 func (h *Host) serverOffers(ctx context.Context, file *agentfile.File) ([]spec.Offer, error) {
-	wiring := spec.Wiring{Providers: file.Agent.Providers, Servers: file.Agent.MCPServers}
+	wiring := spec.Wiring{Providers: file.Agent.Providers, Servers: file.Agent.MCPServers, Hooks: file.Agent.Hooks}
 	names := slices.Sorted(maps.Keys(wiring.Servers))
 	lists, errs := make([][]spec.Offer, len(names)), make([]error, len(names))
 	var group sync.WaitGroup

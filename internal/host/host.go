@@ -168,7 +168,9 @@ func workerSecrets() []string {
 func (h *Host) environ(digest string, wiring spec.Wiring) []string {
 	environ, _ := h.environs.Get(digest, 1, func() ([]string, error) { // it cannot fail
 		names, values := secret.Of(plait.Agent{Providers: wiring.Providers, MCPServers: wiring.Servers}, h.lookup)
-		h.Secrets.Add(values...)
+		// A variable that a hook's shell reads must stay set, but is still redacted.
+		_, hookValues := secret.Of(plait.Agent{Hooks: wiring.Hooks}, h.lookup)
+		h.Secrets.Add(append(values, hookValues...)...)
 		return secret.Without(h.config.Environ, append(names, workerSecrets()...)), nil
 	})
 	return environ
