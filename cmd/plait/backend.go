@@ -1,0 +1,115 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/contrib/envconfig"
+	"go.uber.org/zap"
+
+	"github.com/plait-run/plait/internal/embedded"
+	"github.com/plait-run/plait/internal/statedir"
+	"github.com/plait-run/plait/starter"
+	"github.com/plait-run/plait/worker"
+)
+
+// backend is the Temporal server that a command talks to.
+type backend struct {
+	*app
+	client    client.Client
+	namespace string
+	address   string
+	// link is nil unless the server is the project's embedded one.
+	link    *embedded.Link
+	options worker.Options
+}
+
+// connection says how a command reaches a server.
+type connection struct {
+	embedded.Options
+	// local ignores any configured server.
+	local bool
+	// loud logs to stderr as well as to the log file.
+	loud bool
+}
+
+func (a *app) stateDir() string { return filepath.Join(a.dir, ".plait") }
+
+func usesCluster() bool {
+	return cmp.Or(os.Getenv("TEMPORAL_ADDRESS"), os.Getenv("TEMPORAL_PROFILE"), os.Getenv("TEMPORAL_CONFIG_FILE")) != ""
+}
+
+// connect reaches the configured Temporal server, or else hosts or joins the embedded one.
+func (a *app) connect(ctx context.Context, how connection) (*backend, error) {
+	b := &backend{app: a, options: worker.Options{Dir: a.dir, Trust: a.trust}}
+	var options client.Options
+	var err error
+	if usesCluster() && !how.local {
+		if options, err = envconfig.LoadDefaultClientOptions(); err != nil {
+			return nil, usagef("the Temporal settings cannot be used: %w", err)
+		}
+		b.address, b.options.Log = cmp.Or(options.HostPort, client.DefaultHostPort), zap.NewNop()
+	} else if options, err = b.embed(ctx, how.Options); err != nil {
+		return nil, err
+	}
+	if how.loud {
+		b.options.Log = a.alsoToStderr(b.options.Log)
+	}
+	options.Logger, b.namespace = temporalLog{b.options.Log.Sugar()}, options.Namespace
+	if err := b.trace(ctx, &options); err != nil {
+		return nil, err
+	}
+	dialing, cancel := context.WithTimeout(ctx, 30*time.Second)
+	defer cancel()
+	if b.client, err = client.DialContext(dialing, options); err != nil {
+		return nil, fmt.Errorf("no Temporal server answers at %s; check it and the TEMPORAL_ variables, or unset them to use the embedded server: %w", b.address, err)
+	}
+	a.later(b.client.Close)
+	return b, nil
+}
+
+func (b *backend) embed(ctx context.Context, options embedded.Options) (client.Options, error) {
+	var err error
+	if options.State, err = statedir.Open(b.stateDir()); err != nil {
+		return client.Options{}, err
+	}
+	if b.options.Log, err = b.openLog(); err != nil {
+		return client.Options{}, err
+	}
+	options.Notice = func(notice string) { b.sayf("%s", notice) }
+	if b.link, err = embedded.Join(ctx, options); err != nil {
+		return client.Options{}, err
+	}
+	b.address = b.link.Address()
+	b.later(func() {
+		if err := b.link.Close(); err != nil {
+			b.sayf("plait: stopping the embedded server: %v", err)
+		}
+	})
+	return b.link.ClientOptions(), nil
+}
+
+// failed reports an embedded server that could not be taken over.
+func (b *backend) failed() <-chan error {
+	if b.link == nil {
+		return nil
+	}
+	return b.link.Failed()
+}
+
+func (b *backend) starter(queue string) *starter.Client {
+	return starter.New(b.client, starter.Options{TaskQueue: queue, Namespace: b.namespace})
+}
+
+// logHint says where providers' own error messages are.
+func (b *backend) logHint() string {
+	if b.link == nil {
+		return "the provider's own message is in the worker's log, under that hash"
+	}
+	return "the provider's own message is in " + b.logPath() + ", under that hash"
+}

@@ -1,0 +1,118 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/cmd/plait/internal/view"
+	"github.com/plait-run/plait/internal/agentfile"
+	"github.com/plait-run/plait/internal/spec"
+	"github.com/plait-run/plait/internal/text"
+)
+
+// checked is what `plait check` found.
+type checked struct {
+	Agent       string        `json:"agent"`
+	Path        string        `json:"path,omitempty"`
+	SpecDigest  string        `json:"spec_digest"`
+	Fingerprint string        `json:"environment_fingerprint,omitempty"`
+	Planner     string        `json:"planner,omitempty"`
+	Joiner      string        `json:"joiner,omitempty"`
+	Tools       []checkedTool `json:"tools"`
+	Warnings    []string      `json:"warnings"`
+}
+
+type checkedTool struct {
+	Name     string         `json:"name"`
+	Source   string         `json:"source"`
+	Effect   plait.Effect   `json:"effect"`
+	Approval plait.Approval `json:"approval"`
+}
+
+func (a *app) checkCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "check NAME", Short: "Validate an agent file and list its tools",
+		Long: `Validate an agent file. If it is confirmed, also start its tool servers and list
+its tools as a run would see them. No model is called.`,
+		Example: "  plait check support", Args: cobra.ExactArgs(1), ValidArgsFunction: a.completeAgents,
+		RunE: func(command *cobra.Command, args []string) error { return a.check(command.Context(), args[0]) },
+	}
+}
+
+func (a *app) check(ctx context.Context, name string) error {
+	h, err := a.inspector()
+	if err != nil {
+		return err
+	}
+	file, err := h.Load(name, "")
+	if err != nil {
+		return err
+	}
+	report := checked{Agent: file.Agent.Name, Path: file.Path, SpecDigest: file.Digest, Tools: []checkedTool{}, Warnings: []string{}}
+	agent, models, err := h.Inspect(ctx, file)
+	switch {
+	case err != nil && spec.Coded(err, "").Code == plait.CodeNotConfirmed:
+		report.Warnings = append(report.Warnings, "its tools were not listed: "+spec.Coded(err, "").Message)
+	case err != nil:
+		return err
+	case models != nil && spec.Coded(models, "").Code == plait.CodeAgentInvalid:
+		return spec.Errorf(plait.CodeAgentInvalid, "%s: %s", where(file), spec.Coded(models, "").Message)
+	default:
+		report.describe(file, agent, models)
+	}
+	err = a.show(report, func() { report.print(a, file) })
+	for _, warning := range report.Warnings {
+		a.sayf("warning: %s", text.Safe(warning))
+	}
+	return err
+}
+
+func (c *checked) describe(file *agentfile.File, agent *spec.Agent, models error) {
+	c.Fingerprint, c.Planner, c.Joiner = agent.Fingerprint, agent.Planner.Model, agent.Joiner.Model
+	if models != nil {
+		c.Warnings = append(c.Warnings, spec.Coded(models, "").Message)
+	}
+	var fix strings.Builder
+	for _, tool := range agent.Tools {
+		c.Tools = append(c.Tools, checkedTool{tool.Name, tool.Policy.Source, tool.Policy.Effect, tool.Policy.Mode("")})
+		if tool.Policy.Kind == spec.KindMCP && tool.Declared != plait.EffectRead && spec.Settings(file.Agent.Tools, tool.Name, tool.Original).Effect == "" {
+			fmt.Fprintf(&fix, "\n  %s: {effect: read}", yamlKey(tool.Name))
+		}
+	}
+	if fix.Len() > 0 {
+		c.Warnings = append(c.Warnings, `some tools have no read-only hint (readOnlyHint), so they count as writes: each waits for
+the whole plan and for approval, runs alone in plan order, and is not retried.
+Add the lines for those that only read. For a real write, effect: write ends this warning.
+
+tools:`+fix.String())
+	}
+}
+
+func yamlKey(name string) string {
+	if strings.ContainsAny(name, ".-") {
+		return strconv.Quote(name)
+	}
+	return name
+}
+
+func (c *checked) print(a *app, file *agentfile.File) {
+	fmt.Fprintf(a.stdout, "%s is valid.\n\n", where(file))
+	for _, fact := range [][2]string{{"planner", c.Planner}, {"joiner", c.Joiner}, {"spec_digest", c.SpecDigest}, {"environment_fingerprint", c.Fingerprint}} {
+		if fact[1] != "" {
+			fmt.Fprintf(a.stdout, "%-24s %s\n", fact[0], text.Safe(fact[1]))
+		}
+	}
+	var rows [][]string
+	for _, tool := range c.Tools {
+		rows = append(rows, []string{tool.Name, text.Line(tool.Source, 60), string(tool.Effect), string(tool.Approval)})
+	}
+	if len(rows) > 0 {
+		fmt.Fprintln(a.stdout)
+		view.Table(a.stdout, []string{"TOOL", "SOURCE", "EFFECT", "APPROVAL"}, rows)
+	}
+}

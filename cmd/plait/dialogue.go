@@ -1,0 +1,199 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/cmd/plait/internal/view"
+	"github.com/plait-run/plait/internal/text"
+)
+
+func (a *app) onTerminal() bool { return view.IsTerminal(a.stdin) && view.IsTerminal(a.stderr) }
+
+// typed returns the lines that the person types from now on. What was typed
+// ahead is discarded, so that it cannot approve something unseen.
+func (a *app) typed() <-chan string {
+	if a.lines == nil {
+		lines := make(chan string)
+		a.lines = lines
+		go func() {
+			defer close(lines)
+			scanner := bufio.NewScanner(a.stdin)
+			scanner.Buffer(nil, plait.MaxTextBytes)
+			for scanner.Scan() {
+				lines <- scanner.Text()
+			}
+		}()
+	}
+	for {
+		select {
+		case _, open := <-a.lines:
+			if open {
+				continue
+			}
+		case <-time.After(30 * time.Millisecond):
+		}
+		return a.lines
+	}
+}
+
+// agrees asks a yes-or-no question on the terminal. The default is no.
+func (a *app) agrees(question string) bool {
+	lines := a.typed()
+	fmt.Fprintf(a.stderr, "%s [y/N] ", question)
+	reply := strings.ToLower(strings.TrimSpace(<-lines))
+	return reply == "y" || reply == "yes"
+}
+
+// dialogue asks a run's open asks inline, one at a time. The run goes on
+// meanwhile, and anyone else may settle an ask first.
+type dialogue struct {
+	*app
+	following
+	progress view.Progress
+	enabled  bool
+
+	// open is the ask on screen, or all the approvals of one loop.
+	open []plait.Ask
+	// settled holds the asks answered here, which a stale update may still show.
+	settled map[string]bool
+	// each is the loop that the person chose to go through one by one.
+	each string
+}
+
+func askKey(ask plait.Ask) string { return ask.Step + " " + ask.AskID }
+
+// loopOf is the step of the loop that an ask belongs to, or "".
+func loopOf(ask plait.Ask) string {
+	if dot := strings.LastIndex(ask.Step, "."); ask.Kind == plait.AskApproval && dot > strings.LastIndex(ask.Step, "/") {
+		return ask.Step[:dot]
+	}
+	return ""
+}
+
+// update reports whether a question is on screen.
+func (d *dialogue) update(ctx context.Context, result plait.Result) bool {
+	if len(d.open) > 0 {
+		same := func(ask plait.Ask) bool { return askKey(ask) == askKey(d.open[0]) }
+		if result.Truncated || slices.ContainsFunc(result.Waiting, same) {
+			return true
+		}
+		d.drop("That was settled elsewhere.")
+	}
+	if !d.enabled || len(d.unsettled(result)) == 0 {
+		return false
+	}
+	if result.Truncated { // a person must see all of what they approve
+		var err error
+		if result, err = d.runs.Status(ctx, d.id); err != nil {
+			return false
+		}
+	}
+	asks := d.unsettled(result)
+	if len(asks) == 0 {
+		return false
+	}
+	d.progress.Clear()
+	d.typed()
+	d.open = asks[:1]
+	if loop := loopOf(asks[0]); loop != "" && loop != d.each {
+		d.open = slices.DeleteFunc(asks, func(ask plait.Ask) bool { return loopOf(ask) != loop })
+	}
+	if len(d.open) > 1 {
+		view.Asks(d.stderr, d.open)
+	} else {
+		view.Ask(d.stderr, d.open[0])
+	}
+	d.prompt()
+	return true
+}
+
+func (d *dialogue) unsettled(result plait.Result) []plait.Ask {
+	return slices.DeleteFunc(slices.Clone(result.Waiting), func(ask plait.Ask) bool { return d.settled[askKey(ask)] })
+}
+
+func (d *dialogue) prompt() {
+	switch ask := d.open[0]; {
+	case len(d.open) > 1:
+		fmt.Fprintf(d.stderr, "Approve all %d? [y]es, [n]o, [e]ach in turn: ", len(d.open))
+	case ask.Kind == plait.AskApproval:
+		fmt.Fprint(d.stderr, "Approve? [y]es, [n]o, [a]ll for the rest of this run: ")
+	case ask.Kind == plait.AskRetry:
+		fmt.Fprint(d.stderr, "[r]etry, [s]kip this step, [c]ancel the run: ")
+	default:
+		fmt.Fprint(d.stderr, "> ")
+	}
+}
+
+// replies is nil, and so never ready, unless a question is on screen.
+func (d *dialogue) replies() <-chan string {
+	if len(d.open) == 0 {
+		return nil
+	}
+	return d.lines
+}
+
+func (d *dialogue) drop(why string) {
+	if len(d.open) > 0 {
+		d.open = nil
+		d.sayf("\n%s", why)
+	}
+}
+
+var errUnclear = errors.New("that is not one of the options")
+
+func (d *dialogue) reply(ctx context.Context, line string, ok bool) {
+	if !ok {
+		d.enabled = false
+		d.drop("No more input. Settle this from another terminal; `plait status " + view.Quote(d.id) + "` says how.")
+		return
+	}
+	if err := d.send(ctx, strings.TrimSpace(line)); err != nil {
+		d.sayf("%s", text.Safe(err.Error()))
+		d.prompt()
+		return
+	}
+	for _, ask := range d.open {
+		d.settled[askKey(ask)] = true
+	}
+	d.open = nil
+}
+
+func (d *dialogue) send(ctx context.Context, line string) error {
+	ask := d.open[0]
+	chose := func(option string) bool { return line != "" && strings.HasPrefix(option, strings.ToLower(line)) }
+	answer := plait.AnswerSignal{Step: ask.Step, AskID: ask.AskID}
+	switch {
+	case ask.Kind == plait.AskQuestion && line != "":
+		if n, err := strconv.Atoi(line); err == nil && n >= 1 && n <= len(ask.Choices) && !slices.Contains(ask.Choices, line) {
+			line = ask.Choices[n-1]
+		}
+		answer.Answer = &line
+		return d.runs.Answer(ctx, d.id, answer)
+	case ask.Kind == plait.AskRetry && (chose("retry") || chose("skip")):
+		return d.runs.Retry(ctx, d.id, plait.RetrySignal{Step: ask.Step, ExpectedFailedAttempt: ask.FailedAttempt, Skip: chose("skip")})
+	case ask.Kind == plait.AskRetry && chose("cancel"):
+		return d.runs.Cancel(ctx, d.id, plait.CancelSignal{Reason: "given up at " + ask.Step})
+	case ask.Kind != plait.AskApproval:
+		return errUnclear
+	case chose("yes") || chose("no") || len(d.open) > 1 && chose("all"):
+		if answer.Approve = new(!chose("no")); len(d.open) > 1 {
+			answer.Step, answer.AskID = loopOf(ask), ""
+		}
+		return d.runs.Answer(ctx, d.id, answer)
+	case chose("all"):
+		return d.runs.SetApproval(ctx, d.id, plait.ApprovalSignal{Mode: plait.ApprovalAuto})
+	case len(d.open) > 1 && chose("each"):
+		d.each, d.open = loopOf(ask), nil
+		return nil
+	default:
+		return errUnclear
+	}
+}

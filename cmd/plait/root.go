@@ -1,0 +1,159 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"runtime"
+	"runtime/debug"
+	"slices"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/cmd/plait/internal/view"
+	"github.com/plait-run/plait/internal/jsonx"
+	"github.com/plait-run/plait/internal/secret"
+	"github.com/plait-run/plait/internal/text"
+)
+
+// app is one invocation: its streams, its global flags, and what it has opened.
+type app struct {
+	stdin          io.Reader
+	stdout, stderr io.Writer
+
+	dir, envFile, taskQueue string
+	trust, json             bool
+
+	// parsed means that the command line was understood.
+	parsed  bool
+	closers []func()
+	lines   <-chan string
+}
+
+func (a *app) rootCommand() *cobra.Command {
+	cobra.EnableCommandSorting = false
+	root := &cobra.Command{
+		Use:   "plait",
+		Short: "Run LLM agents as durable plans on Temporal",
+		Example: `  plait demo
+  plait run "What is 17% of 2,340?"
+  plait init support && plait run -a support "Refund order 7"`,
+		Version: version(), SilenceUsage: true, SilenceErrors: true,
+		PersistentPreRunE: func(*cobra.Command, []string) error { return a.setUp() },
+	}
+	root.SetOut(a.stdout)
+	root.SetErr(a.stderr)
+	flags := root.PersistentFlags()
+	flags.StringVar(&a.dir, "dir", ".", "project directory, which holds agents/ and .plait/")
+	flags.StringVar(&a.envFile, "env-file", "", "load variables that are not yet set from this file")
+	flags.StringVar(&a.taskQueue, "task-queue", "", `Temporal task queue (default $PLAIT_TASK_QUEUE, else "plait")`)
+	flags.BoolVar(&a.trust, "trust", false, "let this command's own worker run agent files unconfirmed (or PLAIT_TRUST=1)")
+	flags.BoolVar(&a.json, "json", false, "print the result as JSON")
+
+	group := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+		for _, command := range commands {
+			command.GroupID = title
+			root.AddCommand(command)
+		}
+	}
+	group("Run", a.demoCommand(), a.runCommand(), a.devCommand(), a.workerCommand())
+	group("Follow", a.listCommand(), a.statusCommand(), a.watchCommand(), a.reportCommand(), a.queueCommand())
+	group("Steer", a.answerCommand(), a.decideCommand(true), a.decideCommand(false), a.approvalCommand(), a.retryCommand(), a.cancelCommand())
+	group("Agents", a.initCommand(), a.agentsCommand(), a.checkCommand(), a.confirmCommand())
+	group("State", a.sessionCommand(), a.rollbackCommand(), a.pruneCommand())
+	root.AddCommand(a.versionCommand())
+	return root
+}
+
+func (a *app) setUp() error {
+	a.parsed = true
+	if info, err := os.Stat(a.dir); err != nil || !info.IsDir() {
+		return usagef("--dir %s is not a directory", a.dir)
+	}
+	if a.envFile != "" {
+		variables, err := secret.ReadEnvFile(a.envFile)
+		if err != nil {
+			return usagef("%w", err)
+		}
+		for name, value := range variables {
+			if _, set := os.LookupEnv(name); !set {
+				if err := os.Setenv(name, value); err != nil {
+					return usagef("%s: %s: %w", a.envFile, name, err)
+				}
+			}
+		}
+	}
+	trusted, _ := strconv.ParseBool(os.Getenv("PLAIT_TRUST")) // anything else is no
+	a.trust = a.trust || trusted
+	a.taskQueue = cmp.Or(a.taskQueue, os.Getenv("PLAIT_TASK_QUEUE"), plait.DefaultTaskQueue)
+	return nil
+}
+
+// later registers something to close when the command ends, last in first out.
+func (a *app) later(release func()) { a.closers = append(a.closers, release) }
+
+func (a *app) close() {
+	for _, release := range slices.Backward(a.closers) {
+		release()
+	}
+	a.closers = nil
+}
+
+// sayf writes a line for the person. Only results go to stdout.
+func (a *app) sayf(format string, args ...any) { fmt.Fprintf(a.stderr, format+"\n", args...) }
+
+func (a *app) printJSON(value any) error {
+	data, err := jsonx.Marshal(value)
+	if err != nil {
+		return err
+	}
+	var out bytes.Buffer
+	if err := json.Indent(&out, jsonx.Unescape(data), "", "  "); err != nil {
+		return err
+	}
+	return a.print(out.String())
+}
+
+// print writes a result to stdout: exactly, unless that is a terminal.
+func (a *app) print(result string) error {
+	if view.IsTerminal(a.stdout) {
+		result = text.Safe(result)
+	}
+	_, err := fmt.Fprintln(a.stdout, result)
+	return err
+}
+
+// show prints a value as JSON with --json, and else lets render describe it.
+func (a *app) show(value any, render func()) error {
+	if a.json {
+		return a.printJSON(value)
+	}
+	render()
+	return nil
+}
+
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		return info.Main.Version
+	}
+	return "(devel)"
+}
+
+func (a *app) versionCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "version", Short: "Print the version", Example: "  plait version", Args: cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			build := struct {
+				Version string `json:"version"`
+				Go      string `json:"go"`
+			}{version(), runtime.Version()}
+			return a.show(build, func() { fmt.Fprintf(a.stdout, "plait %s %s\n", build.Version, build.Go) })
+		},
+	}
+}

@@ -1,0 +1,126 @@
+package main
+
+import (
+	"bytes"
+	"errors"
+	"io/fs"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/plait-run/plait/cmd/plait/internal/report"
+	"github.com/plait-run/plait/cmd/plait/internal/view"
+	"github.com/plait-run/plait/starter"
+)
+
+func (a *app) listCommand() *cobra.Command {
+	var limit int
+	command := &cobra.Command{
+		Use: "list", Short: "List runs: the open ones, then the latest", Example: "  plait list --limit 50", Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			if limit < 1 {
+				return usagef("--limit must be at least 1")
+			}
+			runs := []starter.Listing{}
+			if _, err := os.Stat(a.stateDir()); usesCluster() || !errors.Is(err, fs.ErrNotExist) {
+				b, err := a.connect(command.Context(), connection{})
+				if err != nil {
+					return err
+				}
+				if runs, err = b.starter(a.taskQueue).List(command.Context(), limit); err != nil {
+					return err
+				}
+			}
+			return a.show(runs, func() { view.List(a.stdout, runs, time.Now()) })
+		},
+	}
+	command.Flags().IntVar(&limit, "limit", 20, "most runs to list")
+	return command
+}
+
+func (a *app) statusCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "status ID", Short: "Show where a run stands, and why it was slow or failed",
+		Example: "  plait status ticket-42\n  plait status ticket-42 --json", Args: cobra.ExactArgs(1),
+		RunE: func(command *cobra.Command, args []string) error {
+			o, err := a.observe(command.Context(), args[0])
+			if err != nil {
+				return err
+			}
+			result, err := o.runs.Status(command.Context(), args[0])
+			if err != nil {
+				return err
+			}
+			if !result.Status.Done() && o.orphaned(o.place) {
+				defer a.sayf("No command is running this run. `plait watch %s` carries it on.", view.Quote(args[0]))
+			}
+			return a.show(result, func() { view.Status(a.stdout, result, o.logHint()) })
+		},
+	}
+}
+
+func (a *app) reportCommand() *cobra.Command {
+	var path string
+	command := &cobra.Command{
+		Use: "report ID -o FILE", Short: "Write a run as one HTML page, with its graph and timeline",
+		Example: "  plait report ticket-42 -o ticket-42.html", Args: cobra.ExactArgs(1),
+		RunE: func(command *cobra.Command, args []string) error {
+			if path == "" {
+				return usagef("give the page a name with -o FILE, or use -o - for standard output")
+			}
+			o, err := a.observe(command.Context(), args[0])
+			if err != nil {
+				return err
+			}
+			result, err := o.runs.Status(command.Context(), args[0])
+			if err != nil {
+				return err
+			}
+			var page bytes.Buffer
+			if err := report.Write(&page, result); err != nil {
+				return err
+			}
+			return a.writeOutput(path, page.Bytes())
+		},
+	}
+	command.Flags().StringVarP(&path, "output", "o", "", "file to write, or - for standard output")
+	return command
+}
+
+// writeOutput writes what -o asked for.
+func (a *app) writeOutput(path string, data []byte) error {
+	if path == "-" {
+		_, err := a.stdout.Write(data)
+		return err
+	}
+	if err := os.WriteFile(path, data, 0o644); err != nil {
+		return err
+	}
+	a.sayf("Wrote %s.", path)
+	return nil
+}
+
+func (a *app) queueCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "queue", Short: "Show a worker's open and waiting model calls", Example: "  plait queue", Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			b, err := a.connect(command.Context(), connection{})
+			if err != nil {
+				return err
+			}
+			runs, err := b.services(command.Context())
+			if err != nil {
+				return err
+			}
+			queue, err := runs.Queue(command.Context())
+			if err != nil {
+				return err
+			}
+			if !b.standing() {
+				defer a.sayf("No standing worker is running, so this is an idle worker's queue. `plait dev` starts one.")
+			}
+			return a.show(queue, func() { view.Queue(a.stdout, queue) })
+		},
+	}
+}

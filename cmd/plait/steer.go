@@ -1,0 +1,186 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/cmd/plait/internal/view"
+	"github.com/plait-run/plait/internal/text"
+)
+
+// steer sends one command about a step. ask is the step's open ask, or empty
+// if there is none, in which case the run itself says why it refuses.
+func (a *app) steer(ctx context.Context, id, step, done string, send func(observed, plait.Ask) error) error {
+	o, err := a.observe(ctx, id)
+	if err != nil {
+		return err
+	}
+	var ask plait.Ask
+	if o.open && step != "" {
+		result, err := o.runs.Status(ctx, id)
+		if err != nil {
+			return err
+		}
+		if i := slices.IndexFunc(result.Waiting, func(ask plait.Ask) bool { return ask.Step == step }); i >= 0 {
+			ask = result.Waiting[i]
+		}
+	}
+	if err := send(o, ask); err != nil {
+		return err
+	}
+	a.sayf("%s", text.Safe(done))
+	if o.orphaned(o.place) {
+		a.sayf("No command is running this run. `plait watch %s` carries it on.", view.Quote(id))
+	}
+	return a.applied(id)
+}
+
+func (a *app) applied(id string) error {
+	return a.show(struct {
+		RequestID string `json:"request_id"`
+		Applied   bool   `json:"applied"`
+	}{id, true}, func() {})
+}
+
+func askIDFlag(command *cobra.Command) *string {
+	return command.Flags().String("ask-id", "", "apply only to this ask, as shown by plait status (default the one open now)")
+}
+
+func (a *app) answer(ctx context.Context, id, done string, signal plait.AnswerSignal) error {
+	return a.steer(ctx, id, signal.Step, done, func(o observed, ask plait.Ask) error {
+		if signal.AskID == "" {
+			signal.AskID = ask.AskID
+		}
+		return o.runs.Answer(ctx, id, signal)
+	})
+}
+
+func (a *app) answerCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use: "answer ID STEP TEXT", Short: "Answer a run's question",
+		Example: `  plait answer ticket-42 task-1 "The blue one"`, Args: cobra.MinimumNArgs(3),
+	}
+	askID := askIDFlag(command)
+	command.RunE = func(command *cobra.Command, args []string) error {
+		signal := plait.AnswerSignal{Step: args[1], AskID: *askID, Answer: new(strings.Join(args[2:], " "))}
+		return a.answer(command.Context(), args[0], "Answered "+args[1]+".", signal)
+	}
+	return command
+}
+
+func (a *app) decideCommand(approve bool) *cobra.Command {
+	verb, done := "deny", "Denied "
+	if approve {
+		verb, done = "approve", "Approved "
+	}
+	command := &cobra.Command{
+		Use: verb + " ID STEP", Short: strings.ToUpper(verb[:1]) + verb[1:] + " a call, or all the calls of a loop",
+		Example: "  plait " + verb + " ticket-42 task-3     # one call, or every element of loop 3\n  plait " + verb + " ticket-42 task-3.2   # the loop's second element",
+		Args:    cobra.ExactArgs(2),
+	}
+	askID := askIDFlag(command)
+	command.RunE = func(command *cobra.Command, args []string) error {
+		return a.answer(command.Context(), args[0], done+args[1]+".", plait.AnswerSignal{Step: args[1], AskID: *askID, Approve: &approve})
+	}
+	return command
+}
+
+func (a *app) approvalCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "approval ID ask|auto|deny", Short: "Change a live run's approval mode",
+		Example: "  plait approval ticket-42 auto", Args: cobra.ExactArgs(2),
+		RunE: func(command *cobra.Command, args []string) error {
+			ctx := command.Context()
+			return a.steer(ctx, args[0], "", "The approval mode is now "+args[1]+".", func(o observed, _ plait.Ask) error {
+				return o.runs.SetApproval(ctx, args[0], plait.ApprovalSignal{Mode: plait.Approval(args[1])})
+			})
+		},
+	}
+}
+
+func (a *app) retryCommand() *cobra.Command {
+	var signal plait.RetrySignal
+	var arguments string
+	command := &cobra.Command{
+		Use: "retry ID STEP", Short: "Run a paused step again with fresh budgets, or give it up",
+		Example: `  plait retry ticket-42 join-1
+  plait retry ticket-42 task-3 --arguments '{"order": 7, "amount": 20}'
+  plait retry ticket-42 task-3 --skip`,
+		Args: cobra.ExactArgs(2),
+		RunE: func(command *cobra.Command, args []string) error {
+			if arguments != "" {
+				if signal.Arguments = json.RawMessage(arguments); !json.Valid(signal.Arguments) {
+					return usagef(`--arguments must be a JSON object, such as '{"order": 7}'`)
+				}
+			}
+			ctx, done := command.Context(), "Retrying "
+			if signal.Step = args[1]; signal.Skip {
+				done = "Gave up "
+			}
+			return a.steer(ctx, args[0], args[1], done+args[1]+".", func(o observed, ask plait.Ask) error {
+				if signal.ExpectedFailedAttempt == 0 {
+					signal.ExpectedFailedAttempt = max(ask.FailedAttempt, 1)
+				}
+				return o.runs.Retry(ctx, args[0], signal)
+			})
+		},
+	}
+	command.Flags().StringVar(&arguments, "arguments", "", "JSON object to call the tool with in place of the planned arguments")
+	command.Flags().BoolVar(&signal.Skip, "skip", false, "give the step up")
+	command.Flags().IntVar(&signal.ExpectedFailedAttempt, "attempt", 0, "apply only if the step is paused at this attempt (default where it is now)")
+	return command
+}
+
+// cancelWait covers a write's grace and the run_end hook.
+const cancelWait = 40 * time.Second
+
+func (a *app) cancelCommand() *cobra.Command {
+	var signal plait.CancelSignal
+	command := &cobra.Command{
+		Use: "cancel ID", Short: "Stop a run and keep its partial result",
+		Example: `  plait cancel ticket-42 --reason "asked twice"`, Args: cobra.ExactArgs(1),
+		RunE: func(command *cobra.Command, args []string) error { return a.cancel(command.Context(), args[0], signal) },
+	}
+	command.Flags().StringVar(&signal.Reason, "reason", "", "why, for the result's message")
+	return command
+}
+
+func (a *app) cancel(ctx context.Context, id string, signal plait.CancelSignal) error {
+	o, err := a.observe(ctx, id)
+	if err != nil {
+		return err
+	}
+	if err := o.runs.Cancel(ctx, id, signal); err != nil {
+		return err
+	}
+	if o.orphaned(o.place) && strings.HasPrefix(o.queue, privatePrefix) {
+		// The query makes the run take the cancel first, so that the worker
+		// that follows finds no task to run, only the run_end hook.
+		if _, err := o.runs.Status(ctx, id); err != nil {
+			return err
+		}
+		if _, err := o.serving(ctx, o.queue); err != nil {
+			return err
+		}
+	}
+	waiting, stop := context.WithTimeout(ctx, cancelWait)
+	defer stop()
+	if o.orphaned(o.place) {
+		stop()
+	}
+	switch result, err := o.runs.Wait(waiting, id); {
+	case err != nil:
+		a.sayf("The cancel is recorded, and takes effect when a worker has the run. `plait watch %s` follows it.", view.Quote(id))
+	case result.FailureCode != plait.CodeCancelled:
+		return usagef("the run had already ended as %s", result.Status)
+	default:
+		a.sayf("Cancelled.")
+	}
+	return a.applied(id)
+}

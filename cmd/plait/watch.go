@@ -1,0 +1,180 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/cmd/plait/internal/view"
+	"github.com/plait-run/plait/internal/text"
+	"github.com/plait-run/plait/starter"
+)
+
+func (a *app) watchCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "watch ID",
+		Short: "Follow a run to its end, and carry it on if its command is gone",
+		Long: `Follow a run to its end and print its answer. On a terminal, its questions and
+approvals are asked inline. Ctrl-C stops watching and leaves the run open.`,
+		Example: "  plait watch ticket-42",
+		Args:    cobra.ExactArgs(1),
+		RunE: func(command *cobra.Command, args []string) error {
+			ctx := command.Context()
+			b, err := a.connect(ctx, connection{})
+			if err != nil {
+				return err
+			}
+			place, err := b.find(ctx, args[0])
+			if err != nil {
+				return err
+			}
+			runs, err := b.follower(ctx, place)
+			if err != nil {
+				return err
+			}
+			result, err := b.follow(ctx, following{runs: runs, id: args[0], asks: true})
+			if err != nil {
+				return err
+			}
+			return b.conclude(result)
+		},
+	}
+}
+
+// following is a run to follow.
+type following struct {
+	runs *starter.Client
+	id   string
+	// start is set when the run is this command's own, which Ctrl-C cancels.
+	start func(context.Context) (plait.Result, error)
+	asks  bool
+}
+
+type outcome struct {
+	result plait.Result
+	err    error
+}
+
+// watch starts the run if it is ours, and reports on it until it ends.
+func (f following) watch(ctx context.Context, interval time.Duration, update func(plait.Result)) outcome {
+	if f.start != nil {
+		if result, err := f.start(ctx); err != nil || result.Status.Done() {
+			return outcome{result, err}
+		}
+	}
+	result, err := f.runs.Watch(ctx, f.id, interval, update)
+	return outcome{result, err}
+}
+
+// follow shows a run's progress, asks its questions and obeys signals, until it ends.
+func (b *backend) follow(ctx context.Context, f following) (plait.Result, error) {
+	signals := make(chan os.Signal, 2)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	defer signal.Stop(signals)
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	interval := time.Second
+	if view.IsTerminal(b.stderr) {
+		interval = 150 * time.Millisecond
+	}
+	updates, ended := make(chan plait.Result, 1), make(chan outcome, 1)
+	go func() {
+		ended <- f.watch(ctx, interval, func(result plait.Result) {
+			select {
+			case updates <- result:
+			default: // the next one is newer
+			}
+		})
+	}()
+
+	progress := view.NewProgress(b.stderr)
+	talk := &dialogue{app: b.app, following: f, progress: progress, enabled: f.asks && b.onTerminal(), settled: map[string]bool{}}
+	for cancelled := false; ; {
+		select {
+		case result := <-updates:
+			if !talk.update(ctx, result) {
+				progress.Update(result)
+			}
+		case line, ok := <-talk.replies():
+			talk.reply(ctx, line, ok)
+		case err := <-b.failed():
+			return plait.Result{}, err
+		case end := <-ended:
+			talk.drop("")
+			if end.err == nil && end.result.Status != plait.StatusRejected {
+				progress.Finish(end.result)
+			} else {
+				progress.Clear()
+			}
+			return end.result, end.err
+		case received := <-signals:
+			talk.drop("")
+			progress.Clear()
+			if received != os.Interrupt || f.start == nil || cancelled {
+				return plait.Result{}, b.leave(f.id, received)
+			}
+			cancelled, talk.enabled = true, false
+			b.sayf("\nCancelling. Press Ctrl-C again to leave without waiting.")
+			go b.cancelOwn(ctx, f)
+		}
+	}
+}
+
+// cancelOwn keeps trying, as Ctrl-C may come before the run exists.
+func (b *backend) cancelOwn(ctx context.Context, f following) {
+	for errors.Is(f.runs.Cancel(ctx, f.id, plait.CancelSignal{Reason: "interrupted"}), starter.ErrNotFound) {
+		time.Sleep(50 * time.Millisecond)
+	}
+}
+
+func (b *backend) leave(id string, received os.Signal) error {
+	b.sayf("\nThe run is still open. `plait watch %s` carries it on.", view.Quote(id))
+	if received == os.Interrupt {
+		return &exitError{code: exitCancelled}
+	}
+	return &exitError{code: 128 + int(syscall.SIGTERM)}
+}
+
+// conclude prints a run's result and returns its exit.
+func (b *backend) conclude(result plait.Result) error {
+	if result.FailureCode != "" {
+		b.sayf("plait: %s: %s", result.FailureCode, text.Safe(result.Message))
+		if hash := lastEnvelope(result); hash != "" {
+			b.sayf("Provider error %.12s: %s.", hash, b.logHint())
+		}
+	}
+	var err error
+	switch {
+	case b.json:
+		err = b.printJSON(result)
+	case result.Status == plait.StatusRunning:
+		err = b.print(result.RequestID)
+	case result.Termination == plait.TerminationPlannerComplete:
+		err = b.print(strings.TrimSuffix(result.Plan, "\n"))
+	case result.Status == plait.StatusOK:
+		err = b.print(result.FinalAnswer)
+	}
+	if err != nil {
+		return fmt.Errorf("printing the result: %w", err)
+	}
+	return exitFor(result)
+}
+
+// lastEnvelope is the hash of the provider error that a run failed on, if any.
+func lastEnvelope(result plait.Result) string {
+	for _, call := range slices.Backward(result.Calls) {
+		if n := len(call.Attempts); n > 0 && call.Attempts[n-1].Failure != nil {
+			return call.Attempts[n-1].Failure.EnvelopeSHA256
+		}
+	}
+	return ""
+}
