@@ -33,6 +33,10 @@ func Of(agent plait.Agent, lookup func(string) (string, bool)) (names, values []
 			}
 		}
 	}
+	hooks := agent.Hooks
+	for _, argv := range [][]string{hooks.RunStart, hooks.RunEnd, hooks.SessionStart, hooks.SessionEnd} {
+		c.args(argv)
+	}
 	return slices.Sorted(maps.Keys(c.names)), slices.Sorted(maps.Keys(c.values))
 }
 

@@ -52,13 +52,14 @@ func TestOf(t *testing.T) {
 	}
 }
 
-func TestOfProviders(t *testing.T) {
+func TestOfProvidersAndHooks(t *testing.T) {
 	agent := plait.Agent{
 		Providers: map[string]plait.Provider{"a": {APIKeyEnv: "K", BaseURL: "https://u:${P}@${HOST}/v1"}, "b": {APIKeyEnv: "NONE"}},
+		Hooks:     plait.Hooks{RunEnd: []string{"notify", "${CHAT_WEBHOOK}"}},
 	}
-	names, values := Of(agent, env{"K": "the-key\n", "P": "hunter22", "HOST": "example.com"}.lookup)
-	assert.Equal(t, []string{"K", "NONE", "P"}, names)
-	assert.Equal(t, []string{"hunter22", "the-key"}, values)
+	names, values := Of(agent, env{"K": "the-key\n", "P": "hunter22", "HOST": "example.com", "CHAT_WEBHOOK": "https://chat/x"}.lookup)
+	assert.Equal(t, []string{"CHAT_WEBHOOK", "K", "NONE", "P"}, names)
+	assert.Equal(t, []string{"https://chat/x", "hunter22", "the-key"}, values)
 }
 
 func TestMask(t *testing.T) {
