@@ -26,6 +26,14 @@ import (
 // errorBytes bounds a tool's error message.
 const errorBytes = 16 << 10
 
+// Steps that are dispatched together tend to start in reverse. A head start for
+// the first few lets a server see them as the plan lists them. It promises no
+// order: that is what the after clause is for.
+const (
+	headStart = 3 * time.Millisecond
+	maxBehind = 3
+)
+
 // task is the Task activity: one attempt at one tool call.
 func (a *activities) task(ctx context.Context, t *attempt, input protocol.TaskInput) error {
 	if input.First && t.Outcome.Attempt.Number == 1 {
@@ -43,6 +51,9 @@ func (a *activities) task(ctx context.Context, t *attempt, input protocol.TaskIn
 	t.Digest = resolve.Digest(tool.Name, arguments)
 	if tool.Policy.Kind == spec.KindLLM {
 		return a.llm(ctx, t, tool, arguments, input.Inline)
+	}
+	if tool.Policy.Kind == spec.KindMCP {
+		time.Sleep(time.Duration(min(input.Behind, maxBehind)) * headStart)
 	}
 	if ctx.Err() != nil {
 		t.skip(ctx)

@@ -44,6 +44,7 @@ type job struct {
 	Override protocol.Value     `json:"override,omitzero"`
 
 	verdict retry.Verdict
+	behind  int
 	// executing says that an activity or a sub-agent is under way.
 	executing bool
 	dropped   bool

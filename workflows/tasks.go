@@ -59,6 +59,7 @@ func (r *run) policy(j *job) spec.Policy { return r.Admission.Tools[j.Tool] }
 
 // dispatch starts all the work that the scheduler allows.
 func (r *run) dispatch(ctx workflow.Context) {
+	steps := 0
 	for r.ending == nil && r.roomInBurst(ctx) {
 		work, ok := r.Graph.Next()
 		if !ok {
@@ -72,7 +73,11 @@ func (r *run) dispatch(ctx workflow.Context) {
 			r.spawn(r.work, func(ctx workflow.Context) { r.gather(ctx, t) })
 		case schedule.Run:
 			r.burst.bytes += r.weight(t)
-			r.launch(r.unitJob(t, work.Key.Item), r.runUnit)
+			j := r.unitJob(t, work.Key.Item)
+			if !t.Loop {
+				j.behind, steps = steps, steps+1
+			}
+			r.launch(j, r.runUnit)
 		}
 	}
 }

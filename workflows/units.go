@@ -47,7 +47,7 @@ func (r *run) callTool(ctx workflow.Context, j *job, t *task) protocol.Outcome {
 		return r.interrupted(err)
 	}
 	binding.Override = j.Override
-	input := protocol.TaskInput{Try: r.try(j), Binding: binding, Item: j.Key.Item, Inline: r.inlineLimit()}
+	input := protocol.TaskInput{Try: r.try(j), Binding: binding, Item: j.Key.Item, Behind: j.behind, Inline: r.inlineLimit()}
 	input.First, r.Dispatched = !r.Dispatched, true
 	return r.execute(ctx, j, protocol.ActivityTask, input, t.call())
 }
