@@ -30,13 +30,13 @@ type serverlike struct {
 
 	mu        sync.Mutex
 	scheduled int
-	// running and cancelled are by activity id.
-	running   map[string]context.CancelCauseFunc
-	cancelled map[string]bool
+	// These are by activity id. A resting activity waits to be retried.
+	running            map[string]context.CancelCauseFunc
+	cancelled, resting map[string]bool
 }
 
 func newServerlike() *serverlike {
-	return &serverlike{running: map[string]context.CancelCauseFunc{}, cancelled: map[string]bool{}}
+	return &serverlike{running: map[string]context.CancelCauseFunc{}, cancelled: map[string]bool{}, resting: map[string]bool{}}
 }
 
 func isStep(activityType string) bool {
@@ -50,29 +50,31 @@ func (s *serverlike) newID() string {
 	return "step-" + strconv.Itoa(s.scheduled)
 }
 
-// interrupt cancels an activity, and reports whether an attempt was running.
+// interrupt cancels an activity, and reports whether an outcome is worth waiting for.
 func (s *serverlike) interrupt(id string) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.cancelled[id] = true
-	cancel := s.running[id]
-	if cancel != nil {
+	if cancel := s.running[id]; cancel != nil {
 		cancel(temporal.NewCanceledError())
+		return true
 	}
-	return cancel != nil
+	return !s.resting[id]
 }
 
 // begin gives an attempt a context that interrupt can end.
-func (s *serverlike) begin(ctx context.Context, id string) (_ context.Context, done func()) {
+func (s *serverlike) begin(ctx context.Context, id string) (_ context.Context, done func(error)) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.running[id] = cancel; s.cancelled[id] {
 		cancel(temporal.NewCanceledError())
 	}
-	return ctx, func() {
+	return ctx, func(err error) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
+		failure, failed := errors.AsType[*temporal.ApplicationError](err)
+		s.resting[id] = failed && !failure.NonRetryable()
 		delete(s.running, id)
 		cancel(nil)
 	}
@@ -106,8 +108,8 @@ func (a *activityInbound) ExecuteActivity(ctx context.Context, input *intercepto
 		return a.Next.ExecuteActivity(ctx, input)
 	}
 	ctx, done := a.server.begin(ctx, info.ActivityID)
-	defer done()
 	result, err := a.Next.ExecuteActivity(ctx, input)
+	done(err)
 	// The SDK refuses a cancellation that it did not ask for. The workflow reads
 	// the same outcome from a failure.
 	var outcome protocol.Outcome
