@@ -5,7 +5,16 @@ import "encoding/json"
 // Result is a run so far, or its end. When the workflow fails or is cancelled,
 // the Result is the details of that failure.
 type Result struct {
-	Status                 Status `json:"status"`
+	Status      Status `json:"status"`
+	FinalAnswer string `json:"final_answer"`
+	// Output is the answer as JSON, when the agent has an output schema.
+	Output      json.RawMessage `json:"output,omitempty"`
+	Termination Termination     `json:"termination,omitempty"`
+	FailureCode Code            `json:"failure_code,omitempty"`
+	Message     string          `json:"message,omitempty"`
+	// Consumed reports whether any model or tool call was spent.
+	Consumed bool `json:"consumed"`
+
 	RequestID              string `json:"request_id"`
 	Agent                  string `json:"agent,omitempty"`
 	Input                  string `json:"input,omitempty"`
@@ -14,20 +23,10 @@ type Result struct {
 	EnvironmentFingerprint string `json:"environment_fingerprint,omitempty"`
 	Streaming              bool   `json:"streaming"`
 	Replans                int    `json:"replans"`
-	// RawPlanHash is the SHA-256 of Plan.
-	RawPlanHash string `json:"raw_plan_hash,omitempty"`
-
-	FinalAnswer string `json:"final_answer"`
-	// Output is the answer as JSON, when the agent has an output schema.
-	Output json.RawMessage `json:"output,omitempty"`
 	// Plan is the accepted plans' text, fit to run again as [Request.Plan].
-	Plan        string      `json:"plan,omitempty"`
-	Termination Termination `json:"termination,omitempty"`
-
-	FailureCode Code   `json:"failure_code,omitempty"`
-	Message     string `json:"message,omitempty"`
-	// Consumed reports whether any model or tool call was spent.
-	Consumed bool `json:"consumed"`
+	// RawPlanHash is its SHA-256.
+	Plan        string `json:"plan,omitempty"`
+	RawPlanHash string `json:"raw_plan_hash,omitempty"`
 
 	Tasks           []Task           `json:"tasks"`
 	SchedulerEvents []SchedulerEvent `json:"scheduler_events"`

@@ -22,7 +22,6 @@ import (
 	"github.com/plait-run/plait/internal/history"
 	"github.com/plait-run/plait/internal/protocol"
 	"github.com/plait-run/plait/internal/spec"
-	"github.com/plait-run/plait/internal/text"
 )
 
 // Options configure a [Client].
@@ -113,7 +112,7 @@ func (c *Client) submit(ctx context.Context, id string, request plait.Request) (
 			"the request is %d bytes as JSON and Temporal takes 2 MB; put large data in a file that a tool can read", len(raw))), plait.CodeInvalidRequest), nil
 	}
 	_, err = c.temporal.ExecuteWorkflow(ctx, client.StartWorkflowOptions{
-		ID: id, TaskQueue: c.queue, StaticSummary: summary(request.Input), EnableEagerStart: true,
+		ID: id, TaskQueue: c.queue, StaticSummary: protocol.Label("", request.Input), EnableEagerStart: true,
 		WorkflowIDReusePolicy:                    enumspb.WORKFLOW_ID_REUSE_POLICY_REJECT_DUPLICATE,
 		WorkflowExecutionErrorWhenAlreadyStarted: true,
 	}, plait.WorkflowType, json.RawMessage(raw))
@@ -125,23 +124,6 @@ func (c *Client) submit(ctx context.Context, id string, request plait.Request) (
 		return spec.Errorf(plait.CodeRequestConflict, "the id %q was used for a different request; choose a new id, or send the same request to get its answer", id), nil
 	}
 	return nil, err
-}
-
-// summary is the question for the Web UI, which would read it as Markdown.
-func summary(input string) string {
-	var out strings.Builder
-	for _, r := range text.Line(input, 150) {
-		if strings.ContainsRune("\\`*_[]<>&#~|!", r) {
-			out.WriteByte('\\')
-		}
-		out.WriteRune(r)
-	}
-	const limit = 300 // Temporal takes 400 bytes, with the JSON and its metadata
-	short := out.String()
-	for encoded, _ := json.Marshal(short); len(encoded) > limit; encoded, _ = json.Marshal(short) {
-		short = text.Clip(short, len(short)*3/4)
-	}
-	return short
 }
 
 func rejected(id string, rejection *plait.Error) plait.Result {

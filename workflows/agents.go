@@ -44,7 +44,7 @@ func (r *run) callAgent(ctx workflow.Context, j *job, unit protocol.Unit) protoc
 	j.child = &child{id: protocol.ChildID(r.info.WorkflowExecution.ID, j.Step)}
 	ctx = workflow.WithChildOptions(ctx, workflow.ChildWorkflowOptions{
 		WorkflowID:          j.child.id,
-		StaticSummary:       summary(j.Step, request.Agent+": "+request.Input),
+		StaticSummary:       protocol.Label(j.Step, request.Agent+": "+request.Input),
 		WaitForCancellation: true,
 		ParentClosePolicy:   enumspb.PARENT_CLOSE_POLICY_REQUEST_CANCEL,
 	})

@@ -9,15 +9,11 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/plait-run/plait/internal/protocol"
-	"github.com/plait-run/plait/internal/text"
 )
-
-// summaryBytes keeps a summary, once encoded, within Temporal's 400 bytes.
-const summaryBytes = 160
 
 // execute runs one of a step's activities. What is left of the transport
 // budget becomes its Temporal retry policy.
-func (r *run) execute(ctx workflow.Context, j *job, activity string, input any, doing string) protocol.Outcome {
+func (r *run) execute(ctx workflow.Context, j *job, activity string, input any, label string) protocol.Outcome {
 	policy, before := r.Admission.Retry, j.Ledger.Attempts
 	allowance := j.Ledger.Allowance(policy)
 	if j.Once {
@@ -29,10 +25,10 @@ func (r *run) execute(ctx workflow.Context, j *job, activity string, input any, 
 		timeout += r.policy(j).Timeout
 	}
 	if j.Repair != nil {
-		doing = "(repair) " + doing
+		label += " (repair)"
 	}
 	ctx = workflow.WithActivityOptions(ctx, workflow.ActivityOptions{
-		Summary:             summary(j.Step, doing),
+		Summary:             label,
 		StartToCloseTimeout: timeout,
 		HeartbeatTimeout:    protocol.HeartbeatTimeout,
 		WaitForCancellation: true,
@@ -79,6 +75,3 @@ func (r *run) failedOutcome(j *job, err error, last int) protocol.Outcome {
 	problem := coded(err)
 	return protocol.Outcome{Abort: true, Code: problem.Code, Message: protocol.Inline(j.Step + ": " + problem.Message)}
 }
-
-// summary labels an activity in the Web UI.
-func summary(step, doing string) string { return text.Line(step+": "+doing, summaryBytes) }

@@ -27,7 +27,7 @@ func (r *run) callActivity(ctx workflow.Context, j *job, unit protocol.Unit) pro
 	outcome := protocol.Outcome{Attempt: r.try(j).Attempt(j.Ledger.Attempts + 1), Digest: unit.Digest}
 	outcome.Attempt.StartedAt = workflow.Now(ctx)
 	remote := workflow.WithActivityOptions(ctx, workflow.ActivityOptions{
-		TaskQueue: policy.TaskQueue, ActivityID: unit.Key, Summary: summary(j.Step, policy.Target),
+		TaskQueue: policy.TaskQueue, ActivityID: unit.Key, Summary: protocol.Label(j.Step, policy.Target),
 		ScheduleToStartTimeout: policy.Timeout, StartToCloseTimeout: policy.Timeout,
 		RetryPolicy:         &temporal.RetryPolicy{MaximumAttempts: 1},
 		WaitForCancellation: true, DisableEagerExecution: true,

@@ -44,7 +44,7 @@ func (r *run) gatherList(ctx workflow.Context, t *task) error {
 	}
 	var list protocol.Finished
 	input := protocol.GatherInput{Run: r.Run, Length: t.Length, Elements: elements, Inline: r.inlineLimit()}
-	if err := r.compute(ctx, protocol.ActivityGather, summary(protocol.TaskStep(t.ID, 0), "gather"), input, &list); err != nil {
+	if err := r.compute(ctx, protocol.ActivityGather, protocol.TaskStep(t.ID, 0)+": gather", input, &list); err != nil {
 		return err
 	}
 	if list.Problem != "" {

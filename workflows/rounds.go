@@ -58,7 +58,7 @@ func (r *run) plan(ctx workflow.Context, j *job) {
 	}
 	outcome, ok := r.attempts(ctx, j, func(ctx workflow.Context) protocol.Outcome {
 		input.Try = r.try(j)
-		outcome := r.execute(ctx, j, activity, input, "write the plan")
+		outcome := r.execute(ctx, j, activity, input, j.Step+": write the plan")
 		if outcome.Plan == nil && r.ending == nil {
 			r.dropDraft()
 		}
@@ -131,7 +131,7 @@ func (r *run) join(ctx workflow.Context, j *job) {
 	input := protocol.JoinInput{Story: story, Last: r.Round > r.Admission.Controls.MaxReplans}
 	outcome, ok := r.attempts(ctx, j, func(ctx workflow.Context) protocol.Outcome {
 		input.Try = r.try(j)
-		return r.execute(ctx, j, protocol.ActivityJoin, input, "answer or replan")
+		return r.execute(ctx, j, protocol.ActivityJoin, input, j.Step+": answer or replan")
 	})
 	if !ok {
 		return

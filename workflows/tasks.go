@@ -163,7 +163,7 @@ func (r *run) resolve(ctx workflow.Context, t *task, input protocol.ResolveInput
 	if err == nil {
 		binding.Override = input.Override
 		input.Run, input.ID, input.Binding, input.Loop = r.Run, t.ID, binding, t.Loop
-		err = r.compute(ctx, protocol.ActivityResolve, summary(protocol.TaskStep(t.ID, 0), "resolve"), input, &packed)
+		err = r.compute(ctx, protocol.ActivityResolve, protocol.TaskStep(t.ID, 0)+": resolve", input, &packed)
 	}
 	if err == nil {
 		resolved, err = unpack(ctx, r, packed)

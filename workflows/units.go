@@ -49,7 +49,7 @@ func (r *run) callTool(ctx workflow.Context, j *job, t *task) protocol.Outcome {
 	binding.Override = j.Override
 	input := protocol.TaskInput{Try: r.try(j), Binding: binding, Item: j.Key.Item, Behind: j.behind, Inline: r.inlineLimit()}
 	input.First, r.Dispatched = !r.Dispatched, true
-	return r.execute(ctx, j, protocol.ActivityTask, input, t.call())
+	return r.execute(ctx, j, protocol.ActivityTask, input, protocol.Label(j.Step, t.call()))
 }
 
 // interrupted is the outcome of a call that a failed or cancelled chore prevented.

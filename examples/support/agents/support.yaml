@@ -4,7 +4,7 @@ instructions: |
   Tell the customer about a refund once it has been made.
 
 mcpServers:
-  shop: {command: go, args: [run, ./shop]}
+  shop: {command: go, args: [run, ./shop/main.go]}
 
 # The shop marks order as read-only. The other two are writes, which need approval by default.
 tools:
