@@ -1,0 +1,113 @@
+package plait_test
+
+import (
+	"go/parser"
+	"go/token"
+	"io/fs"
+	"path"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+const module = "github.com/plait-run/plait"
+
+// pure is the logic with no clock, I/O or Temporal, and the helpers under it.
+var pure = []string{"internal/jsonx", "internal/text", "internal/schema", "internal/plan", "internal/schedule", "internal/retry", "internal/prompt"}
+
+// rows is the layout. A package imports only from its own row and those above.
+var rows = [][]string{
+	{"."}, pure, {"internal"}, {"workflows"}, {"activities"}, {"worker"}, {"starter"}, {"testsuite"}, {"replays"}, {"cmd"}, {"examples"},
+}
+
+func row(dir string) int {
+	return slices.IndexFunc(rows, func(prefixes []string) bool {
+		return slices.ContainsFunc(prefixes, func(p string) bool { return dir == p || strings.HasPrefix(dir, p+"/") })
+	})
+}
+
+// imports maps each package's directory to what it imports outside its tests.
+// Our own packages appear as their directories, after "./".
+func imports(t *testing.T) map[string][]string {
+	all := map[string][]string{}
+	require.NoError(t, filepath.WalkDir(".", func(name string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() && (entry.Name() == "testdata" || entry.Name() == "node_modules") {
+			return fs.SkipDir
+		}
+		if err != nil || !strings.HasSuffix(name, ".go") || strings.HasSuffix(name, "_test.go") {
+			return err
+		}
+		file, err := parser.ParseFile(token.NewFileSet(), name, nil, parser.ImportsOnly)
+		if err != nil {
+			return err
+		}
+		dir := path.Dir(filepath.ToSlash(name))
+		for _, spec := range file.Imports {
+			imported, _ := strconv.Unquote(spec.Path.Value)
+			if rest, ours := strings.CutPrefix(imported, module); ours {
+				imported = "./" + path.Clean("."+rest)
+			}
+			all[dir] = append(all[dir], imported)
+		}
+		return nil
+	}))
+	require.Contains(t, all["workflows"], "./internal/schedule", "the walk missed the code")
+	return all
+}
+
+// reach lists what dir and the packages of ours below it import.
+func reach(all map[string][]string, dir string) []string {
+	found := slices.Clone(all[dir])
+	for i := 0; i < len(found); i++ {
+		if below, ours := strings.CutPrefix(found[i], "./"); ours {
+			for _, imported := range all[below] {
+				if !slices.Contains(found, imported) {
+					found = append(found, imported)
+				}
+			}
+		}
+	}
+	return found
+}
+
+func TestPackagesImportOnlyUpwards(t *testing.T) {
+	for dir, list := range imports(t) {
+		require.NotEqual(t, -1, row(dir), "%s is in no row of the layout", dir)
+		for _, imported := range list {
+			if target, ours := strings.CutPrefix(imported, "./"); ours {
+				assert.LessOrEqual(t, row(target), row(dir), "%s imports %s", dir, target)
+			}
+		}
+	}
+}
+
+func TestTheRootNeedsOnlyTheStandardLibrary(t *testing.T) {
+	for _, imported := range imports(t)["."] {
+		assert.NotContains(t, strings.Split(imported, "/")[0], ".", imported)
+	}
+}
+
+func TestPureLogicAndWorkflowsReachNoIO(t *testing.T) {
+	all := imports(t)
+	banned := []string{"os", "os/exec", "net", "net/http", "io/fs", "syscall", "math/rand", "math/rand/v2", "crypto/rand", "go.temporal.io/sdk/client"}
+	for _, dir := range append([]string{"workflows"}, pure...) {
+		for _, imported := range reach(all, dir) {
+			assert.NotContains(t, banned, imported, "reached from %s", dir)
+			assert.False(t, dir != "workflows" && strings.HasPrefix(imported, "go.temporal.io/"), "%s reaches %s", dir, imported)
+		}
+	}
+}
+
+func TestOnlyTheCLILinksTheServer(t *testing.T) {
+	all := imports(t)
+	for dir := range all {
+		links := slices.ContainsFunc(reach(all, dir), func(imported string) bool { return strings.HasPrefix(imported, "go.temporal.io/server") })
+		may := dir == "cmd/plait" || dir == "internal/embedded" || strings.HasPrefix(dir, "testsuite/interop/")
+		assert.True(t, may || !links, "%s links the Temporal server", dir)
+	}
+}
