@@ -56,3 +56,12 @@ func remedies(id string, ask plait.Ask) []string {
 		return []string{command("retry", id, ask.Step)}
 	}
 }
+
+// loopOf is the step that settles an approval along with the rest of its loop's, or "".
+func loopOf(ask plait.Ask) string {
+	loop, _, found := strings.Cut(ask.Step, ".")
+	if !found || ask.Kind != plait.AskApproval || strings.Contains(ask.Step, "/") {
+		return ""
+	}
+	return loop
+}

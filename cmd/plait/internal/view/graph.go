@@ -29,8 +29,13 @@ func (g graph) lines(height int) []string {
 		digits = max(digits, len(strconv.Itoa(step.Task.TaskID)))
 	}
 	var rows []row
+	if g.run.Partial {
+		rows = append(rows, row{note: g.paint(faint, "… a large run: only its last tasks are shown")})
+	}
 	for i, round := range g.run.Rounds {
-		if round.Planner != nil {
+		if round.Planner != nil && g.run.Partial {
+			rows = g.appendModel(rows, round.Planner, "planning", "planned")
+		} else if round.Planner != nil {
 			rows = g.appendModel(rows, round.Planner, "planning", "planned "+outline.Count(len(round.Tasks), "task"))
 		}
 		var folded []*outline.Step
@@ -58,6 +63,9 @@ func (g graph) lines(height int) []string {
 func choose(run *outline.Run, height int) map[*outline.Step]bool {
 	var tasks []*outline.Step
 	need := 0
+	if run.Partial {
+		height--
+	}
 	for _, step := range run.Steps() {
 		if step.Task == nil {
 			height -= linesOf(step)
@@ -131,7 +139,7 @@ func (g graph) appendTask(rows []row, step *outline.Step, digits int) []row {
 	}
 	detail := g.paint(faint, needs(step.Task))
 	if step.IsLoop() {
-		detail = outline.Join(" ", detail, g.bar(step), outline.Progress(step.Task.Loop))
+		detail = outline.Join("  ", detail, outline.Join(" ", g.bar(step), outline.Progress(step.Task.Loop)))
 	}
 	what := fmt.Sprintf("%s%s %*d %s", rail, g.mark(step.State), digits, step.Task.TaskID, signature)
 	rows = append(rows, row{what: what, detail: detail, time: timeOf(step)})
@@ -171,7 +179,11 @@ func remarkOn(step *outline.Step) (style, string) {
 	case failures == 0:
 		return plain, ""
 	case step.State == plait.TaskRunning && !step.IsLoop():
-		return yellow, "↻ " + failedAttempt(last)
+		retry := fmt.Sprintf("↻ attempt %d", last.Number+1)
+		if last.ScheduledDelay > 0 {
+			retry += " after " + outline.Duration(last.ScheduledDelay)
+		}
+		return yellow, retry + ": " + outline.Outcome(last)
 	default:
 		return yellow, "↻ " + outline.Count(failures, "failed attempt") + ": " + outline.Outcome(last)
 	}
@@ -179,18 +191,6 @@ func remarkOn(step *outline.Step) (style, string) {
 
 func elementName(loop *outline.Step, failure plait.ItemFailure) string {
 	return fmt.Sprintf("%s.%d", loop.Name, failure.Index+1)
-}
-
-func failedAttempt(a plait.Attempt) string {
-	line := fmt.Sprintf("attempt %d failed: %s", a.Number, outline.Outcome(a))
-	switch {
-	case a.WillRetry && a.ScheduledDelay > 0:
-		return line + ", retry in " + outline.Duration(a.ScheduledDelay)
-	case a.WillRetry:
-		return line + ", trying again"
-	default:
-		return line
-	}
 }
 
 func needs(task *plait.Task) string {

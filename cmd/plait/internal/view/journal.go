@@ -62,16 +62,34 @@ func (j *journal) note(r plait.Result, run *outline.Run) {
 	}
 	for _, ask := range r.Waiting {
 		if j.news("ask "+ask.Step, ask.AskID) {
-			j.lines = append(j.lines, gist(ask))
-			for _, remedy := range remedies(r.RequestID, ask) {
-				j.lines = append(j.lines, "  "+remedy)
-			}
+			j.noteAsk(r.RequestID, ask)
 		}
 	}
 	for _, warning := range r.Warnings {
 		if j.news("warning "+warning, "") {
 			j.lines = append(j.lines, j.warning(warning))
 		}
+	}
+}
+
+// noteAsk gives each ask its commands, until a loop's approvals are too many to read.
+func (j *journal) noteAsk(id string, ask plait.Ask) {
+	loop, told := loopOf(ask), 0
+	if loop != "" {
+		j.told["asks of "+loop]++
+		told = j.told["asks of "+loop]
+	}
+	switch {
+	case told <= loopLines:
+		j.lines = append(j.lines, gist(ask))
+	case told == loopLines+1:
+		ask.Step = loop
+		j.lines = append(j.lines, name(loop)+" has more calls that need approval, which plait status shows. To settle them all:")
+	default:
+		return
+	}
+	for _, remedy := range remedies(id, ask) {
+		j.lines = append(j.lines, "  "+remedy)
 	}
 }
 
@@ -132,4 +150,16 @@ func (j *journal) noteState(step *outline.Step) {
 		parts = append(parts, outline.Problem(task.FailureCode, task.Message, 400))
 	}
 	j.lines = append(j.lines, outline.Join(dot, parts...))
+}
+
+func failedAttempt(a plait.Attempt) string {
+	line := fmt.Sprintf("attempt %d failed: %s", a.Number, outline.Outcome(a))
+	switch {
+	case a.WillRetry && a.ScheduledDelay > 0:
+		return line + ", retry in " + outline.Duration(a.ScheduledDelay)
+	case a.WillRetry:
+		return line + ", trying again"
+	default:
+		return line
+	}
 }

@@ -68,7 +68,7 @@ func (s screen) overview(r plait.Result, run *outline.Run) []string {
 		lines = append(lines, labelled(s.label("Cause"), r.Message)...)
 	}
 	tasks := slices.DeleteFunc(run.Steps(), func(step *outline.Step) bool { return step.Task == nil })
-	lines = append(lines, s.facts("Tasks", outline.Tally(tasks), "Usage", usage(r))...)
+	lines = append(lines, s.facts("Time", slowness(r, run), "Tasks", outline.Tally(tasks), "Usage", usage(r))...)
 	if r.Truncated {
 		lines = append(lines, s.facts("Note", "this is a summary of a large run: only its latest tasks and calls are shown")...)
 	}
@@ -95,10 +95,7 @@ func (s screen) steps(run *outline.Run) []string {
 			folded = append(folded, step)
 			continue
 		} else if task != nil {
-			what = outline.Join(" ", outline.Signature(task, 100), s.paint(faint, needs(task)))
-		}
-		if step.IsLoop() {
-			what, loops = "["+outline.Progress(step.Task.Loop)+"] "+what, true
+			what, loops = s.callCell(task), loops || step.IsLoop()
 		}
 		queue, service := times(step)
 		rows = append(rows, []string{"  " + marks.mark(step.State) + " " + name(step.Name), name(step.State), timeOf(step), queue, service, what})
@@ -114,6 +111,40 @@ func (s screen) steps(run *outline.Run) []string {
 		lines = append(lines, s.paint(faint, "  A loop's queue and service times are sums over its calls."))
 	}
 	return lines
+}
+
+// callCell shortens a task's arguments before its dependencies and counts.
+func (s screen) callCell(task *plait.Task) string {
+	const otherColumns = 50
+	detail := s.paint(faint, needs(task))
+	if task.Loop != nil {
+		detail = outline.Join("  ", detail, outline.Progress(task.Loop))
+	}
+	return outline.Join(" ", cut(outline.Signature(task, 400), max(s.width()-otherColumns-cells(detail), leastLast)), detail)
+}
+
+// slowness names the longest step, and any long time when no step was open.
+func slowness(r plait.Result, run *outline.Run) string {
+	steps := slices.DeleteFunc(run.Steps(), func(step *outline.Step) bool { return step.Start.IsZero() })
+	if len(steps) < 2 || r.Truncated {
+		return ""
+	}
+	slices.SortStableFunc(steps, func(a, b *outline.Step) int { return a.Start.Compare(b.Start) })
+	longest, reached, idle := steps[0], run.Start, time.Duration(0)
+	for _, step := range append(steps, &outline.Step{Start: run.End, End: run.End}) {
+		if step.Time() > longest.Time() {
+			longest = step
+		}
+		idle += max(0, step.Start.Sub(reached))
+		if step.End.After(reached) {
+			reached = step.End
+		}
+	}
+	line := name(longest.Name) + " took longest (" + timeOf(longest) + ")"
+	if idle >= time.Second && idle > run.Elapsed()/5 {
+		line = outline.Duration(idle) + " between steps, as when a run waits for a person or a worker; " + line
+	}
+	return line
 }
 
 // times is a step's queue and service time. An attempt under way counts in neither.
@@ -160,7 +191,7 @@ func (s screen) waiting(r plait.Result) []string {
 	lines = append(lines, more(len(r.Waiting)-statusAsks)...)
 	approvals := map[string]int{}
 	for _, ask := range r.Waiting {
-		if loop := outline.Owner(ask.Step); ask.Kind == plait.AskApproval && !strings.Contains(ask.Step, "/") {
+		if loop := loopOf(ask); loop != "" {
 			if approvals[loop]++; approvals[loop] == 2 {
 				lines = append(lines, "  To approve every open call of the loop: "+command("approve", r.RequestID, loop))
 			}

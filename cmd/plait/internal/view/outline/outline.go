@@ -17,6 +17,8 @@ type Run struct {
 	Rounds []Round
 	// Dropped holds the calls of plans that were not accepted.
 	Dropped []plait.Call
+	// Partial marks a summary that lacks the first tasks.
+	Partial bool
 	// Start and End span every call. They are zero if no call has a time.
 	Start, End time.Time
 }
@@ -68,6 +70,7 @@ func (r *Run) Steps() []*Step {
 // Of arranges a result, which may be a summary that lacks tasks or calls.
 func Of(r plait.Result, now time.Time) *Run {
 	run, calls := &Run{}, map[string]*Step{}
+	run.Partial = r.Truncated && len(r.Tasks) > 0 && r.Tasks[0].TaskID > 1
 	for _, call := range r.Calls {
 		if call.Status == "" && !r.Status.Done() {
 			call = upTo(call, now)
@@ -182,7 +185,7 @@ func (r *Run) addTasks(result plait.Result, calls map[string]*Step) {
 	number := 1
 	for i, step := range steps {
 		switch {
-		case !step.Start.IsZero() || !step.State.Done() || i == 0 && result.Truncated:
+		case !step.Start.IsZero() || !step.State.Done() || i == 0 && r.Partial:
 			number = latest[i]
 		case i > 0 && step.Task.TaskID > steps[i-1].Task.TaskID+1:
 			number = min(number+1, latest[i])
