@@ -23,6 +23,7 @@ import (
 	"github.com/plait-run/plait/internal/blob"
 	"github.com/plait-run/plait/internal/history"
 	"github.com/plait-run/plait/internal/host"
+	"github.com/plait-run/plait/internal/recording"
 	"github.com/plait-run/plait/internal/resolve"
 	"github.com/plait-run/plait/internal/statedir"
 	"github.com/plait-run/plait/internal/telemetry"
@@ -109,6 +110,7 @@ func Register(w temporalworker.Worker, c client.Client, options Options) (*Worke
 	workflows.Register(w)
 	activities.Register(w, world.Setup{
 		World: h, Keeper: h, Temporal: link{c}, Store: store, Secrets: h.Secrets, Log: h.Log, Observer: observer,
+		Freeze: recording.Freezer{History: reader, Store: store, Secrets: h.SecretsOf}.Freeze,
 	})
 	return &Worker{temporal: w, host: h}, nil
 }

@@ -81,7 +81,7 @@ func (h *Host) build(ctx context.Context, claim world.Claim, file *agentfile.Fil
 	if pin := request.Pins.EnvironmentFingerprint; pin != "" && pin != agent.Fingerprint {
 		return nil, spec.Errorf(plait.CodeEnvironmentChanged, "the agent's environment_fingerprint is now %s; test it, then update the pin", agent.Fingerprint)
 	}
-	return agent, checkReadOnly(agent)
+	return agent, CheckReadOnly(agent)
 }
 
 // Inspect is the agent that a plain request would get, or why it would be rejected.
@@ -94,7 +94,8 @@ func (h *Host) Inspect(ctx context.Context, file *agentfile.File) (agent *spec.A
 	return agent, h.checkModels(agent, []plait.Role{plait.RolePlanner, plait.RoleJoiner, plait.RoleLLM}), nil
 }
 
-func checkReadOnly(agent *spec.Agent) error {
+// CheckReadOnly rejects a read_only agent that has a tool which writes or uses the network.
+func CheckReadOnly(agent *spec.Agent) error {
 	if !agent.Controls.ReadOnly {
 		return nil
 	}

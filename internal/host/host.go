@@ -162,6 +162,13 @@ func workerSecrets() []string {
 	return append(provider.KeyVariables(), "TEMPORAL_API_KEY", "TEMPORAL_TLS_CLIENT_KEY_DATA", "TEMPORAL_CODEC_AUTH")
 }
 
+// SecretsOf returns [Host.Secrets], once it knows those of an agent that this
+// worker may never have run.
+func (h *Host) SecretsOf(agent *spec.Agent) *secret.Redactor {
+	h.environ(agent.Digest, agent.Wiring)
+	return h.Secrets
+}
+
 // environ is the environment for an agent's commands, without its secrets or
 // the worker's. It also teaches the redactor those secrets, so every path that
 // can meet one calls it first.
