@@ -67,6 +67,7 @@ func (a *app) rootCommand() *cobra.Command {
 	group("Steer", a.answerCommand(), a.decideCommand(true), a.decideCommand(false), a.approvalCommand(), a.retryCommand(), a.cancelCommand())
 	group("Agents", a.initCommand(), a.agentsCommand(), a.checkCommand(), a.confirmCommand())
 	group("State", a.sessionCommand(), a.rollbackCommand(), a.pruneCommand())
+	group("Test", a.freezeCommand(), a.replayCommand(), a.frozenCommand())
 	root.AddCommand(a.versionCommand())
 	return root
 }

@@ -1,0 +1,116 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+	"go.uber.org/zap"
+
+	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/internal/protocol"
+	"github.com/plait-run/plait/internal/recording"
+	"github.com/plait-run/plait/internal/spec"
+	"github.com/plait-run/plait/internal/text"
+	"github.com/plait-run/plait/testsuite"
+)
+
+func (a *app) replayCommand() *cobra.Command {
+	var options testsuite.ReplayOptions
+	command := &cobra.Command{
+		Use: "replay FILE", Short: "Run a recording again, with no key, network or side effect",
+		Long: `Run the real workflow from a recording that plait freeze made, one task at a time.
+The replay fails as soon as a prompt or a tool call is not the recorded one.`,
+		Example: `  plait replay refund.json
+  plait replay refund.json -a support                  # is today's agent file still the same agent?
+  plait replay refund.json --model openai/gpt-5-mini   # a live model on the recorded tools`,
+		Args: cobra.ExactArgs(1),
+		RunE: func(command *cobra.Command, args []string) error {
+			frozen, err := readRecording(args[0])
+			if err != nil {
+				return err
+			}
+			if options.Dir, options.Trust = a.dir, a.trust; options.Model != "" {
+				options.Log = a.alsoToStderr(zap.NewNop()).WithOptions(zap.IncreaseLevel(zap.WarnLevel))
+			}
+			result, err := testsuite.Replay(command.Context(), frozen, options)
+			if err != nil {
+				return err
+			}
+			for _, warning := range result.Warnings {
+				a.sayf("warning: %s", text.Safe(warning))
+			}
+			return (&backend{app: a}).conclude(result)
+		},
+	}
+	command.Flags().StringVarP(&options.Agent, "agent", "a", "", "test today's file of this agent in place of the recorded agent")
+	command.Flags().StringVar(&options.Model, "model", "", "provider/model to call in place of the recorded replies")
+	_ = command.RegisterFlagCompletionFunc("agent", a.completeAgents) // the flag exists
+	return command
+}
+
+func readRecording(path string) ([]byte, error) {
+	frozen, err := os.ReadFile(path)
+	if err != nil {
+		return nil, spec.Errorf(plait.CodeRecordingInvalid, "the recording cannot be read: %v", err)
+	}
+	return frozen, nil
+}
+
+func (a *app) frozenCommand() *cobra.Command {
+	var path string
+	command := &cobra.Command{
+		Use: "frozen --recording FILE", Short: "Replay for an experiment harness: one JSON line in, one out",
+		Long: `Read one JSON line from standard input, replay the recording under its request,
+and write the result without timings as one line of canonical JSON. The same input
+gives the same bytes. The exit code is 0 if the status is ok, and otherwise 2.
+
+The line is an object of at most 8 MiB with these fields:
+  protocol_version   "` + recording.ProtocolVersion + `"
+  recording_sha256   the SHA-256 of the recording's file
+  request            the request to run, usually the recording's own
+  request_id         the SHA-256 of the other three as canonical JSON`,
+		Example: "  plait frozen --recording refund.json < request.jsonl", Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			if path == "" {
+				return usagef("name the recording with --recording FILE")
+			}
+			id, result, err := replayLine(command.Context(), a.stdin, path)
+			if err != nil {
+				refusal := spec.Coded(err, plait.CodeInternalError)
+				result = protocol.Blank(id, plait.StatusRejected)
+				result.FailureCode, result.Message = refusal.Code, refusal.Message
+			}
+			result.RequestID = id
+			line, err := recording.ReplyLine(result)
+			if err == nil {
+				_, err = fmt.Fprintf(a.stdout, "%s\n", line)
+			}
+			if err != nil || result.Status != plait.StatusOK {
+				return &exitError{exitUsage, err}
+			}
+			return nil
+		},
+	}
+	command.Flags().StringVar(&path, "recording", "", "file that plait freeze wrote")
+	return command
+}
+
+// replayLine serves the frozen protocol's one request. id is the line's, if it has one.
+func replayLine(ctx context.Context, input io.Reader, path string) (id string, result plait.Result, err error) {
+	line, err := recording.ReadLine(input)
+	if err != nil {
+		return line.RequestID, result, err
+	}
+	frozen, err := readRecording(path)
+	if err != nil {
+		return line.RequestID, result, err
+	}
+	request, err := line.RequestFor(frozen)
+	if err == nil {
+		result, err = testsuite.Replay(ctx, frozen, testsuite.ReplayOptions{Request: &request})
+	}
+	return line.RequestID, result, err
+}
