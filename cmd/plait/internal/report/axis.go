@@ -71,14 +71,14 @@ func (a axis) ticks() []tick {
 	}
 	var ticks []tick
 	for _, t := range times {
-		next := tick{x: a.x(t), Label: outline.Duration(t.Sub(a.whole.from)), Anchor: "middle"}
+		next := tick{x: a.x(t), Label: strings.Replace(outline.Duration(t.Sub(a.whole.from)), ".0s", "s", 1), Anchor: "middle"}
 		next.At = fmt.Sprintf("%.2f%%", next.x*100/axisWidth)
 		switch n := len(ticks); {
 		case n == 0:
 			next.Label, next.Anchor = "0", "start"
 		case next.x-ticks[n-1].x < axisWidth/8:
 			continue
-		case next.x > axisWidth*0.95:
+		case next.x > axisWidth*0.97:
 			next.Anchor = "end"
 		}
 		ticks = append(ticks, next)

@@ -77,8 +77,8 @@ func (t *tracer) endedBy(at time.Time) link {
 func (t *tracer) cause(l link) link {
 	start := l.call.StartedAt
 	if l.step.Task == nil {
-		// A joiner waits for all of its round, and a new plan for the joiner. Their
-		// ends come from two clocks, so they may seem a little late.
+		// A joiner waits for all of its round, and a new plan for the joiner. An end
+		// is timed on two machines' clocks, so it may seem to come after the start.
 		return t.startedBefore(start)
 	}
 	var planner, ready link
@@ -92,7 +92,7 @@ func (t *tracer) cause(l link) link {
 	for _, id := range l.step.Task.Dependencies {
 		dependency := t.last[outline.TaskName(id)]
 		earlierRound := planner.call != nil && dependency.until.Before(planner.call.StartedAt)
-		if !earlierRound && !t.seen[dependency.call] && dependency.until.After(ready.until) {
+		if dependency.call != nil && !earlierRound && !t.seen[dependency.call] && !dependency.until.Before(ready.until) {
 			ready = dependency
 		}
 	}

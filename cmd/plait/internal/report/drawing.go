@@ -5,8 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/charmbracelet/x/ansi"
-
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/cmd/plait/internal/view/outline"
 )
@@ -14,13 +12,11 @@ import (
 // The measures of a drawing, in pixels.
 const (
 	taskWidth  = 156
-	modelWidth = 104
+	modelWidth = 108
 	boxHeight  = 46
 	columnGap  = 36
 	rowGap     = 12
 	margin     = 6
-	// letterWidth is generous for both lines of a box.
-	letterWidth = 7
 )
 
 // drawing is one round's graph.
@@ -107,8 +103,6 @@ func (d *drawing) add(b *box, width int) {
 	if len(b.steps) > 0 {
 		n := describe(b.steps)
 		n.X, n.Y, n.Width, n.Height, n.Critical = b.x, b.y-boxHeight/2, width, boxHeight, b.critical
-		// SVG text neither wraps nor clips. The tooltip has all of it.
-		n.Title, n.Note = ansi.Truncate(n.Title, (width-30)/letterWidth, "…"), ansi.Truncate(n.Note, (width-2)/letterWidth, "…")
 		d.Nodes = append(d.Nodes, n)
 	}
 }

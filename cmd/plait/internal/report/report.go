@@ -53,7 +53,7 @@ type page struct {
 
 	ID, Headline, Byline string
 	Status               plait.Status
-	Code                 plait.Code
+	Code                 string
 	// Input is set when the headline is not all of it.
 	Input, Answer, Message, Plan excerpt
 	Notices                      []notice
@@ -76,7 +76,7 @@ func pageOf(r plait.Result, now time.Time) page {
 	path, o := criticalPath(run), overlapOf(run)
 	p := page{
 		ID: line(r.RequestID), Headline: text.Line(r.Input, headlineBytes), Byline: byline(r, run),
-		Status: r.Status, Code: r.FailureCode, SpecDigest: line(r.SpecDigest), Fingerprint: line(r.EnvironmentFingerprint),
+		Status: r.Status, Code: line(r.FailureCode), SpecDigest: line(r.SpecDigest), Fingerprint: line(r.EnvironmentFingerprint),
 		Answer: excerptOf(r.FinalAnswer, textBytes), Message: excerptOf(r.Message, textBytes), Plan: excerptOf(r.Plan, textBytes),
 		Notices: noticesOf(r), Figures: figuresOf(r, run, o),
 		Timeline: timelineOf(run, path, o), Drawings: drawingsOf(run, path), Steps: entriesOf(run),

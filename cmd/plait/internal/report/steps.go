@@ -83,7 +83,7 @@ type entry struct {
 	Step, Call, Time, Facts, Trouble string
 	State                            plait.TaskState
 	Open, Model                      bool
-	Code                             plait.Code
+	Code                             string
 	Message, Arguments, Output       excerpt
 	Failures                         paged[itemFailure]
 	Calls                            paged[callRows]
@@ -138,7 +138,7 @@ func entryOf(step *outline.Step, limit int) entry {
 		e.Call = outline.Join(" · ", caption(step), step.Model())
 		return e
 	}
-	e.Call, e.Code = outline.Signature(task, 160), task.FailureCode
+	e.Call, e.Code = outline.Signature(task, 160), line(task.FailureCode)
 	e.Message, e.Arguments, e.Output = excerptOf(task.Message, limit), valueOf(task.Arguments, limit), valueOf(task.Output, limit)
 	e.Facts = needsOf(task)
 	if loop := task.Loop; loop != nil {
@@ -200,7 +200,7 @@ func callsOf(calls []plait.Call) paged[callRows] {
 			rows[i].Note = "reused the result of a dropped call"
 		case call.Status == "":
 			rows[i].Note, rows[i].Queue = "still open", ""
-		case call.Status != plait.CallSucceeded || len(call.Attempts) == 0:
+		case call.Status == plait.CallCancelled || call.Status == plait.CallAttemptsExhausted || len(call.Attempts) == 0:
 			rows[i].Note = outline.Join(": ", line(call.Status), line(call.CancellationReason))
 		}
 	}

@@ -17,6 +17,7 @@ const (
 	ownLanes     = 40
 	notableLanes = 8
 	barHeight    = 12
+	trackHeight  = 5
 	tallestLane  = 180
 	shownLinks   = 14
 )
@@ -30,7 +31,7 @@ type timeline struct {
 	Path          []pathStep
 }
 
-// lane is one step, or many calls stacked in the order they began.
+// lane is one step, or many calls on tracks.
 type lane struct {
 	Step, Label, Time string
 	Critical, Model   bool
@@ -145,8 +146,9 @@ func (p painter) lane(l lane, steps ...*outline.Step) lane {
 		}
 	}
 	slices.SortStableFunc(calls, func(a, b *plait.Call) int { return a.StartedAt.Compare(b.StartedAt) })
-	l.Height = min(max(barHeight, 5*len(calls)), tallestLane)
-	pitch, paths := float64(l.Height)/float64(max(len(calls), 1)), map[string]*strings.Builder{}
+	tracks, count := stack(calls)
+	l.Height = min(max(barHeight, trackHeight*count), tallestLane)
+	pitch, paths := float64(l.Height)/float64(max(count, 1)), map[string]*strings.Builder{}
 	// No bar is too small to see, however short the call or full the lane.
 	const leastWidth, leastHeight = 3.0, 1.5
 	height := max(pitch-1, leastHeight)
@@ -158,7 +160,7 @@ func (p painter) lane(l lane, steps ...*outline.Step) lane {
 				paths[kind] = &strings.Builder{}
 			}
 			x := min(p.axis.x(span.from), axisWidth-leastWidth)
-			width, y := max(p.axis.x(span.to)-x, leastWidth), min(float64(i)*pitch, float64(l.Height)-height)
+			width, y := max(p.axis.x(span.to)-x, leastWidth), min(float64(tracks[i])*pitch, float64(l.Height)-height)
 			fmt.Fprintf(paths[kind], "M%.1f %.1fh%.1fv%.1fH%.1fz", x, y, width, height, x)
 		})
 	}
@@ -168,6 +170,23 @@ func (p painter) lane(l lane, steps ...*outline.Step) lane {
 		}
 	}
 	return l
+}
+
+// stack puts calls, which are in order, on tracks. A few get one each. Many take
+// the first that is free, so that the lane shows how many ran at once.
+func stack(calls []*plait.Call) (tracks []int, count int) {
+	var ends []time.Time
+	for _, call := range calls {
+		track := -1
+		if len(calls)*trackHeight > tallestLane {
+			track = slices.IndexFunc(ends, func(end time.Time) bool { return !end.After(call.StartedAt) })
+		}
+		if track < 0 {
+			track, ends = len(ends), append(ends, time.Time{})
+		}
+		tracks, ends[track] = append(tracks, track), endOf(call)
+	}
+	return tracks, len(ends)
 }
 
 // bars draws a call: its whole length as waiting, and its attempts over that.
