@@ -29,7 +29,7 @@ const (
 var (
 	// numeral takes in dates, times and ranges too, so that no part of one is read as a number.
 	numeral = regexp.MustCompile(`(\B[-+])?(?:(\p{Sc}) ?(-)?)?` +
-		`((?:\b\d{1,3}(?: \d{3})+\b|\B\.\d+|\b\d+)(?:[.,'/:^-]\d+)*)([eE][-+]?\d{1,3}\b)?` +
+		`((?:\b\d{1,3}(?: \d{3})+\b|\B\.\d+|\b\d+)(?:[.,'/:^-]\d+)*)([eE][-+]?\d+\b)?` +
 		`((?i: ?(?:thousand|million|billion|trillion|bn))\b|[kM]\b)?`)
 	plain     = regexp.MustCompile(`^\d*\.?\d+$`)
 	grouped   = regexp.MustCompile(`^[1-9]\d{0,2}(?:(?:,\d{3})+|(?:,\d\d)+,\d{3})(?:\.\d+)?$`)
@@ -54,7 +54,7 @@ const maxDigits = 400
 // 1,234 and 1.234, which could be either, the point is the decimal mark.
 func value(digits, exponent string) (*big.Rat, bool) {
 	switch {
-	case len(digits) > maxDigits:
+	case len(digits) > maxDigits || len(exponent) > len("e-308"):
 		return nil, false
 	case plain.MatchString(digits):
 	case grouped.MatchString(digits):
