@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"reflect"
 
 	"github.com/google/jsonschema-go/jsonschema"
 
@@ -11,14 +12,25 @@ import (
 	"github.com/plait-run/plait/internal/jsonx"
 )
 
-// NewTool makes a tool of a typed function. In must be a struct: its fields are
-// the parameters, the required ones in positional order. A field is optional if its json tag has
-// omitempty or omitzero, and a jsonschema tag describes it to the planner.
-// [plait.IdempotencyKey] reads the call's key from the context.
+// encodedTypes are the types whose JSON is not what their kind suggests.
+var encodedTypes = &jsonschema.ForOptions{TypeSchemas: map[reflect.Type]*jsonschema.Schema{
+	reflect.TypeFor[json.RawMessage](): {},
+	reflect.TypeFor[[]byte]():          {Types: []string{"null", "string"}, ContentEncoding: "base64"},
+}}
+
+// NewTool makes a tool of a typed function. In must be a struct or a pointer to
+// one: its fields are the parameters, the required ones in positional order. A
+// field is optional if its json tag has omitempty or omitzero, and a jsonschema
+// tag describes it to the planner. [plait.IdempotencyKey] reads the call's key
+// from the context.
 //
 // NewTool panics if In has no JSON Schema, which is a mistake in the program.
 func NewTool[In, Out any](name, description string, effect plait.Effect, call func(context.Context, In) (Out, error)) plait.Tool {
-	input, err := jsonschema.For[In](nil)
+	in := reflect.TypeFor[In]()
+	if in.Kind() == reflect.Pointer {
+		in = in.Elem()
+	}
+	input, err := jsonschema.ForType(in, encodedTypes)
 	if err == nil && input.Type != "object" {
 		err = fmt.Errorf("it must be a struct, not %T", *new(In))
 	}
@@ -27,7 +39,7 @@ func NewTool[In, Out any](name, description string, effect plait.Effect, call fu
 	}
 	spec := plait.ToolSpec{Name: name, Description: description, Effect: effect, InputSchema: jsonx.Must(input)}
 	// An output with no schema is only less well described to the planner.
-	if output, err := jsonschema.For[Out](nil); err == nil {
+	if output, err := jsonschema.For[Out](encodedTypes); err == nil {
 		spec.OutputSchema = jsonx.Must(output)
 	}
 	return typedTool[In, Out]{spec, call}
