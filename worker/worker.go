@@ -147,12 +147,14 @@ func (w *Worker) Stop() {
 	w.host.Close()
 }
 
-// Run starts the worker, and stops it when ctx ends.
+// Run starts the worker, and stops it when ctx ends. It returns sooner, with the
+// cause, if Temporal ends the worker, as when its namespace is deleted.
 func (w *Worker) Run(ctx context.Context) error {
 	defer w.Stop()
-	if err := w.Start(); err != nil {
-		return err
-	}
-	<-ctx.Done()
-	return nil
+	interrupt := make(chan any)
+	defer context.AfterFunc(ctx, func() {
+		w.host.Drain()
+		close(interrupt)
+	})()
+	return w.temporal.Run(interrupt)
 }
