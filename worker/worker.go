@@ -52,8 +52,8 @@ type Options struct {
 	Tools []plait.Tool
 	// Models adds providers: the model "mine/large" goes to Models["mine"].
 	Models map[string]plait.Model
-	// Codec encodes what is stored in StateDir's blobs. It must be the codec in
-	// the client's data converter, which encodes history.
+	// Codec encodes the large values and session turns in StateDir. It must be
+	// the codec in the client's data converter, which encodes history.
 	Codec converter.PayloadCodec
 
 	// Log gets providers' own error messages, among others. The default is zap.L().
@@ -92,7 +92,7 @@ func Register(w temporalworker.Worker, c client.Client, options Options) (*Worke
 	trusted, _ := strconv.ParseBool(os.Getenv("PLAIT_TRUST")) // anything else is no
 	h, err := host.New(host.Config{
 		Dir: dir, StateDir: state.Path, Runs: reader, Environ: append(os.Environ(), options.Env...), Trust: options.Trust || trusted,
-		Agents: options.Agents, Tools: options.Tools, Models: options.Models, Log: cmp.Or(options.Log, zap.L()),
+		Agents: options.Agents, Tools: options.Tools, Models: options.Models, Codec: options.Codec, Log: cmp.Or(options.Log, zap.L()),
 	})
 	if err != nil {
 		return nil, err

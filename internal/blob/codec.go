@@ -17,18 +17,23 @@ type Encoded struct {
 
 // Put implements [Store].
 func (e Encoded) Put(ctx context.Context, owner, key string, data []byte) error {
-	encoded, err := e.Codec.Encode([]*commonpb.Payload{{
-		Metadata: map[string][]byte{converter.MetadataEncoding: []byte(converter.MetadataEncodingJSON)},
-		Data:     data,
-	}})
-	if err != nil {
-		return fmt.Errorf("encoding a value: %w", err)
-	}
-	stored, err := (&commonpb.Payloads{Payloads: encoded}).Marshal()
+	stored, err := Encode(e.Codec, data)
 	if err != nil {
 		return err
 	}
 	return e.Store.Put(ctx, owner, key, stored)
+}
+
+// Encode passes JSON through a codec.
+func Encode(codec converter.PayloadCodec, data []byte) ([]byte, error) {
+	encoded, err := codec.Encode([]*commonpb.Payload{{
+		Metadata: map[string][]byte{converter.MetadataEncoding: []byte(converter.MetadataEncodingJSON)},
+		Data:     data,
+	}})
+	if err != nil {
+		return nil, fmt.Errorf("encoding a value: %w", err)
+	}
+	return (&commonpb.Payloads{Payloads: encoded}).Marshal()
 }
 
 // Get implements [Store]. A value stored before there was a codec stays readable.
@@ -37,16 +42,25 @@ func (e Encoded) Get(ctx context.Context, key string) ([]byte, error) {
 	if err != nil || Intact(key, stored) {
 		return stored, err
 	}
-	var payloads commonpb.Payloads
-	if err := payloads.Unmarshal(stored); err != nil {
-		return nil, fmt.Errorf("reading %s: %w", key, err)
-	}
-	decoded, err := e.Codec.Decode(payloads.Payloads)
+	data, err := Decode(e.Codec, stored)
 	if err != nil {
 		return nil, fmt.Errorf("decoding %s: %w", key, err)
 	}
+	return data, nil
+}
+
+// Decode undoes [Encode].
+func Decode(codec converter.PayloadCodec, stored []byte) ([]byte, error) {
+	var payloads commonpb.Payloads
+	if err := payloads.Unmarshal(stored); err != nil {
+		return nil, err
+	}
+	decoded, err := codec.Decode(payloads.Payloads)
+	if err != nil {
+		return nil, err
+	}
 	if len(decoded) != 1 {
-		return nil, fmt.Errorf("decoding %s: the codec returned %d payloads", key, len(decoded))
+		return nil, fmt.Errorf("the codec returned %d payloads", len(decoded))
 	}
 	return decoded[0].GetData(), nil
 }

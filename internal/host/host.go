@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync"
 
+	"go.temporal.io/sdk/converter"
 	"go.uber.org/zap"
 
 	"github.com/plait-run/plait"
@@ -50,7 +51,9 @@ type Config struct {
 	Tools  []plait.Tool
 	// Models are the program's own, by provider name.
 	Models map[string]plait.Model
-	Log    *zap.Logger
+	// Codec, if set, encodes the turns of sessions.
+	Codec converter.PayloadCodec
+	Log   *zap.Logger
 }
 
 // Host implements world.World and world.Keeper.
@@ -90,7 +93,7 @@ func New(config Config) (*Host, error) {
 	h := &Host{
 		Secrets: new(secret.Redactor), config: config, env: map[string]string{},
 		Blobs:     blob.Disk{Dir: filepath.Join(config.StateDir, "blobs")},
-		sessions:  session.Store{Dir: filepath.Join(config.StateDir, "sessions")},
+		sessions:  session.Store{Dir: filepath.Join(config.StateDir, "sessions"), Codec: config.Codec},
 		undo:      undo.Open(filepath.Join(config.StateDir, "undo")),
 		tools:     memo.New[[]spec.Tool](128),
 		environs:  memo.New[[]string](128),

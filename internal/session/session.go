@@ -15,9 +15,11 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+	"go.temporal.io/sdk/converter"
 
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/atomicfile"
+	"github.com/plait-run/plait/internal/blob"
 	"github.com/plait-run/plait/internal/jsonx"
 	"github.com/plait-run/plait/internal/text"
 )
@@ -49,6 +51,8 @@ type Record struct {
 	Holder Holder `json:"holder"`
 	// Founder is the run that made the session.
 	Founder Holder `json:"founder"`
+	// EncodedTurns takes the place of Turns on disk when the store has a codec.
+	EncodedTurns []byte `json:"encoded_turns,omitempty"`
 }
 
 // Remember adds a turn once, and forgets what no longer fits.
@@ -69,7 +73,11 @@ func (r *Record) Remember(turn plait.Turn) {
 }
 
 // Store is a directory of sessions, which several workers may share.
-type Store struct{ Dir string }
+type Store struct {
+	Dir string
+	// Codec, if set, encodes questions and answers.
+	Codec converter.PayloadCodec
+}
 
 func (s Store) path(name string) string { return filepath.Join(s.Dir, jsonx.SHA256(name)[:32]+".json") }
 
@@ -86,10 +94,35 @@ func (s Store) Read(name string) (*Record, error) {
 	if err == nil && record.Version > version {
 		err = fmt.Errorf("it has format %d, which needs a newer Plait", record.Version)
 	}
+	if err == nil && record.EncodedTurns != nil {
+		err = s.decodeTurns(&record)
+	}
 	if err != nil {
 		return nil, failed(name, err)
 	}
 	return &record, nil
+}
+
+func (s Store) decodeTurns(record *Record) error {
+	if s.Codec == nil {
+		return errors.New("it was stored through a payload codec, and this worker needs the same")
+	}
+	turns, err := blob.Decode(s.Codec, record.EncodedTurns)
+	if err != nil {
+		return err
+	}
+	record.EncodedTurns = nil
+	return json.Unmarshal(turns, &record.Turns)
+}
+
+func (s Store) write(name string, record Record) (err error) {
+	if s.Codec != nil {
+		if record.EncodedTurns, err = blob.Encode(s.Codec, jsonx.Must(record.Turns)); err != nil {
+			return err
+		}
+		record.Turns = nil
+	}
+	return atomicfile.Write(s.path(name), jsonx.Must(record), 0o600)
 }
 
 // Update changes a session under its lock. change gets nil for a session that
@@ -113,7 +146,7 @@ func (s Store) Update(ctx context.Context, name string, change func(*Record) (*R
 	}
 	if record != nil {
 		record.Version = version
-		err = atomicfile.Write(s.path(name), jsonx.Must(record), 0o600)
+		err = s.write(name, *record)
 	} else if err = os.Remove(s.path(name)); errors.Is(err, fs.ErrNotExist) {
 		err = nil
 	}
