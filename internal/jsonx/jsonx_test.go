@@ -1,0 +1,80 @@
+package jsonx_test
+
+import (
+	"encoding/json"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/plait-run/plait/internal/jsonx"
+)
+
+func TestDecodeKeepsNumbersExact(t *testing.T) {
+	const source = `[9007199254740993,1.10,1e400]`
+	value, err := jsonx.Decode([]byte(source))
+	require.NoError(t, err)
+	require.Equal(t, source, string(jsonx.Must(value)))
+}
+
+func TestStrict(t *testing.T) {
+	for source, problem := range map[string]string{
+		` {"a":1} `:   "",
+		`{"b":1}`:     `unknown field "b"`,
+		`{"a":"1"}`:   "cannot unmarshal string",
+		`{"a":1} {}`:  "unexpected text",
+		`{"a":1}]`:    "unexpected text",
+		`{"a":1} etc`: "unexpected text",
+		``:            "EOF",
+	} {
+		var target struct{ A int }
+		if err := jsonx.Strict([]byte(source), &target); problem == "" {
+			require.NoError(t, err, source)
+			require.Equal(t, 1, target.A)
+		} else {
+			require.ErrorContains(t, err, problem, source)
+		}
+	}
+}
+
+func TestCanonical(t *testing.T) {
+	data, err := jsonx.Canonical(json.RawMessage(`{"z": [1.0, {"b": "\u00e9\u2028<", "a": "\n\u0001"}], "A": null}`))
+	require.NoError(t, err)
+	require.Equal(t, `{"A":null,"z":[1.0,{"a":"\n\u0001","b":"é`+"\u2028"+`<"}]}`, string(data))
+	_, err = jsonx.Canonical(func() {})
+	require.Error(t, err)
+}
+
+func TestNormal(t *testing.T) {
+	for source, want := range map[string]string{
+		"{ \"z\": 1,\n\"a\": \" \" }": `{"z":1,"a":" "}`,
+		`"\u003cb\u003e \u0026"`:      `"<b> &"`,
+		`"\\u003c \\\u003c \u0001"`:   `"\\u003c \\< \u0001"`,
+		"\"a\xffb\"":                  "\"a\uFFFDb\"",
+	} {
+		normal, err := jsonx.Normal([]byte(source))
+		require.NoError(t, err, source)
+		require.Equal(t, want, string(normal))
+
+		converted, err := json.Marshal(normal) // as Temporal's converter does
+		require.NoError(t, err)
+		require.Equal(t, want, string(jsonx.Unescape(converted)))
+	}
+	_, err := jsonx.Normal([]byte(`{"a":`))
+	require.Error(t, err)
+}
+
+func TestText(t *testing.T) {
+	for source, want := range map[string]string{`"a\nb"`: "a\nb", `""`: "", `{"a":"b"}`: `{"a":"b"}`, `null`: "null", `"cut`: `"cut`, ``: ""} {
+		require.Equal(t, want, jsonx.Text(json.RawMessage(source)))
+	}
+}
+
+func TestDepth(t *testing.T) {
+	for source, want := range map[string]int{`1`: 0, `[]`: 1, `[[],{"a":[]}]`: 3, `"[[["`: 0, `["\"[[","\\",[]]`: 2} {
+		require.Equal(t, want, jsonx.Depth([]byte(source)), source)
+	}
+}
+
+func TestSHA256(t *testing.T) {
+	require.Equal(t, "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad", jsonx.SHA256("abc"))
+}

@@ -1,0 +1,94 @@
+package session_test
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/internal/session"
+)
+
+func TestMemoryIsBounded(t *testing.T) {
+	for size, kept := range map[int]int{10: 20, 1000: 12, 1 << 20: 4} {
+		var record session.Record
+		for i := range 30 {
+			record.Remember(plait.Turn{RequestID: fmt.Sprint(i), Question: strings.Repeat("q", size), Answer: strings.Repeat("a", size)})
+		}
+		require.Len(t, record.Turns, kept, size)
+		require.Equal(t, "29", record.Turns[kept-1].RequestID)
+	}
+}
+
+func TestATurnIsRememberedOnce(t *testing.T) {
+	var record session.Record
+	for _, second := range []int64{1, 1, 2} { // the last is a new run with the same id
+		record.Remember(plait.Turn{RequestID: "a", At: time.Unix(second, 0)})
+	}
+	require.Len(t, record.Turns, 2)
+}
+
+func addTurn(id string) func(*session.Record) (*session.Record, error) {
+	return func(record *session.Record) (*session.Record, error) {
+		record = cmp.Or(record, new(session.Record))
+		record.Remember(plait.Turn{RequestID: id})
+		return record, nil
+	}
+}
+
+func TestUpdatesAreWholeAndInTurn(t *testing.T) {
+	const name = "../any/name"
+	store := session.Store{Dir: filepath.Join(t.TempDir(), "sessions")}
+	var writers sync.WaitGroup
+	for i := range 10 {
+		writers.Go(func() { assert.NoError(t, store.Update(t.Context(), name, addTurn(fmt.Sprint(i)))) })
+	}
+	writers.Wait()
+	refusal := errors.New("no")
+	require.ErrorIs(t, store.Update(t.Context(), name, func(*session.Record) (*session.Record, error) { return nil, refusal }), refusal)
+	record, err := store.Read(name)
+	require.NoError(t, err)
+	require.Len(t, record.Turns, 10)
+
+	for range 2 {
+		require.NoError(t, store.Update(t.Context(), name, func(*session.Record) (*session.Record, error) { return nil, nil }))
+		record, err = store.Read(name)
+		require.NoError(t, err)
+		require.Nil(t, record)
+	}
+}
+
+func TestAWaitForTheLockEndsWithItsContext(t *testing.T) {
+	store := session.Store{Dir: t.TempDir()}
+	err := store.Update(t.Context(), "a", func(*session.Record) (*session.Record, error) {
+		ctx, cancel := context.WithTimeout(t.Context(), 10*time.Millisecond)
+		defer cancel()
+		return nil, store.Update(ctx, "a", addTurn("inner"))
+	})
+	require.ErrorContains(t, err, "deadline exceeded")
+}
+
+func TestAnUnreadableSessionIsRefused(t *testing.T) {
+	for content, want := range map[string]string{`{"version":2}`: "needs a newer Plait", `{"vers`: "cannot be used"} {
+		store := session.Store{Dir: t.TempDir()}
+		require.NoError(t, store.Update(t.Context(), "a", addTurn("1")))
+		paths, err := filepath.Glob(filepath.Join(store.Dir, "*.json"))
+		require.NoError(t, err)
+		require.NoError(t, os.WriteFile(paths[0], []byte(content), 0o600))
+
+		var failure *plait.Error
+		require.ErrorAs(t, store.Update(t.Context(), "a", addTurn("2")), &failure)
+		require.Equal(t, plait.CodeStorageFailed, failure.Code)
+		require.Contains(t, failure.Message, want)
+	}
+}
