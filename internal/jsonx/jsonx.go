@@ -94,18 +94,44 @@ func Unescape(data []byte) []byte {
 	return out
 }
 
-// Normal checks that data is JSON and returns it compact, unescaped and as
-// valid UTF-8, with keys in their order.
+// Normal checks that data is JSON and returns it compact, with only the escapes
+// that JSON requires and as valid UTF-8, with keys in their order.
 func Normal(data []byte) (json.RawMessage, error) {
 	var out bytes.Buffer
 	if err := json.Compact(&out, data); err != nil {
 		return nil, err
 	}
-	normal := Unescape(out.Bytes())
+	normal := respell(out.Bytes())
 	if !utf8.Valid(normal) {
 		normal = bytes.ToValidUTF8(normal, []byte("\uFFFD"))
 	}
 	return normal, nil
+}
+
+// respell writes each string of valid JSON the same way whatever wrote it, as
+// some encoders escape every slash, or all that is not ASCII.
+func respell(data []byte) []byte {
+	if !bytes.Contains(data, []byte(`\u`)) && !bytes.Contains(data, []byte(`\/`)) {
+		return data
+	}
+	out := make([]byte, 0, len(data))
+	for {
+		start := bytes.IndexByte(data, '"')
+		if start < 0 {
+			return append(out, data...)
+		}
+		end, escaped := start+1, false
+		for ; data[end] != '"'; end++ {
+			if data[end] == '\\' {
+				end, escaped = end+1, true
+			}
+		}
+		literal := data[start : end+1]
+		if escaped {
+			literal = Unescape(Must(Text(literal)))
+		}
+		out, data = append(append(out, data[:start]...), literal...), data[end+1:]
+	}
 }
 
 // Text is a string's own characters, and any other value's JSON.
