@@ -22,11 +22,8 @@ type Step struct {
 // Step loads what a binding refers to.
 func (s *Store) Step(ctx context.Context, agent *Agent, binding protocol.Binding) (*Step, error) {
 	step := &Step{tool: agent.Signatures[binding.Tool], scope: plan.Scope{Results: map[int]*plan.Value{}}}
-	source, err := s.Text(ctx, binding.Source)
-	if err != nil {
-		return nil, err
-	}
-	if step.compiled, err = s.steps.Get(source, len(source)+200, func() (*plan.Compiled, error) { return plan.Compile(source) }); err != nil {
+	var err error
+	if step.compiled, err = s.compiled(ctx, binding.Source); err != nil {
 		return nil, err
 	}
 	if step.scope.Input, err = s.Text(ctx, binding.Input); err != nil {
@@ -42,6 +39,17 @@ func (s *Store) Step(ctx context.Context, agent *Agent, binding protocol.Binding
 		}
 	}
 	return step, err
+}
+
+// compiled reads and parses a step once for all of a loop's elements.
+func (s *Store) compiled(ctx context.Context, source protocol.Value) (*plan.Compiled, error) {
+	return s.steps.Get(source.Key+string(source.JSON), source.Size+len(source.JSON)+200, func() (*plan.Compiled, error) {
+		text, err := s.Text(ctx, source)
+		if err != nil {
+			return nil, err
+		}
+		return plan.Compile(text)
+	})
 }
 
 // parsed shares a stored value among a loop's elements, which would otherwise
