@@ -33,7 +33,7 @@ func (a *activities) resolve(ctx context.Context, input protocol.ResolveInput) (
 	if err != nil {
 		return packed, err
 	}
-	resolved := selectUnits(step, input)
+	resolved := selectUnits(step, input, agent.Controls.MaxTasks)
 	if input.Detail {
 		inline := min(max(askBytes/max(len(resolved.Items), 1), 200), protocol.InlineBytes)
 		for _, item := range resolved.Items {
@@ -53,7 +53,7 @@ func (a *activities) resolve(ctx context.Context, input protocol.ResolveInput) (
 	return resolve.Pack(ctx, a.Store, input.Run, resolved)
 }
 
-func selectUnits(step *resolve.Step, input protocol.ResolveInput) protocol.Resolved {
+func selectUnits(step *resolve.Step, input protocol.ResolveInput, maxTasks int) protocol.Resolved {
 	if input.Only != nil {
 		return protocol.Resolved{Items: []int{*input.Only}}
 	}
@@ -64,8 +64,7 @@ func selectUnits(step *resolve.Step, input protocol.ResolveInput) protocol.Resol
 	case !input.Loop:
 		return protocol.Resolved{Items: keep}
 	case len(keep) > input.Limit:
-		return protocol.Resolved{Error: spec.Errorf(plait.CodeTaskLimitExceeded,
-			"the loop has %d elements and the run has room for %d more tasks; narrow the list, or raise controls.max_tasks", len(keep), max(input.Limit, 0))}
+		return protocol.Resolved{Error: new(protocol.TooManyTasks(len(keep), maxTasks))}
 	}
 	for i := range keep {
 		keep[i]++

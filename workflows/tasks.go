@@ -234,9 +234,7 @@ func (r *run) expand(t *task, resolved protocol.Resolved) {
 }
 
 func (r *run) tooManyTasks(more int) plait.Error {
-	limit := r.Admission.Controls.MaxTasks
-	return plait.Error{Code: plait.CodeTaskLimitExceeded, Message: fmt.Sprintf(
-		"%d more tasks would take the run past its limit of %d; narrow the list, or raise controls.max_tasks", more, limit)}
+	return protocol.TooManyTasks(more, r.Admission.Controls.MaxTasks)
 }
 
 // failTask fails a task that never ran.

@@ -319,6 +319,13 @@ func ToolTimedOut(timeout time.Duration) string {
 	return fmt.Sprintf("the tool did not answer within its timeout of %s", timeout)
 }
 
+// TooManyTasks fails a step that does not fit. The joiner reads it, so it says
+// nothing of the room that was left, which depends on timing.
+func TooManyTasks(more, limit int) plait.Error {
+	return plait.Error{Code: plait.CodeTaskLimitExceeded, Message: fmt.Sprintf(
+		"%d more tasks would take the run past its limit of %d; narrow the list, or raise controls.max_tasks", more, limit)}
+}
+
 // Attempt begins the record of one of the activity's attempts.
 func (t Try) Attempt(number int) plait.Attempt {
 	attempt := plait.Attempt{Number: number, Model: t.Model, Variant: plait.VariantOriginal}
