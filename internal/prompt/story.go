@@ -14,7 +14,9 @@ const (
 	sourceBytes  = 600
 	messageBytes = 4000
 	shownTasks   = 400
-	shownItems   = 20
+	// A loop lists at most shownItems failed elements, and all loops share sharedItems.
+	shownItems  = 20
+	sharedItems = 100
 )
 
 // Story is a run so far, clipped to fit a prompt.
@@ -54,11 +56,14 @@ type Task struct {
 func (s *Story) Tell(tasks []Task) error {
 	chosen := choose(tasks)
 	s.Omitted = len(tasks) - len(chosen)
-	sizes := make([]int, len(chosen))
+	sizes, failures := make([]int, len(chosen)), make([]int, len(chosen))
 	for i, task := range chosen {
 		sizes[i] = task.Size + min(len(task.Message), messageBytes)
+		if task.Loop != nil {
+			failures[i] = len(task.Loop.Failures)
+		}
 	}
-	share := fairShare(sizes, resultBytes)
+	share, items := fairShare(sizes, resultBytes), min(max(fairShare(failures, sharedItems), 1), shownItems)
 	for _, task := range chosen {
 		shown := Shown{
 			Source: ClipText(task.Source, sourceBytes), State: string(task.State), Code: string(task.Code),
@@ -73,7 +78,7 @@ func (s *Story) Tell(tasks []Task) error {
 		}
 		if loop := task.Loop; loop != nil {
 			shown.Total, shown.Failed = loop.Total, len(loop.Failures)
-			for _, failure := range loop.Failures[:min(len(loop.Failures), shownItems)] {
+			for _, failure := range loop.Failures[:min(len(loop.Failures), items)] {
 				failure.Message = asData(failure.Message)
 				shown.Failures = append(shown.Failures, failure)
 			}

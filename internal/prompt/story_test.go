@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -91,4 +92,14 @@ func TestAResultThatCannotBeReadIsAnError(t *testing.T) {
 	missing := errors.New("missing")
 	task := prompt.Task{State: plait.TaskCompleted, Load: func() (json.RawMessage, error) { return nil, missing }}
 	require.ErrorIs(t, new(prompt.Story).Tell([]prompt.Task{task}), missing)
+}
+
+func TestLoopFailuresShareOneBudgetToo(t *testing.T) {
+	loop := completed("1. get($item) for $item in $0", "[]")
+	loop.Loop = &plait.Loop{Total: 25, Failures: slices.Repeat([]plait.ItemFailure{{Message: strings.Repeat("x", 300)}}, 25)}
+	require.Equal(t, 20, strings.Count(joinerTurn(t, told(t, loop)), "- position"))
+
+	turn := joinerTurn(t, told(t, slices.Repeat([]prompt.Task{loop}, 400)...))
+	require.Equal(t, 400, strings.Count(turn, "25 of its 25 elements have no result"))
+	require.Less(t, len(turn), 200_000)
 }
