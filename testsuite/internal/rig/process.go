@@ -18,6 +18,7 @@ func (p *Project) Command(args ...string) *exec.Cmd {
 	p.tb.Helper()
 	command := exec.Command(Binary(p.tb), args...)
 	command.Dir = p.Dir
+	dieWithParent(command)
 	for name, value := range p.Env {
 		command.Env = append(command.Env, name+"="+value)
 	}
@@ -44,7 +45,7 @@ func (p *Project) Start(command *exec.Cmd) *Process {
 		_ = command.Wait() // the exit code says it all
 	}()
 	p.tb.Cleanup(func() {
-		if process.Kill(); p.tb.Failed() {
+		if process.Kill(); p.tb.Failed() && process.Stderr() != "" {
 			p.tb.Logf("%s said: %s", process, tail(process.Stderr()))
 		}
 	})
