@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"go.temporal.io/sdk/client"
-	"go.temporal.io/sdk/contrib/envconfig"
 	"go.uber.org/zap"
 
 	"github.com/plait-run/plait/internal/embedded"
@@ -50,7 +49,7 @@ func (a *app) connect(ctx context.Context, how connection) (*backend, error) {
 	var options client.Options
 	var err error
 	if usesCluster() && !how.local {
-		if options, err = envconfig.LoadDefaultClientOptions(); err != nil {
+		if options, err = b.cluster(); err != nil {
 			return nil, usagef("the Temporal settings cannot be used: %w", err)
 		}
 		b.address, b.options.Log = cmp.Or(options.HostPort, client.DefaultHostPort), zap.NewNop()
@@ -103,7 +102,7 @@ func (b *backend) failed() <-chan error {
 }
 
 func (b *backend) starter(queue string) *starter.Client {
-	return starter.New(b.client, starter.Options{TaskQueue: queue, Namespace: b.namespace})
+	return starter.New(b.client, starter.Options{TaskQueue: queue, Namespace: b.namespace, Codec: b.options.Codec})
 }
 
 // logHint says where providers' own error messages are.
