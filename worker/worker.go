@@ -59,6 +59,7 @@ type Options struct {
 	// Log gets providers' own error messages, among others. The default is zap.L().
 	Log *zap.Logger
 	// Traces gets a span for each attempt. TraceContent adds prompts and results.
+	// Temporal's tracing interceptor, on the client, makes a run's spans one trace.
 	Traces       trace.TracerProvider
 	TraceContent bool
 	// Metrics gets Plait's Prometheus collectors.
@@ -97,7 +98,9 @@ func Register(w temporalworker.Worker, c client.Client, options Options) (*Worke
 	if err != nil {
 		return nil, err
 	}
-	observer, err := telemetry.New(telemetry.Config{Traces: options.Traces, Content: options.TraceContent, Metrics: options.Metrics, Queue: h.Queue})
+	observer, err := telemetry.New(telemetry.Config{
+		Traces: options.Traces, Content: options.TraceContent, Redact: h.Secrets.String, Metrics: options.Metrics, Queue: h.Queue,
+	})
 	if err != nil {
 		h.Close()
 		return nil, err

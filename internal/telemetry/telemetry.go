@@ -26,6 +26,8 @@ type Config struct {
 	Traces trace.TracerProvider
 	// Content adds prompts, replies, arguments and results to spans.
 	Content bool
+	// Redact removes secrets from that content.
+	Redact  func(string) string
 	Metrics prometheus.Registerer
 	// Queue is read at each scrape.
 	Queue func() plait.Queue
@@ -35,6 +37,7 @@ type Config struct {
 type Observer struct {
 	tracer  trace.Tracer
 	content bool
+	redact  func(string) string
 	metrics *metrics
 }
 
@@ -43,7 +46,7 @@ func New(config Config) (*Observer, error) {
 	if config.Traces == nil && config.Metrics == nil {
 		return nil, nil
 	}
-	o := &Observer{content: config.Content, tracer: noop.Tracer{}}
+	o := &Observer{content: config.Content, redact: config.Redact, tracer: noop.Tracer{}}
 	if config.Traces != nil {
 		o.tracer = config.Traces.Tracer("github.com/plait-run/plait")
 	}
@@ -89,7 +92,7 @@ func (o *Observer) Begin(ctx context.Context, step Step) (context.Context, func(
 			span.SetStatus(codes.Error, attempt.Failure.SafeMessage)
 		}
 		if o.content && span.IsRecording() {
-			span.SetAttributes(content(step, output)...)
+			span.SetAttributes(o.contents(step, output)...)
 		}
 	}
 }
@@ -142,14 +145,22 @@ type message struct {
 	Parts []part `json:"parts"`
 }
 
-func content(step Step, output string) []attribute.KeyValue {
+// show redacts before it clips, as half a secret would no longer be recognised.
+func (o *Observer) show(s string) string {
+	if o.redact != nil {
+		s = o.redact(s)
+	}
+	return text.Clip(s, contentBytes)
+}
+
+func (o *Observer) contents(step Step, output string) []attribute.KeyValue {
 	if step.Role == "" {
 		return []attribute.KeyValue{
-			attribute.String("gen_ai.tool.call.arguments", text.Clip(string(step.Arguments), contentBytes)),
-			attribute.String("gen_ai.tool.call.result", text.Clip(output, contentBytes)),
+			attribute.String("gen_ai.tool.call.arguments", o.show(string(step.Arguments))),
+			attribute.String("gen_ai.tool.call.result", o.show(output)),
 		}
 	}
-	parts := func(s string) []part { return []part{{"text", text.Clip(s, contentBytes)}} }
+	parts := func(s string) []part { return []part{{"text", o.show(s)}} }
 	var input []message
 	for _, m := range step.Messages {
 		input = append(input, message{m.Role, parts(m.Content)})
