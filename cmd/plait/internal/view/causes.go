@@ -112,7 +112,7 @@ func (s screen) attempts(run *outline.Run, logHint string) []string {
 		lines = append(lines, "  Dropped with a plan that was not accepted: "+outline.Count(n, "call")+".")
 	}
 	if logged && logHint != "" {
-		lines = append(lines, s.paint(faint, "  Look up an envelope by its hash: "+name(logHint)))
+		lines = append(lines, s.paint(faint, "  For each envelope, "+name(logHint)))
 	}
 	return lines
 }

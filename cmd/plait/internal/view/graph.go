@@ -30,7 +30,7 @@ func (g graph) lines(height int) []string {
 	}
 	var rows []row
 	if g.run.Partial {
-		rows = append(rows, row{note: g.paint(faint, "… a large run: only its last tasks are shown")})
+		rows = append(rows, row{note: g.paint(faint, "… a large run: only some of its tasks are shown")})
 	}
 	for i, round := range g.run.Rounds {
 		if round.Planner != nil && g.run.Partial {
@@ -88,7 +88,7 @@ func choose(run *outline.Run, height int) map[*outline.Step]bool {
 }
 
 func byInterest(tasks []*outline.Step, height int) []*outline.Step {
-	front := slices.IndexFunc(tasks, func(s *outline.Step) bool { return !s.State.Done() })
+	front := slices.IndexFunc(tasks, func(s *outline.Step) bool { return !s.State.Done() || s.State == plait.TaskCancelled })
 	if front < 0 {
 		front = len(tasks)
 	}

@@ -128,7 +128,9 @@ func (j *journal) noteWithin(step *outline.Step, line string) {
 
 func (j *journal) noteState(step *outline.Step) {
 	state := string(step.State)
-	if step.Task != nil {
+	if step.Task != nil && step.Task.ToolName == "" { // the whole result will say more
+		return
+	} else if step.Task != nil {
 		state += " " + step.Task.ToolName // a repaired plan may use a number for another tool
 	}
 	if step.IsLoop() && !step.State.Done() {

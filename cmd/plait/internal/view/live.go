@@ -27,12 +27,40 @@ type live struct {
 	// drawn is the frame on the screen. The cursor is on the line below it.
 	drawn []string
 	ticks int
+	// spans holds the times seen so far, by step. The run's are under "".
+	spans map[string]span
+}
+
+type span struct{ start, end time.Time }
+
+// recall restores the times that a summary has lost with its first calls.
+func (l *live) recall(r plait.Result, run *outline.Run) {
+	if l.spans == nil || !r.Truncated {
+		l.spans = map[string]span{}
+	}
+	widen := func(name string, start, end *time.Time, open bool) {
+		if seen := l.spans[name]; !seen.start.IsZero() && (start.IsZero() || seen.start.Before(*start)) {
+			*start = seen.start
+			if seen.end.After(*end) {
+				*end = seen.end
+			}
+			if now := l.now(); open && now.After(*end) {
+				*end = now
+			}
+		}
+		l.spans[name] = span{*start, *end}
+	}
+	widen("", &run.Start, &run.End, !r.Status.Done())
+	for _, step := range run.Steps() {
+		widen(step.Name, &step.Start, &step.End, step.State == plait.TaskRunning)
+	}
 }
 
 func (l *live) Update(r plait.Result) {
 	width, height := l.size()
 	l.ticks++
 	run := outline.Of(r, l.now())
+	l.recall(r, run)
 	// The last column and row stay free, so that nothing wraps or scrolls away.
 	g := graph{screen: l.screen, run: run, width: width - 1, spinner: spinner[l.ticks%len(spinner)]}
 	height = max(min(height-1, tallest), 1)

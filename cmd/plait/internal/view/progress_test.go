@@ -98,6 +98,27 @@ func TestLiveViewFollowsTheWork(t *testing.T) {
 	golden(t, "halfway", w.String())
 }
 
+func TestLiveViewOfASummary(t *testing.T) {
+	w := newWindow(80, 12)
+	progress, r := w.live(), halfway()
+	progress.Update(r)
+	r.Truncated, r.Tasks = true, r.Tasks[4500:]
+	r.Calls = []plait.Call{sample.Call("task-2500", 5000, 5500), sample.Tried("task-2501", "", 5500, 5500)}
+	progress.Update(r)
+	assert.Regexp(t, `⠹ 2501 … +500ms`, w.String(), "the task at work is known only by its call")
+	assert.Contains(t, w.String(), "running · 12.1s", "the run began before the summary's first call")
+}
+
+func TestLiveViewKeepsALoopsStart(t *testing.T) {
+	w, r := newWindow(80, 24), sample.Open()
+	progress := w.live()
+	progress.Update(r)
+	want := []string{w.rows[1], strings.Replace(w.rows[2], "⠙", "⠹", 1)}
+	r.Truncated, r.Calls = true, []plait.Call{r.Calls[0], sample.Tried("task-2.2", "", 5900, 5900)}
+	progress.Update(r)
+	assert.Equal(t, want, w.rows[1:3])
+}
+
 func TestLiveViewLeavesNoTrace(t *testing.T) {
 	w := newWindow(100, 30)
 	w.rows, w.cursor = []string{"$ plait run"}, 1

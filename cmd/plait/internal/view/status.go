@@ -85,7 +85,11 @@ func usage(r plait.Result) string {
 }
 
 func (s screen) steps(run *outline.Run) []string {
-	shown, marks := choose(run, statusSteps), graph{screen: s}
+	height := statusSteps
+	if len(run.Steps()) > statusSteps { // a sample of many rows says no more than a few
+		height /= 3
+	}
+	shown, marks := choose(run, height), graph{screen: s}
 	var rows [][]string
 	var folded []*outline.Step
 	loops := false

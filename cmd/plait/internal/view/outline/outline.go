@@ -98,6 +98,9 @@ func Of(r plait.Result, now time.Time) *Run {
 			step.State = plait.TaskWaiting
 		}
 	}
+	if run.Partial {
+		r.Tasks = append(unlisted(calls, r.Tasks[0].TaskID), r.Tasks...)
+	}
 	run.addTasks(r, calls)
 	slices.SortFunc(run.Rounds, func(a, b Round) int { return a.Number - b.Number })
 	return run
@@ -165,6 +168,25 @@ func (r *Run) addModelStep(step *Step) {
 	case "join":
 		r.round(number).Joiner = step
 	}
+}
+
+// unlisted makes tasks, with no tool name, for the calls of those before first.
+// They are where the work is, in a summary that lists only tasks still to come.
+func unlisted(calls map[string]*Step, first int) []plait.Task {
+	var tasks []plait.Task
+	for name, step := range calls {
+		id, err := strconv.Atoi(strings.TrimPrefix(name, "task-"))
+		if err != nil || id >= first {
+			continue
+		}
+		task := plait.Task{TaskID: id, State: step.State}
+		if slices.ContainsFunc(step.Calls, func(call plait.Call) bool { return call.Status == "" }) {
+			task.State = plait.TaskRunning
+		}
+		tasks = append(tasks, task)
+	}
+	slices.SortFunc(tasks, func(a, b plait.Task) int { return a.TaskID - b.TaskID })
+	return tasks
 }
 
 // addTasks finds each task's round, which a result does not state. The start of

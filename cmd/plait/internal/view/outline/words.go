@@ -137,6 +137,9 @@ var reference = regexp.MustCompile(`^"\$\{?(\d+|item|index|input)(\.[A-Za-z_]\w*
 
 // Signature is a task as a plan would write it, on one safe line of at most limit bytes.
 func Signature(task *plait.Task, limit int) string {
+	if task.ToolName == "" {
+		return "…"
+	}
 	fields, ok := Fields(task.Arguments)
 	parts := make([]string, len(fields))
 	for i, field := range fields {
