@@ -14,17 +14,23 @@ import (
 const orderID = "A-1042"
 
 // Question is what the demo asks.
-const Question = "Order " + orderID + " must not be late. Which warehouse should ship it, and at what cost?"
+const Question = "Order " + orderID + " must not be late. Where should it ship from, and at what cost?"
 
 // Notice says what in the demo is real.
-const Notice = "Only the model's replies are scripted (and model-written). " +
-	"The workflow, the tool calls and the figures are real, over a small made-up data set."
+const Notice = "Only the model's replies are scripted (model-written): the workflow, the tools\n" +
+	"and the figures are real. The data set is made up, and each look-up in it\n" +
+	"pauses for 0.2 s, as a remote service would."
+
+// pace slows the demo down to where its parallel steps can be seen.
+type pace struct{ word, lookup time.Duration }
 
 //go:embed warehouses.json
 var embedded []byte
 
 // Options are a worker's options for the demo agent.
-func Options() worker.Options { return options(load(), 18*time.Millisecond) }
+func Options() worker.Options {
+	return options(load(), pace{word: 16 * time.Millisecond, lookup: 200 * time.Millisecond})
+}
 
 // Request asks the demo's question.
 func Request() plait.Request { return plait.Request{Agent: "demo", Input: Question} }
@@ -37,15 +43,15 @@ func load() *company {
 	return &data
 }
 
-// options takes the time between the words of a reply.
-func options(data *company, pace time.Duration) worker.Options {
+func options(data *company, p pace) worker.Options {
 	agent := plait.Agent{
 		Name: "demo", Description: "Finds the best warehouse for an order.",
 		Model: "scripted/demo", Builtin: []string{"calculator"},
 	}
 	tools := data.tools()
-	for _, tool := range tools {
+	for i, tool := range tools {
+		tools[i] = remote{tool, p.lookup}
 		agent.GoTools = append(agent.GoTools, tool.Spec().Name)
 	}
-	return worker.Options{Agents: []plait.Agent{agent}, Tools: tools, Models: map[string]plait.Model{"scripted": model{pace}}}
+	return worker.Options{Agents: []plait.Agent{agent}, Tools: tools, Models: map[string]plait.Model{"scripted": model{p.word}}}
 }

@@ -14,7 +14,7 @@ import (
 
 func run(t *testing.T, data *company) plait.Result {
 	t.Helper()
-	o := options(data, 0)
+	o := options(data, pace{})
 	r, err := testsuite.Harness{Model: o.Models["scripted"], Agents: o.Agents, Tools: o.Tools}.Run(t.Context(), Request())
 	require.NoError(t, err)
 	require.Equal(t, plait.StatusOK, r.Status, r.Message)
@@ -23,8 +23,8 @@ func run(t *testing.T, data *company) plait.Result {
 
 func TestDemoReplansAndCompletesEveryTask(t *testing.T) {
 	r := run(t, load())
-	assert.Equal(t, "Ship from Milan for €654: 40 × telescope (480 kg) reach Lisbon on day 4 of the 4 allowed.\n"+
-		"Lyon quotes €528, but would take 6 days because of a hauliers' strike at Perpignan.", r.FinalAnswer)
+	assert.Equal(t, "Ship from Milan for €654: 40 × telescope (480 kg) reach Lisbon on day 4 of 4.\n"+
+		"Lyon quotes €528, but needs 6 days with a hauliers' strike at Perpignan.", r.FinalAnswer)
 	assert.Equal(t, 1, r.Replans)
 	require.Len(t, r.Tasks, 8)
 	for _, task := range r.Tasks {

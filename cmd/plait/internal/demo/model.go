@@ -24,16 +24,23 @@ func (m model) Generate(ctx context.Context, request plait.ModelRequest, emit fu
 	tokens := &plait.Tokens{Input: estimate(request.System + prompt.String())}
 	for line := range strings.Lines(reply) {
 		for _, word := range strings.SplitAfter(line, " ") {
-			select {
-			case <-ctx.Done():
-				return plait.ModelReply{Tokens: tokens}, ctx.Err()
-			case <-time.After(m.pace):
-				emit(plait.Delta{Text: word})
+			if err := pause(ctx, m.pace); err != nil {
+				return plait.ModelReply{Tokens: tokens}, err
 			}
+			emit(plait.Delta{Text: word})
 		}
 		tokens.Output += estimate(line)
 	}
 	return plait.ModelReply{Tokens: tokens}, nil
+}
+
+func pause(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(d):
+		return nil
+	}
 }
 
 // estimate counts a token for every four bytes.

@@ -53,7 +53,7 @@ type findings struct {
 	routes []*itinerary
 }
 
-var shownResult = regexp.MustCompile(`(?m)^(?:\d+\. )(\w+)\(.*\n<result>(.*)</result>$`)
+var shownResult = regexp.MustCompile(`(?m)^\d+\. (\w+)\(.*\n<result>(.*)</result>$`)
 
 func read(prompt string) (findings, error) {
 	results := map[string]string{}
@@ -87,11 +87,11 @@ func (f findings) judge() string {
 	for _, q := range f.quotes {
 		days, causes := f.arrival(q)
 		if days <= f.order.DueDays {
-			answer := fmt.Sprintf("Ship from %s for €%g: %d × %s (%g kg) reach %s on day %d of the %d allowed.",
+			answer := fmt.Sprintf("Ship from %s for €%g: %d × %s (%g kg) reach %s on day %d of %d.",
 				q.From, q.EUR, f.order.Quantity, f.order.Item, f.kg, f.order.City, days, f.order.DueDays)
 			return finish(answer, passedOver)
 		}
-		passedOver = append(passedOver, fmt.Sprintf("%s quotes €%g, but would take %d days because of %s.", q.From, q.EUR, days, causes))
+		passedOver = append(passedOver, fmt.Sprintf("%s quotes €%g, but needs %d days with %s.", q.From, q.EUR, days, causes))
 	}
 	return finish(fmt.Sprintf("No warehouse can get %d × %s to %s by day %d.", f.order.Quantity, f.order.Item, f.order.City, f.order.DueDays), passedOver)
 }

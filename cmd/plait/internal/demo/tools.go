@@ -2,9 +2,11 @@ package demo
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/worker"
@@ -96,6 +98,19 @@ func (c *company) tools() []plait.Tool {
 		worker.NewTool("quote", "The price and usual days of a shipment.", plait.EffectRead, c.quote),
 		worker.NewTool("route", "The places that a shipment passes through.", plait.EffectRead, c.route),
 	}
+}
+
+// remote is a tool that takes as long as a service across a network might.
+type remote struct {
+	plait.Tool
+	delay time.Duration
+}
+
+func (r remote) Call(ctx context.Context, arguments json.RawMessage) (json.RawMessage, error) {
+	if err := pause(ctx, r.delay); err != nil {
+		return nil, err
+	}
+	return r.Tool.Call(ctx, arguments)
 }
 
 func find[T any](list []T, what string, matches func(T) bool) (found T, err error) {
