@@ -96,7 +96,7 @@ func TestPagesInABrowser(t *testing.T) {
 		"cancelled": "interrupted",
 		"rejected":  "not_confirmed",
 		"overnight": "Not to scale",
-		"loop":      "fetch × 5,000",
+		"loop":      "5,000 × fetch",
 		"wide":      "4,992 other tasks",
 		"chain":     "4,995 completed",
 		"hostile":   text.Safe(sample.Attack),

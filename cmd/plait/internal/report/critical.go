@@ -104,10 +104,14 @@ func (t *tracer) cause(l link) link {
 		return planner
 	case prompt(other): // it waited for a slot, or for an earlier write
 		return other
+	case other.call != nil && other.until.After(ready.until) && (ready.call == nil || sameTool(other.step, l.step)):
+		return other // it stood in the same line, and the line stalled
 	default: // it waited for a person or a worker
 		return ready
 	}
 }
+
+func sameTool(a, b *outline.Step) bool { return a.Task != nil && a.Task.ToolName == b.Task.ToolName }
 
 // startedBefore is the last call to end, of those that began before a time.
 func (t *tracer) startedBefore(at time.Time) link {

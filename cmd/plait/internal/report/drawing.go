@@ -129,7 +129,7 @@ func describe(steps []*outline.Step) node {
 
 func describeMany(n node, steps []*outline.Step) node {
 	tool := steps[0].Task.ToolName
-	n.Title, n.Tooltip = line(tool)+" × "+outline.Number(len(steps)), outline.Tally(steps)
+	n.Title, n.Tooltip = outline.Number(len(steps))+" × "+line(tool), outline.Tally(steps)
 	if slices.ContainsFunc(steps, func(s *outline.Step) bool { return s.Task.ToolName != tool }) {
 		n.Title = outline.Count(len(steps), "task")
 	}

@@ -31,7 +31,7 @@ func render(t testing.TB, r plait.Result) string {
 func tasks(lists ...[]int) []plait.Task {
 	var all []plait.Task
 	for _, list := range lists {
-		all = append(all, sample.Task(list[0], "t", `{}`, list[1:]...))
+		all = append(all, sample.Task(list[0], fmt.Sprint("tool", list[0]), `{}`, list[1:]...))
 	}
 	return all
 }
@@ -71,6 +71,9 @@ func TestCriticalPath(t *testing.T) {
 		},
 		"a wait for a slot": {
 			tasks([]int{1}), "plan-1 0 1000, task-1.1 1000 1500, task-1.2 1000 1900, task-1.3 1505 2500, join-1 2500 3000", "plan-1 task-1.1 task-1.3 join-1",
+		},
+		"a loop that stalls": {
+			tasks([]int{1}), "plan-1 0 1000, task-1.1 1000 1500, task-1.2 2500 3000, join-1 3000 4000", "plan-1 task-1.1 task-1.2 join-1",
 		},
 		"a wait for a person": {
 			tasks([]int{1}, []int{2}, []int{3, 1}),

@@ -126,7 +126,7 @@ func (p painter) round(round outline.Round) []lane {
 func caption(step *outline.Step) string {
 	switch {
 	case step.IsLoop():
-		return line(step.Task.ToolName) + " × " + outline.Number(step.Task.Loop.Total)
+		return outline.Number(step.Task.Loop.Total) + " × " + line(step.Task.ToolName)
 	case step.Task != nil:
 		return line(step.Task.ToolName)
 	case strings.HasPrefix(step.Name, "join"):
