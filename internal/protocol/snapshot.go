@@ -161,7 +161,8 @@ func (s *Snapshot) Summary() plait.Result {
 	return r
 }
 
-// shrink keeps the open asks, the latest of each other list, and the start of each text.
+// shrink keeps the open asks, the tasks around the first that is open, the
+// latest of each other list, and the start of each text.
 func shrink(r plait.Result, items, width int) plait.Result {
 	clip := func(data json.RawMessage) json.RawMessage {
 		if len(data) <= width {
@@ -177,7 +178,12 @@ func shrink(r plait.Result, items, width int) plait.Result {
 	}
 	r.SchedulerEvents, r.Decisions = tail(r.SchedulerEvents, items), nil
 	r.Calls, r.IgnoredSignals = tail(r.Calls, items/4), tail(r.IgnoredSignals, items/4)
-	r.Tasks = slices.Clone(tail(r.Tasks, items))
+	first := len(r.Tasks)
+	if open := slices.IndexFunc(r.Tasks, func(t plait.Task) bool { return !t.State.Done() }); open >= 0 {
+		first = open - items/4
+	}
+	first = max(0, min(first, len(r.Tasks)-items))
+	r.Tasks = slices.Clone(r.Tasks[first:min(first+items, len(r.Tasks))])
 	for i := range r.Tasks {
 		t := &r.Tasks[i]
 		t.Arguments, t.Output, t.Message = clip(t.Arguments), clip(t.Output), text.Clip(t.Message, width)
