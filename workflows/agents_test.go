@@ -1,0 +1,111 @@
+package workflows_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/testsuite"
+)
+
+// delegate makes a run that hands its question to the sub-agent helper, which
+// plans the steps. Every planner and joiner call costs ten tokens.
+func delegate(t *testing.T, steps ...string) (r *rig, helper *plait.Agent) {
+	r = newRig(t)
+	r.agent.Agents, r.others = []string{"helper"}, []plait.Agent{newAgent("helper")}
+	r.plans(map[string]string{"run": `1. helper("help")`, "run/task-1": lines(steps...)})
+	return r, &r.others[0]
+}
+
+// plans sets the planner's reply for each workflow id.
+func (r *rig) plans(byID map[string]string) {
+	cost := testsuite.Tokens(9, 1)
+	r.model.Always(plait.RolePlanner, testsuite.Sequence(cost, testsuite.From(func(request plait.ModelRequest) string { return byID[request.RequestID] })))
+	r.model.Always(plait.RoleJoiner, testsuite.Sequence(cost, testsuite.From(func(request plait.ModelRequest) string {
+		return "Action: Finish(from " + request.RequestID + ")"
+	})))
+}
+
+func TestASubAgentsAnswerAndSpendingReachItsParent(t *testing.T) {
+	r, _ := delegate(t, `1. get($input)`, `2. put(2)`)
+	result := r.succeeds(nil)
+	require.Equal(t, `"from run/task-1"`, string(result.Tasks[0].Output))
+	require.Equal(t, `"help"`, sent(r.get))
+	require.Equal(t, plait.Usage{ModelCalls: 4, ToolCalls: 3, InputTokens: 36, OutputTokens: 4}, result.Usage)
+}
+
+func TestASubAgentsFailureIsAToolError(t *testing.T) {
+	r, _ := delegate(t, `1. nope()`)
+	r.request.Interactive = false
+	result := r.succeeds(nil)
+	require.Equal(t, "failed:tool_error", states(result))
+	require.Contains(t, result.Tasks[0].Message, "plan_invalid")
+	require.Equal(t, 5, result.Usage.ModelCalls)
+}
+
+func TestASubAgentSpendsItsParentsTokens(t *testing.T) {
+	r, helper := delegate(t, `1. llm("${item}") for $item in `+numbers(9))
+	r.request.Controls.MaxTokens, helper.Controls = new(100), plait.Controls{Concurrency: new(1), Streaming: new(false)}
+	r.model.Always(plait.RoleLLM, testsuite.Sequence(testsuite.Tokens(40, 0), testsuite.Text("a")))
+	usage := r.fails(plait.CodeTokenLimitExceeded, nil).Usage
+	require.Equal(t, 100, usage.InputTokens+usage.OutputTokens)
+	require.Len(t, r.model.Requests(plait.RoleLLM), 2)
+}
+
+func TestASubAgentsAsksAreSettledThroughItsParent(t *testing.T) {
+	for _, byUpdate := range []bool{false, true} {
+		r, helper := delegate(t, `1. ask_user("a?")`, `2. put($1)`, `3. put($item) for $item in [1, 2]`, `4. put(3)`)
+		r.byUpdate, helper.Approval = byUpdate, plait.ApprovalAsk
+		r.put.Returns(&plait.TransportError{}, "sent")
+		r.succeeds(func() {
+			require.Equal(t, "a?", r.asked("task-1/task-1").Prompt)
+			r.refused(plait.SignalAnswer, `{"step":"task-1","answer":"a"}`, "these are: task-1/task-1")
+			r.answer("task-1/task-1", "a")
+			r.approve("task-1/task-2", true)
+			require.Equal(t, plait.AskRetry, r.asked("task-1/task-2").Kind)
+			r.send(plait.SignalRetry, `{"step":"task-1/task-2","expected_failed_attempt":1}`)
+			r.asked("task-1/task-3.2")
+			r.send(plait.SignalAnswer, `{"step":"task-1/task-3","approve":true}`)
+			r.asked("task-1/task-4")
+			r.send(plait.SignalApproval, `{"mode":"deny"}`)
+		})
+		require.Equal(t, `"a" "a" 1 2`, sent(r.put))
+	}
+}
+
+func TestACancelReachesASubAgent(t *testing.T) {
+	everyCancel(t, func(r *rig, cancel func()) {
+		r.agent.Agents, r.others = []string{"helper"}, []plait.Agent{newAgent("helper")}
+		r.plans(map[string]string{"run": `1. helper("help")`, "run/task-1": lines(`1. ask_user("a?")`, `2. put($1)`)})
+		result := r.cancelled(func() { r.asked("task-1/task-1"); cancel() })
+		require.Equal(r, "cancelled", states(result))
+		require.Equal(r, plait.AttemptCancelled, call(r, result, "task-1").Attempts[0].Status)
+		require.Equal(r, 2, result.Usage.ModelCalls)
+	})
+}
+
+func TestAgentsGoThreeDeep(t *testing.T) {
+	r := newRig(t)
+	r.agent.Agents = []string{"main"}
+	r.model.Always(plait.RolePlanner, testsuite.From(func(request plait.ModelRequest) string {
+		if strings.Contains(request.System, "\nmain(") {
+			return `1. main("deeper")`
+		}
+		return `1. ask_user("a?")`
+	}))
+	result := r.succeeds(func() { r.answer("task-1/task-1/task-1/task-1", "a") })
+	require.Equal(t, 8, result.Usage.ModelCalls)
+}
+
+func TestARunWithASubAgentPutsOffContinueAsNew(t *testing.T) {
+	r, _ := delegate(t, `1. ask_user("a?")`)
+	r.succeeds(func() {
+		r.asked("task-1/task-1")
+		r.continued(func() {
+			require.Equal(t, 1, r.histories)
+			r.answer("task-1/task-1", "a")
+		})
+	})
+}

@@ -1,0 +1,81 @@
+package workflows_test
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	enumspb "go.temporal.io/api/enums/v1"
+	"go.temporal.io/sdk/activity"
+	"go.temporal.io/sdk/temporal"
+
+	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/testsuite"
+)
+
+// foreign offers an activity on another task queue as the tool score. Its
+// calls have the activity's id as their idempotency key.
+func (r *rig) foreign(effect plait.Effect) *testsuite.Tool {
+	tool := testsuite.NewTool("score", effect, "x").Does(echo)
+	r.agent.Activities = map[string]plait.ActivityTool{"score": {TaskQueue: "ml", InputSchema: tool.InputSchema, Effect: effect}}
+	r.activities["score"] = func(ctx context.Context, arguments json.RawMessage) (json.RawMessage, error) {
+		info := activity.GetInfo(ctx)
+		if info.TaskQueue != "ml" {
+			return nil, errors.New("wrong task queue")
+		}
+		return tool.Call(plait.WithIdempotencyKey(ctx, info.ActivityID), arguments)
+	}
+	return tool
+}
+
+func TestAnActivityGetsItsArgumentsInline(t *testing.T) {
+	large := `"` + strings.Repeat("x", 1<<20) + `"`
+	r := newRig(t, `1. get(1)`, `2. score($1)`, `3. put($2)`, `4. score([$1, $1])`)
+	score := r.foreign(plait.EffectRead)
+	r.get.Returns(json.RawMessage(large))
+	result := r.succeeds(nil)
+	require.Equal(t, "completed completed completed failed:invalid_arguments", states(result))
+	require.True(t, sent(score) == large && sent(r.put) == large)
+	require.Contains(t, result.Tasks[3].Message, "at most 1.5 MiB")
+}
+
+func TestWhatAnActivitysFailureLeadsTo(t *testing.T) {
+	timeout := func(kind enumspb.TimeoutType) error { return temporal.NewTimeoutError(kind, nil) }
+	flaky, late := errors.New("try again"), timeout(enumspb.TIMEOUT_TYPE_START_TO_CLOSE)
+	for name, c := range map[string]struct {
+		effect plait.Effect
+		err    error
+		calls  int
+		want   string
+	}{
+		"a read is retried":          {plait.EffectRead, flaky, 2, "completed"},
+		"after a timeout too":        {plait.EffectIdempotent, late, 2, "completed"},
+		"unless it says not to":      {plait.EffectRead, temporal.NewNonRetryableApplicationError("no", "", nil), 1, "failed:tool_error"},
+		"a write's error is final":   {plait.EffectWrite, flaky, 1, "failed:tool_error"},
+		"a write's silence is doubt": {plait.EffectWrite, late, 1, "failed:outcome_unknown"},
+		"no worker":                  {plait.EffectWrite, timeout(enumspb.TIMEOUT_TYPE_SCHEDULE_TO_START), 1, "failed:attempts_exhausted"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, `1. score(1)`)
+			r.request.Interactive = false
+			score := r.foreign(c.effect).Returns(c.err, 7)
+			result := r.succeeds(nil)
+			require.Equal(t, c.want, states(result))
+			require.Len(t, score.Calls(), c.calls)
+			require.Len(t, call(t, result, "task-1").Attempts, c.calls)
+			require.Len(t, score.Calls()[0].IdempotencyKey, 32)
+			require.Equal(t, score.Calls()[0], score.Calls()[c.calls-1])
+		})
+	}
+}
+
+func TestAnActivityStopsAtTheTransportBudget(t *testing.T) {
+	r := newRig(t, `1. score(1)`)
+	r.request.Interactive = false
+	score := r.foreign(plait.EffectRead).Returns(errors.New("try again"))
+	require.Equal(t, "failed:attempts_exhausted", states(r.succeeds(nil)))
+	require.Len(t, score.Calls(), 6)
+}
