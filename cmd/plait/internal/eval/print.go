@@ -47,16 +47,25 @@ func (r *Report) totals() [][2]string {
 	if len(r.Skipped) > 0 {
 		lines = append(lines, [2]string{"Skipped", outline.Count(len(r.Skipped), "bad row")})
 	}
-	if l, d := r.Latency, outline.Duration; l.Runs > 0 {
-		lines = append(lines, [2]string{"Latency", fmt.Sprintf("p50 %s, p90 %s, p95 %s, p99 %s, max %s (%s)",
-			d(l.P50), d(l.P90), d(l.P95), d(l.P99), d(l.Max), outline.Count(l.Runs, "run"))})
-	}
 	return append(lines,
+		[2]string{"Latency", r.latency()},
 		[2]string{"Tokens", fmt.Sprintf("%s (%s in, %s out)", strings.TrimSuffix(outline.Tokens(r.Usage), " tokens"), n(r.Usage.InputTokens), n(r.Usage.OutputTokens))},
 		[2]string{"Calls", n(r.Usage.ModelCalls) + " model, " + n(r.Usage.ToolCalls) + " tool"},
 		[2]string{"Replans", n(r.Replans)},
 		[2]string{"Repairs", n(r.Repairs)},
 	)
+}
+
+func (r *Report) latency() string {
+	l, d := r.Latency, outline.Duration
+	runs := outline.Count(l.Runs, "answered run")
+	if left := r.Correct + r.Wrong - l.Runs; left > 0 {
+		runs += ", without " + outline.Number(left) + " that waited for a worker"
+	}
+	if l.Runs == 0 {
+		return "none (" + runs + ")"
+	}
+	return fmt.Sprintf("p50 %s, p90 %s, p95 %s, p99 %s, max %s (%s)", d(l.P50), d(l.P90), d(l.P95), d(l.P99), d(l.Max), runs)
 }
 
 // Percent rounds down, so that a near miss never reads as 100% or as the bar that it missed.

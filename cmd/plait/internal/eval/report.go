@@ -1,7 +1,6 @@
 package eval
 
 import (
-	"slices"
 	"time"
 
 	"github.com/plait-run/plait"
@@ -32,11 +31,11 @@ type Outcome struct {
 	Message     string     `json:"message,omitempty"`
 	// Latency runs from the start of the first call to the end of the last.
 	Latency time.Duration `json:"latency_ns"`
-	// WorkerLost means that Latency includes a time when the run had no worker.
-	WorkerLost bool        `json:"worker_lost,omitempty"`
-	Usage      plait.Usage `json:"usage"`
-	Replans    int         `json:"replans"`
-	Repairs    int         `json:"repairs"`
+	// Stalled means that Latency includes a time when the run had no worker.
+	Stalled bool        `json:"stalled,omitempty"`
+	Usage   plait.Usage `json:"usage"`
+	Replans int         `json:"replans"`
+	Repairs int         `json:"repairs"`
 	// Resumed means that an earlier command started the run.
 	Resumed bool `json:"resumed"`
 
@@ -54,11 +53,10 @@ func judge(row dataset.Row, result plait.Result, rule score.Rule) Outcome {
 	}
 	o := Outcome{
 		Row: row, RunID: result.RequestID, Answer: text.Clip(answer, answerBytes), FailureCode: result.FailureCode, Message: result.Message,
-		Latency: outline.Of(result, time.Time{}).Elapsed(), Usage: result.Usage, Replans: result.Replans,
+		Latency: outline.Of(result, time.Time{}).Elapsed(), Stalled: stalled(result), Usage: result.Usage, Replans: result.Replans,
 	}
 	for _, call := range result.Calls {
 		for i, attempt := range call.Attempts {
-			o.WorkerLost = o.WorkerLost || attempt.Failure != nil && attempt.Failure.Kind == plait.KindWorkerLost
 			// A repair prompt is also sent again after a transport failure, which is no new repair.
 			if attempt.Variant == plait.VariantRepair && i > 0 && call.Attempts[i-1].Reason == plait.ReasonOutputInvalid {
 				o.Repairs++
@@ -105,16 +103,6 @@ type Report struct {
 	Rows    []Outcome          `json:"rows"`
 }
 
-// Latency holds nearest-rank percentiles over the runs that answered without losing their worker.
-type Latency struct {
-	Runs int           `json:"runs"`
-	P50  time.Duration `json:"p50_ns"`
-	P90  time.Duration `json:"p90_ns"`
-	P95  time.Duration `json:"p95_ns"`
-	P99  time.Duration `json:"p99_ns"`
-	Max  time.Duration `json:"max_ns"`
-}
-
 func (s *session) report() *Report {
 	r := &Report{
 		SchemaVersion: 1, ID: s.ID, Agent: s.Request.Agent, Model: s.Request.Model, SpecDigest: s.digest,
@@ -123,7 +111,7 @@ func (s *session) report() *Report {
 	var times []time.Duration
 	for _, o := range s.outcomes {
 		r.add(o)
-		if o.Verdict != Failed && !o.WorkerLost {
+		if o.Verdict != Failed && !o.Stalled {
 			times = append(times, o.Latency)
 		}
 	}
@@ -150,13 +138,4 @@ func (r *Report) add(o Outcome) {
 	r.Usage.InputTokens += o.Usage.InputTokens
 	r.Usage.OutputTokens += o.Usage.OutputTokens
 	r.Usage.Incomplete = r.Usage.Incomplete || o.Usage.Incomplete
-}
-
-func percentiles(times []time.Duration) Latency {
-	if len(times) == 0 {
-		return Latency{}
-	}
-	slices.Sort(times)
-	at := func(percent int) time.Duration { return times[(len(times)*percent+99)/100-1] }
-	return Latency{Runs: len(times), P50: at(50), P90: at(90), P95: at(95), P99: at(99), Max: at(100)}
 }

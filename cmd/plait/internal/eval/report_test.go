@@ -45,7 +45,7 @@ func TestReport(t *testing.T) {
 Evaluation  e, d.csv, agent a
 Scoring     exact match, ignoring case, punctuation and articles; numbers within 0.1%, whole numbers equal
 Accuracy    60.0% (3 of 5 correct, 1 wrong, 1 failed)
-Latency     p50 3.0s, p90 4.0s, p95 4.0s, p99 4.0s, max 4.0s (3 runs)
+Latency     p50 3.0s, p90 4.0s, p95 4.0s, p99 4.0s, max 4.0s (3 answered runs, without 1 that waited for a worker)
 Tokens      at least 1,280 (1,200 in, 80 out)
 Calls       8 model, 4 tool
 Replans     2
@@ -56,6 +56,17 @@ Repairs     1
 		}, report.Advice())
 		assert.Equal(t, report.Latency, finish(t, evaluation(5), runs).Latency)
 	})
+}
+
+func TestAStallIsATimeInWhichNothingRanOrBackedOff(t *testing.T) {
+	start := time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
+	for want, first := range map[bool]plait.Attempt{
+		true:  {StartedAt: start, ServiceTime: time.Second},
+		false: {StartedAt: start, WaitTime: 20 * time.Second, ServiceTime: 20 * time.Second, ScheduledDelay: 19 * time.Second},
+	} {
+		call := plait.Call{StartedAt: start, TotalTime: time.Minute, Attempts: []plait.Attempt{first, {StartedAt: start.Add(time.Minute)}}}
+		assert.Equal(t, want, stalled(plait.Result{Status: plait.StatusOK, Calls: []plait.Call{call}}))
+	}
 }
 
 func TestPercentiles(t *testing.T) {

@@ -21,7 +21,7 @@ func project(t *testing.T, trust bool) *host.Host {
 		"confirmed": "builtin: [shell]",
 		"pending":   "mcpServers: {tools: {command: no-such-program}}",
 		"parent":    "agents: [pending]",
-		"broken":    "modle: x",
+		"broken":    "flavour: x",
 	} {
 		require.NoError(t, os.WriteFile(filepath.Join(dir, "agents", name+".yaml"), []byte(source), 0o600))
 	}
@@ -54,7 +54,7 @@ func TestOnlyAgentsThatMayRunAreChosen(t *testing.T) {
 	assert.Len(t, reasons, 3)
 	assert.Contains(t, reasons["pending"], "`plait confirm pending`")
 	assert.Contains(t, reasons["parent"], "sub-agent pending")
-	assert.Contains(t, reasons["broken"], "modle")
+	assert.Contains(t, reasons["broken"], "flavour")
 
 	served, _ = choose(t, project(t, true))
 	assert.Equal(t, []string{"confirmed", "default", "harmless", "parent", "pending"}, served)

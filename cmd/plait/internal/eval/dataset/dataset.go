@@ -132,7 +132,7 @@ func readSheet(name string, data []byte, options Options) (*sheet, *Problem) {
 	if problem != nil {
 		return nil, problem
 	}
-	if strings.TrimSpace(source) == "" {
+	if source = unfence(source); strings.TrimSpace(source) == "" {
 		return new(sheet), nil
 	}
 	var s *sheet
@@ -146,6 +146,16 @@ func readSheet(name string, data []byte, options Options) (*sheet, *Problem) {
 	}
 	s.notes = append(notes, s.notes...)
 	return s, nil
+}
+
+// unfence takes off the Markdown fence of a file pasted from a chat, and keeps the line numbers.
+func unfence(source string) string {
+	const fence = "```"
+	inside, closed := strings.CutSuffix(strings.TrimSpace(source), "\n"+fence)
+	if !closed || !strings.HasPrefix(source, fence) {
+		return source
+	}
+	return inside[len(firstLine(inside)):]
 }
 
 func isJSON(extension, source string) bool {

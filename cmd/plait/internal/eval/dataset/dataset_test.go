@@ -71,6 +71,8 @@ func TestTheSameRowsInEveryForm(t *testing.T) {
 		"spacing.csv":     " Expected_Output , QUERY \n café , \"Café, or tea?\" \n=\"42\",How many?\u00a0\n",
 		"joined.csv":      "question,answer\n\"Café, or tea?\",café\n\ufeffquestion,answer\nHow many?,42\n",
 		"short.csv":       "question,answer,notes\n\"Café, or tea?\",café\nHow many?,42,easy\n",
+		"fenced.csv":      "```csv\n" + table + "```\n",
+		"fenced.json":     "```json\n" + array + "\n```",
 		"array.json":      array,
 		"array.jsonl":     array,
 		"no-extension":    array,

@@ -56,7 +56,7 @@ func (r Rule) Correct(answer string, expected []string) bool {
 			return slices.ContainsFunc(r.numbersIn(answer), func(got quantity) bool { return r.same(got, number) }) ||
 				sameWords(answer, want)
 		}
-		return sameWords(answer, want) || r.Match == Contains && hasWords(answer, want)
+		return sameWords(answer, want) || r.sameDay(answer, want) || r.Match == Contains && hasWords(answer, want)
 	})
 }
 

@@ -140,6 +140,20 @@ func TestNumbers(t *testing.T) {
 	})
 }
 
+func TestDates(t *testing.T) {
+	check(t, []example{
+		{"January 15th, 2024.", "2024-01-15", exactly},
+		{"2024-01-15", "15/01/2024", exactly},
+		{"the 15th of May 2024", "5/15/2024", exactly},
+		{"2024/01/15", "15-Jan-2024", exactly},
+		{"01/02/2024", "01/02/2024", exactly},
+		{"It opened on 15 jan. 2024 at noon", "15.01.2024", within},
+		{"2024-01-02", "01/02/2024", never},
+		{"2024-02-01", "01/02/2024", never},
+		{"16 January 2024", "2024-01-15", never},
+	})
+}
+
 func TestAnyOfAList(t *testing.T) {
 	assert.True(t, Default.Correct("nyc", []string{"New York", "NYC"}))
 	assert.False(t, Default.Correct("Boston", []string{"New York", "NYC"}))
