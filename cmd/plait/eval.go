@@ -1,0 +1,253 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/cmd/plait/internal/eval"
+	"github.com/plait-run/plait/cmd/plait/internal/eval/dataset"
+	"github.com/plait-run/plait/cmd/plait/internal/eval/score"
+	"github.com/plait-run/plait/cmd/plait/internal/view"
+	"github.com/plait-run/plait/cmd/plait/internal/view/outline"
+	"github.com/plait-run/plait/internal/agentfile"
+	"github.com/plait-run/plait/internal/history"
+	"github.com/plait-run/plait/internal/provider"
+	"github.com/plait-run/plait/internal/spec"
+	"github.com/plait-run/plait/starter"
+)
+
+type evalFlags struct {
+	eval.Evaluation
+	reading dataset.Options
+
+	timeout         string
+	limit           int
+	minAccuracy     float64
+	skipBad, dryRun bool
+}
+
+func (a *app) evalCommand() *cobra.Command {
+	f := evalFlags{Evaluation: eval.Evaluation{Rule: score.Default}}
+	command := &cobra.Command{
+		Use:   "eval DATASET [-a AGENT]",
+		Short: "Score an agent on questions with expected answers",
+		Long: `Ask an agent each question in a JSON, JSON Lines, CSV or TSV file, and report its
+accuracy, latency and tokens. Each row has a question and an answer, or a list of
+answers of which any counts.
+
+The same command again resumes: it reuses finished runs and carries on open ones,
+until the questions, the agent, the model or the timeout change.`,
+		Example: `  plait eval questions.csv -a support --limit 10
+  plait eval questions.json -a research --match contains --tolerance 1%
+  plait eval questions.jsonl -a support --fresh --min-accuracy 90% --json > report.json`,
+		Args: cobra.ExactArgs(1),
+		RunE: func(command *cobra.Command, args []string) error { return a.evaluate(command.Context(), args[0], f) },
+	}
+	flags := command.Flags()
+	flags.SortFlags = false
+	a.agentFlag(command, &f.Request.Agent)
+	flags.StringVar(&f.Request.Model, "model", "", "provider/model to use in place of the agent's")
+	flags.StringVar(&f.timeout, "timeout", "", "deadline of each run, such as 90s or 10m")
+	flags.IntVar(&f.Concurrency, "concurrency", 4, "runs at once")
+	flags.IntVar(&f.limit, "limit", 0, "ask only the first `N` questions")
+	flags.Func("match", "`exact` (the default), or contains: the answer has the expected words in it", oneOf(&f.Rule.Match, score.Exact, score.Contains))
+	flags.Func("tolerance", "how far a number may be off, as a `share` such as 1% (default 0.1%, and whole numbers equal)", func(s string) (err error) {
+		f.Rule.WholeExact = false
+		f.Rule.Tolerance, err = score.ParseFraction(s)
+		return err
+	})
+	flags.Func("min-accuracy", "exit 1 below this `share`, such as 0.9 or 90%", func(s string) (err error) {
+		f.minAccuracy, err = score.ParseFraction(s)
+		return err
+	})
+	flags.Func("id", "`name` of the evaluation, which begins its run ids (default: a hash)", func(s string) error {
+		f.ID = s
+		return eval.CheckID(s)
+	})
+	flags.BoolVar(&f.Fresh, "fresh", false, "start over, and reuse no run")
+	flags.BoolVar(&f.RetryFailed, "retry-failed", false, "ask again where an earlier run failed")
+	flags.StringVar(&f.reading.Question, "question-column", "", "column or key that holds the question")
+	flags.StringVar(&f.reading.Answer, "answer-column", "", "column or key that holds the expected answer")
+	flags.StringVar(&f.reading.ID, "id-column", "", "column or key that names a row")
+	flags.Func("decimal", "`point` or comma: the dataset's decimal mark, where that is in doubt", oneOf(&f.reading.Decimal, dataset.Point, dataset.Comma))
+	flags.BoolVar(&f.skipBad, "skip-bad-rows", false, "name the bad rows and go on without them")
+	flags.BoolVar(&f.dryRun, "dry-run", false, "print the rows as they were read, and run nothing")
+	return command
+}
+
+func oneOf[T ~string](target *T, a, b T) func(string) error {
+	return func(s string) error {
+		if *target = T(s); *target != a && *target != b {
+			return fmt.Errorf("give %s or %s", a, b)
+		}
+		return nil
+	}
+}
+
+func (a *app) evaluate(ctx context.Context, path string, f evalFlags) (err error) {
+	if f.Concurrency < 1 || f.Concurrency > plait.MaxConcurrency {
+		return usagef("--concurrency must be from 1 to %d", plait.MaxConcurrency)
+	} else if f.limit < 0 {
+		return usagef("--limit cannot be negative")
+	} else if f.Request.Controls.TimeoutSeconds, err = parseTimeout(f.timeout); err != nil {
+		return err
+	}
+	set, err := a.readDataset(path, f)
+	if err != nil {
+		return err
+	}
+	f.Rows = set.Rows[:min(cmp.Or(f.limit, len(set.Rows)), len(set.Rows))]
+	if f.dryRun {
+		return a.show(f.Rows, func() { printRows(a, f.Rows) })
+	}
+	if err := a.identify(ctx, &f.Evaluation, set.Rows); err != nil {
+		return err
+	}
+	report, err := a.runEvaluation(ctx, f.Evaluation)
+	if err != nil {
+		return err
+	}
+	report.Dataset, report.Skipped = path, set.Bad
+	if err := a.show(report, func() { report.Print(a.stdout) }); err != nil {
+		return err
+	}
+	for _, advice := range report.Advice() {
+		a.sayf("%s", advice)
+	}
+	if report.Accuracy < f.minAccuracy {
+		return fmt.Errorf("the accuracy, %s, is below --min-accuracy %.10g%%", eval.Percent(report.Correct, report.Total), 100*f.minAccuracy)
+	}
+	return nil
+}
+
+func (a *app) readDataset(path string, f evalFlags) (*dataset.Set, error) {
+	set, err := dataset.Read(path, f.reading)
+	if err != nil {
+		return nil, usagef("%w", err)
+	}
+	for _, note := range set.Notes {
+		a.sayf("%s: %s", view.Quote(path), note)
+	}
+	for _, problem := range set.Bad {
+		a.sayf("%v", problem)
+	}
+	if len(set.Rows) == 0 {
+		return nil, usagef("no row can be used, so nothing was run")
+	} else if len(set.Bad) > 0 && !f.skipBad {
+		return nil, usagef("%s, so nothing was run; mend the file, or give --skip-bad-rows", outline.Count(len(set.Bad), "bad row"))
+	}
+	return set, nil
+}
+
+func printRows(a *app, rows []dataset.Row) {
+	cells := make([][]string, len(rows))
+	for i, row := range rows {
+		cells[i] = []string{strconv.Itoa(row.Line), row.ID, strings.Join(row.Expected, " | "), row.Question}
+	}
+	view.Table(a.stdout, []string{"LINE", "ID", "EXPECTED", "QUESTION"}, cells)
+}
+
+// identify pins the agent as it is now, and names the evaluation after it and all of rows.
+func (a *app) identify(ctx context.Context, e *eval.Evaluation, rows []dataset.Row) error {
+	e.Request.Agent = cmp.Or(e.Request.Agent, spec.DefaultAgent)
+	first := e.Request
+	first.Input = rows[0].Question
+	if err := spec.CheckRequest(first); err != nil {
+		return err
+	}
+	h, err := a.inspector()
+	if err != nil {
+		return err
+	}
+	load := func(name string) (*agentfile.File, error) { return h.Load(name, "") }
+	file, err := load(e.Request.Agent)
+	switch {
+	case err == nil:
+	case e.ID != "": // another worker may have the file, or its variables, or the agent in code
+		return nil
+	case usesCluster() || a.taskQueue != plait.DefaultTaskQueue:
+		return fmt.Errorf("%w\nTo evaluate an agent that only the workers can load, name the evaluation with --id", err)
+	default:
+		return err
+	}
+	e.Request.Pins.SpecDigest = file.Digest
+	if e.ID == "" {
+		setup, err := eval.Setup(load, e.Request, provider.DefaultModel(os.Getenv))
+		if err != nil {
+			return err
+		}
+		e.ID = eval.DefaultID(rows, e.Request, setup)
+	}
+	if a.onTerminal() && !a.trust && !usesCluster() {
+		return a.confirmInline(ctx, e.Request, false)
+	}
+	return nil
+}
+
+var errTerminated = errors.New("terminated")
+
+func (a *app) runEvaluation(ctx context.Context, e eval.Evaluation) (*eval.Report, error) {
+	b, err := a.connect(ctx, connection{})
+	if err != nil {
+		return nil, err
+	}
+	ctx, stop := b.interruptible(ctx, eval.ErrInterrupted, errTerminated)
+	defer stop()
+	runs := &evalRuns{backend: b, Reader: history.NewReader(b.client, b.options.Codec), queues: map[string]bool{}}
+	if runs.Client, err = b.runner(ctx, e.ID); err != nil {
+		return nil, err
+	}
+	a.sayf("Evaluation %s: %s, %d at a time", e.ID, outline.Count(len(e.Rows), "question"), min(e.Concurrency, len(e.Rows)))
+	progress := eval.NewProgress(a.stderr, len(e.Rows))
+	e.Observe = progress.Add
+	report, err := e.Run(ctx, runs)
+	done := progress.Stop()
+	if err == nil {
+		return report, nil
+	}
+	again := "The same command"
+	if e.Fresh {
+		again += " without --fresh"
+	}
+	if blocked, ok := errors.AsType[*eval.Blocked](err); !ok || blocked.Cause.Code != plait.CodeRequestConflict && blocked.Cause.Code != plait.CodeSpecChanged {
+		a.sayf("Stopped with %d of %d done. %s resumes.", done, len(e.Rows), again)
+	}
+	switch {
+	case errors.Is(err, eval.ErrInterrupted):
+		return nil, &exitError{code: exitCancelled}
+	case errors.Is(err, errTerminated):
+		return nil, &exitError{code: 128 + int(syscall.SIGTERM)}
+	}
+	return nil, err
+}
+
+// evalRuns also carries on the runs that an earlier command left on another queue.
+type evalRuns struct {
+	*starter.Client
+	history.Reader
+	backend *backend
+
+	mu     sync.Mutex
+	queues map[string]bool
+}
+
+func (r *evalRuns) Adopt(ctx context.Context, id string) error {
+	place, err := r.backend.find(ctx, id)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if err == nil && place.open && !r.queues[place.queue] {
+		r.queues[place.queue] = true
+		_, err = r.backend.follower(ctx, place)
+	}
+	return err
+}
