@@ -99,3 +99,16 @@ func TestFailFastWaitsForThePlanToBeAccepted(t *testing.T) {
 	})
 	require.Empty(t, r.put.Calls())
 }
+
+func TestAReadThatFollowsAWriteIsNotReused(t *testing.T) {
+	r := newRig(t)
+	r.get.Returns("before", "after")
+	midway := r.draft(modelError(plait.ReasonTransient), `1. get("row")`)
+	r.model.Planner(lines(`1. get("row")`, `2. put("row")`, `3. get("row")`))
+	result := r.succeeds(func() {
+		r.reaches("completed")
+		midway.release()
+	})
+	require.True(t, call(t, result, "task-1").Reused)
+	require.Equal(t, `"after"`, string(result.Tasks[2].Output))
+}

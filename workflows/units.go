@@ -82,8 +82,11 @@ func (r *run) resolveWith(ctx workflow.Context, j *job, override protocol.Value)
 // arguments. It also reports true if the unit was cancelled.
 func (r *run) reused(ctx workflow.Context, j *job, unit protocol.Unit) bool {
 	// A dropped call to another worker holds its activity id until it ends.
-	if workflow.Await(ctx, func() bool { return !r.openKeys[unit.Key] }) != nil {
+	if workflow.Await(ctx, func() bool { return !r.openKeys[unit.Key] }) != nil || j.dropped {
 		return true
+	}
+	if r.Graph.Task(j.Key.ID).Late { // what it comes after may have changed the answer
+		return false
 	}
 	value, found := r.Reusable[j.Tool][unit.Digest]
 	if found {

@@ -60,6 +60,9 @@ type Task struct {
 	// gaps from its own failures or from those of a list that it read.
 	Lost    bool `json:"lost,omitempty"`
 	Partial bool `json:"partial,omitempty"`
+	// Late marks a task that could not start before its plan was accepted, as it
+	// is not early or comes after one that is not.
+	Late bool `json:"late,omitempty"`
 
 	Blockers int   `json:"blockers,omitempty"`
 	Blocks   []int `json:"blocks,omitempty"`
@@ -125,7 +128,7 @@ func (g *Graph) Drop() {
 
 // Add plans a task. Ids must rise, and dependencies must be earlier tasks.
 func (g *Graph) Add(node Node) {
-	t := &Task{Node: node}
+	t := &Task{Node: node, Late: !node.Early}
 	g.Tasks = append(g.Tasks, t)
 	g.Open++
 	g.set(t, plait.TaskPlanned)
@@ -133,6 +136,7 @@ func (g *Graph) Add(node Node) {
 		if before := g.Task(id); before != nil && !before.State.Done() {
 			before.Blocks = append(before.Blocks, t.ID)
 			t.Blockers++
+			t.Late = t.Late || before.Late
 		}
 	}
 	if g.unblocked(t) && !g.admit(t) {
