@@ -26,7 +26,8 @@ func (r *run) admit(ctx workflow.Context, request json.RawMessage, carry *protoc
 	if len(request) == 0 {
 		request = json.RawMessage("null")
 	}
-	input := protocol.AdmitInput{Execution: r.info.FirstRunID, Started: workflow.Now(ctx), Parent: r.Parent}
+	r.Started = workflow.Now(ctx)
+	input := protocol.AdmitInput{Execution: r.info.FirstRunID, Started: r.Started, Parent: r.Parent}
 	var output protocol.AdmitOutput
 	options := chore("admit", 5*time.Minute)
 	options.WaitForCancellation = true

@@ -3,6 +3,7 @@ package workflows_test
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -108,4 +109,17 @@ func TestARunWithASubAgentPutsOffContinueAsNew(t *testing.T) {
 			r.answer("task-1/task-1", "a")
 		})
 	})
+}
+
+func TestASubAgentsDeadlineRunsFromItsOwnStart(t *testing.T) {
+	r, helper := delegate(t)
+	helper.Controls.TimeoutSeconds = new(3600)
+	r.plans(map[string]string{"run": lines(`1. ask_user("a?")`, `2. helper($1)`), "run/task-2": `1. ask_user("b?")`})
+	result := r.succeeds(func() {
+		r.asked("task-1")
+		r.sleep(24 * time.Hour)
+		r.answer("task-1", "a")
+	})
+	require.Contains(t, result.Tasks[1].Message, "run_timeout")
+	require.InDelta(t, 60, call(t, result, "task-2").TotalTime.Minutes(), 1)
 }

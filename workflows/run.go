@@ -30,6 +30,8 @@ type state struct {
 	Run       protocol.Run       `json:"run"`
 	Parent    *protocol.Parent   `json:"parent,omitempty"`
 	Admission protocol.Admission `json:"admission"`
+	// Started is this run's own start. A sub-agent's Run has that of the top run.
+	Started time.Time `json:"started"`
 	// Approval overrides the agent's mode: the request's, or a later signal's.
 	Approval plait.Approval `json:"approval,omitempty"`
 
@@ -174,7 +176,7 @@ func (r *run) watchDeadline() {
 		return
 	}
 	workflow.Go(r.work, func(ctx workflow.Context) {
-		left := max(0, r.Run.Started.Add(limit).Sub(workflow.Now(ctx)))
+		left := max(0, r.Started.Add(limit).Sub(workflow.Now(ctx)))
 		if workflow.NewTimerWithOptions(ctx, left, workflow.TimerOptions{Summary: "run deadline"}).Get(ctx, nil) == nil {
 			r.fail(plait.CodeRunTimeout, fmt.Sprintf("the run did not end within %s; raise controls.timeout_seconds", limit))
 		}
