@@ -133,3 +133,18 @@ func TestALargeStateIsCarriedByReferenceAndNoCommandIsLost(t *testing.T) {
 		require.Len(r, result.Tasks[0].Loop.Failures, 199)
 	}, `1. put($item) for $item in `+numbers(200))
 }
+
+func TestACancelThatArrivesBetweenHistoriesIsNoRejection(t *testing.T) {
+	r := newRig(t, `1. get(1)`, `2. ask_user("a?")`)
+	r.onWorkflow = func(ctx workflow.Context) {
+		if r.histories == 2 { // a server puts it in the first workflow task
+			r.env.CancelWorkflow()
+			ctx.Done().Receive(ctx, nil)
+		}
+	}
+	result := r.cancelled(func() {
+		r.reaches("completed waiting")
+		r.lengthen(4000)
+	})
+	require.Equal(t, "completed cancelled", states(result))
+}

@@ -120,6 +120,7 @@ func newRun(root workflow.Context) (*run, workflow.Context) {
 	r.work, r.stopWork = workflow.WithCancel(ctx)
 	workflow.Go(ctx, func(ctx workflow.Context) {
 		root.Done().Receive(ctx, nil)
+		_ = workflow.Await(ctx, func() bool { return r.ready }) // only then is it known whether the run was accepted
 		r.cancel("")
 	})
 	return r, ctx
