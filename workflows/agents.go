@@ -111,6 +111,10 @@ func (r *run) childReported(report protocol.ChildReport) {
 	r.Usage.Incomplete = r.Usage.Incomplete || now.Incomplete
 	r.TaskCount += report.Tasks - j.child.report.Tasks
 	j.child.report = report
+	for _, ignored := range report.Ignored {
+		ignored.Step = strings.TrimSuffix(j.Step+"/"+ignored.Step, "/")
+		r.ignore(ignored)
+	}
 	r.asksChanged()
 }
 
@@ -137,6 +141,8 @@ func (r *run) forward(ctx workflow.Context, j *job, name string, payload any, se
 type uplink struct {
 	tokens         int
 	stale, sending bool
+	// ignored counts the refused signals that the parent has not heard of.
+	ignored int
 }
 
 // tellParent sends one report at a time, so that they arrive in order.
@@ -144,7 +150,7 @@ func (r *run) tellParent(ctx workflow.Context) {
 	if r.Parent == nil || r.toParent.sending || !r.toParent.stale && r.toParent.tokens == r.tokens() {
 		return
 	}
-	r.toParent = uplink{tokens: r.tokens(), sending: true}
+	r.toParent.tokens, r.toParent.stale, r.toParent.sending = r.tokens(), false, true
 	r.spawn(ctx, func(ctx workflow.Context) {
 		r.report(ctx)
 		r.toParent.sending = false
@@ -153,6 +159,7 @@ func (r *run) tellParent(ctx workflow.Context) {
 
 func (r *run) report(ctx workflow.Context) {
 	report := protocol.ChildReport{Job: r.Parent.Job, Usage: r.Usage, Tasks: r.TaskCount}
+	report.Ignored, r.toParent.ignored = r.Ignored[max(0, len(r.Ignored)-r.toParent.ignored):], 0
 	if r.ending != nil {
 		report.Answer = r.ending.answer
 	} else {

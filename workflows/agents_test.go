@@ -123,3 +123,17 @@ func TestASubAgentsDeadlineRunsFromItsOwnStart(t *testing.T) {
 	require.Contains(t, result.Tasks[1].Message, "run_timeout")
 	require.InDelta(t, 60, call(t, result, "task-2").TotalTime.Minutes(), 1)
 }
+
+func TestACommandThatASubAgentRefusesIsListedAndItsAskStaysOpen(t *testing.T) {
+	r, _ := delegate(t, `1. put(1)`)
+	r.put.Returns(&plait.TransportError{}, "sent")
+	result := r.succeeds(func() {
+		r.asked("task-1/task-1")
+		r.refused(plait.SignalRetry, `{"step":"task-1/task-1","expected_failed_attempt":1,"arguments":{}}`, `"x"`)
+		r.asked("task-1/task-1")
+		r.send(plait.SignalRetry, `{"step":"task-1/task-1","expected_failed_attempt":1,"arguments":{"x":2}}`)
+	})
+	require.Equal(t, "1 2", sent(r.put))
+	require.Len(t, result.IgnoredSignals, 1)
+	require.Equal(t, "task-1/task-1", result.IgnoredSignals[0].Step)
+}

@@ -92,8 +92,7 @@ func (r *run) signalled(ctx workflow.Context, name string, parse func(json.RawMe
 	c, err := parse(payload)
 	ignore := func(err error) {
 		if err != nil {
-			ignored := plait.IgnoredSignal{Signal: name, Step: text.Clip(c.step, 100), Reason: text.Clip(err.Error(), 500)}
-			r.Ignored = append(r.Ignored[max(0, len(r.Ignored)+1-maxIgnored):], ignored)
+			r.ignore(plait.IgnoredSignal{Signal: name, Step: text.Clip(c.step, 100), Reason: text.Clip(err.Error(), 500)})
 		}
 	}
 	switch {
@@ -104,6 +103,14 @@ func (r *run) signalled(ctx workflow.Context, name string, parse func(json.RawMe
 	default:
 		r.spawn(r.work, func(ctx workflow.Context) { ignore(r.obey(ctx, c)) })
 	}
+}
+
+// ignore lists a signal that changed nothing. A parent is told too, as it hid
+// the ask when it passed the signal down.
+func (r *run) ignore(signal plait.IgnoredSignal) {
+	r.Ignored = append(r.Ignored[max(0, len(r.Ignored)+1-maxIgnored):], signal)
+	r.toParent.ignored++
+	r.asksChanged()
 }
 
 func (r *run) handleUpdate(ctx workflow.Context, name, about string, parse func(json.RawMessage) (command, error)) error {

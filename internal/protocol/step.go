@@ -199,6 +199,8 @@ type ChildReport struct {
 	Tasks   int         `json:"tasks,omitempty"`
 	Waiting []Question  `json:"waiting,omitempty"`
 	Answer  Value       `json:"answer,omitzero"`
+	// Ignored lists the signals that it has refused since its last report.
+	Ignored []plait.IgnoredSignal `json:"ignored,omitempty"`
 }
 
 // ResolveInput asks what a step comes to, now that its inputs exist.
