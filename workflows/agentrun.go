@@ -65,12 +65,15 @@ func (r *run) drive(ctx workflow.Context) *protocol.Carry {
 func (r *run) advance(ctx workflow.Context) {
 	r.checkTokens()
 	r.checkFailFast()
-	if r.ending != nil || r.draining {
+	if r.ending != nil {
+		return
+	}
+	r.tellParent(ctx) // also while draining, which may wait for an answer from above
+	if r.draining {
 		return
 	}
 	r.dispatch(ctx)
 	r.advanceRound()
-	r.tellParent(ctx)
 	if r.Admission.Replay && r.active == 0 && !r.changed {
 		r.fail(plait.CodeToolReplayMiss, "the run waits for a decision that is not in the recording; freeze it again")
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"go.temporal.io/sdk/workflow"
 
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/testsuite"
@@ -136,4 +137,24 @@ func TestACommandThatASubAgentRefusesIsListedAndItsAskStaysOpen(t *testing.T) {
 	require.Equal(t, "1 2", sent(r.put))
 	require.Len(t, result.IgnoredSignals, 1)
 	require.Equal(t, "task-1/task-1", result.IgnoredSignals[0].Step)
+}
+
+func TestASubAgentWithALongHistoryStillPassesAsksUp(t *testing.T) {
+	r, helper := delegate(t)
+	helper.Agents = []string{"helper"}
+	r.plans(map[string]string{"run": `1. helper("a")`, "run/task-1": `1. helper("b")`, "run/task-1/task-1": lines(`1. ask_user("a?")`, `2. ask_user($1)`)})
+	var infos []*workflow.Info
+	r.onWorkflow = func(ctx workflow.Context) { infos = append(infos, workflow.GetInfo(ctx)) }
+	r.succeeds(func() {
+		r.asked("task-1/task-1/task-1")
+		// Only the top run's length can be set, so the middle one gets a copy.
+		r.env.SetCurrentHistoryLength(30_000)
+		long := *infos[0]
+		r.env.SetCurrentHistoryLength(0)
+		long.WorkflowExecution, long.ParentWorkflowExecution = infos[1].WorkflowExecution, infos[1].ParentWorkflowExecution
+		*infos[1] = long
+		r.answer("task-1/task-1/task-1", "a")
+		r.answer("task-1/task-1/task-2", "b")
+	})
+	require.Len(t, infos, 4, "the middle run continued as new")
 }
