@@ -52,9 +52,11 @@ func sharedServer(t *testing.T) (address string) {
 	return shared.address
 }
 
+var silent = log.NewStructuredLogger(slog.New(slog.DiscardHandler))
+
 func dial(t *testing.T, options client.Options) client.Client {
 	t.Helper()
-	options.Logger = log.NewStructuredLogger(slog.New(slog.DiscardHandler))
+	options.Logger = silent
 	c, err := client.NewLazyClient(options)
 	require.NoError(t, err)
 	t.Cleanup(c.Close)

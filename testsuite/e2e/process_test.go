@@ -4,6 +4,7 @@ import (
 	"os"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -142,6 +143,7 @@ func TestStoppingWorkerFinishesItsWrite(t *testing.T) {
 	p.Until("the write", write.Reached)
 	p.worker.Signal(syscall.SIGTERM)
 	p.worker.UntilSaid("Stopping")
+	require.Never(t, p.worker.Exited, 2*time.Second, 50*time.Millisecond, "it waits for the write")
 	write.Open()
 	assert.Equal(t, 0, p.worker.Wait().Code)
 	assert.Contains(t, completions(p.history(id, "").Events), "task-1")

@@ -152,4 +152,5 @@ func TestContinueAsNewKeepsAsksAndTheSession(t *testing.T) {
 	assert.Equal(t, longLoop+4, result.Usage.ToolCalls, "ask_user counts too")
 	assert.Len(t, attemptsOf(result, "task-4.1"), 1, "the first history's calls are in the result")
 	assert.Len(t, printed[plait.Session](p, "session", "show", "s").Turns, 1)
+	p.replayAll("long", id)
 }
