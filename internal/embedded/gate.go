@@ -46,9 +46,8 @@ func (g *gate) frontend(ctx context.Context, request any, info *grpc.UnaryServer
 		}
 		defer g.leave(0)
 	}
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	defer context.AfterFunc(g.open, cancel)()
+	ctx, release := g.untilClosed(ctx)
+	defer release()
 	reply, err := handle(ctx, request)
 	if err != nil && g.open.Err() != nil {
 		return nil, errStopping
@@ -66,7 +65,22 @@ func (g *gate) internal(ctx context.Context, method string, request, reply any,
 		}
 		defer g.leave(deliveryTime)
 	}
+	// A cancel command for a worker that has gone waits 10 s, and stopping would too.
+	if strings.HasSuffix(method, "DispatchNexusTask") {
+		var release func()
+		ctx, release = g.untilClosed(ctx)
+		defer release()
+	}
 	return invoke(ctx, method, request, reply, conn, options...)
+}
+
+func (g *gate) untilClosed(ctx context.Context) (context.Context, func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	stop := context.AfterFunc(g.open, cancel)
+	return ctx, func() {
+		stop()
+		cancel()
+	}
 }
 
 func (g *gate) enter() bool {
