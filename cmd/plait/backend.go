@@ -5,7 +5,9 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"os/signal"
 	"path/filepath"
+	"syscall"
 	"time"
 
 	"go.temporal.io/sdk/client"
@@ -111,4 +113,27 @@ func (b *backend) logHint() string {
 		return "the provider's own message is in the worker's log, under that hash"
 	}
 	return "the provider's own message is in " + b.logPath() + ", under that hash"
+}
+
+// interruptible is a context that ends, with the given causes, on Ctrl-C or
+// SIGTERM, or when the embedded server fails. A second signal ends the process.
+func (b *backend) interruptible(ctx context.Context, interrupted, terminated error) (context.Context, func()) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	go func() {
+		defer signal.Stop(signals)
+		select {
+		case received := <-signals:
+			if received == os.Interrupt {
+				cancel(interrupted)
+			} else {
+				cancel(terminated)
+			}
+		case err := <-b.failed():
+			cancel(err)
+		case <-ctx.Done():
+		}
+	}()
+	return ctx, func() { cancel(nil) }
 }

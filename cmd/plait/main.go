@@ -24,7 +24,7 @@ const (
 
 func main() {
 	// Left alone, the SDK would hash the whole executable, which takes 300 ms.
-	temporalworker.SetBinaryChecksum("plait " + version()) //nolint:staticcheck // nothing else turns that off
+	temporalworker.SetBinaryChecksum("plait " + version())
 	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}
 	os.Exit(a.execute(context.Background(), os.Args[1:]))
 }

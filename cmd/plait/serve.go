@@ -77,26 +77,3 @@ func (a *app) serveMCP(ctx context.Context, names []string) error {
 	}
 	return nil
 }
-
-// interruptible is a context that ends, with the given causes, on Ctrl-C or
-// SIGTERM, or when the embedded server fails. A second signal ends the process.
-func (b *backend) interruptible(ctx context.Context, interrupted, terminated error) (context.Context, func()) {
-	ctx, cancel := context.WithCancelCause(ctx)
-	signals := make(chan os.Signal, 1)
-	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
-	go func() {
-		defer signal.Stop(signals)
-		select {
-		case received := <-signals:
-			if received == os.Interrupt {
-				cancel(interrupted)
-			} else {
-				cancel(terminated)
-			}
-		case err := <-b.failed():
-			cancel(err)
-		case <-ctx.Done():
-		}
-	}()
-	return ctx, func() { cancel(nil) }
-}
