@@ -1,0 +1,8 @@
+// Package interop tests Plait inside other systems: as a library on a real
+// Temporal server, behind TLS, and with telemetry collectors.
+//
+// Those tests need only Go. The rest are behind the interop build tag, and need
+// the Temporal CLI, Node.js with npm, docker-compose and PostgreSQL:
+//
+//	go test -tags interop -timeout 30m ./testsuite/interop
+package interop
