@@ -32,7 +32,7 @@ func rejected(t *testing.T, result plait.Result, code plait.Code, says string) {
 func TestRequestsAreRejectedInsideTheWorkflow(t *testing.T) {
 	t.Parallel()
 	p := served(t)
-	p.Agent("typo", "instructons: Be brief.")
+	p.Agent("typo", "instrctions: Be brief.")
 	p.Agent("keyless", "providers: {rig: {api_key_env: UNSET_KEY}}")
 	p.Agent("unplugged", fmt.Sprintf(`mcpServers: {rig: {url: "%s/nowhere"}}`, p.URL))
 	for _, c := range []struct {

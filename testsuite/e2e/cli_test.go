@@ -84,7 +84,7 @@ func TestAgentCommands(t *testing.T) {
 	assert.Contains(t, p.exits(0, "check", "support").Stdout, "is valid")
 	assert.Regexp(t, `(?m)^send .* write`, p.exits(0, "check", "a").Stdout)
 
-	p.Write("agents/typo.yaml", "model: rig/planner\ninstructons: Be brief.\n")
+	p.Write("agents/typo.yaml", "model: rig/planner\ninstrctions: Be brief.\n")
 	assert.Regexp(t, `typo.yaml:2: .*did you mean "instructions"`, p.exits(2, "check", "typo").Stderr)
 	assert.Empty(t, p.ModelCalls(""))
 }

@@ -23,7 +23,7 @@ func TestMain(m *testing.M) {
 	// These tests mostly wait, so more can run than there are cores. -parallel still overrides it.
 	_ = flag.Set("test.parallel", "6")
 	flag.Parse()
-	temporalworker.SetBinaryChecksum("e2e") //nolint:staticcheck // or the SDK hashes the executable
+	temporalworker.SetBinaryChecksum("e2e") // or the SDK hashes the executable
 	code := rig.Main(m)
 	for _, cleanup := range slices.Backward(shared.cleanups) {
 		cleanup()
