@@ -14,11 +14,17 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/internal/jsonx"
 	"github.com/plait-run/plait/internal/protocol"
 )
 
-// maxReportedAsks bounds the asks that a sub-agent shows its parent at a time.
-const maxReportedAsks = 50
+// Each report is a signal in the parent's history, which cannot end while the
+// sub-agent runs. So a report shows only the first asks, and spending is news
+// only once it has grown by a part in reportedGrowth.
+const (
+	maxReportedAsks, maxReportedBytes = 50, 128 << 10
+	reportedGrowth                    = 32
+)
 
 // child is a sub-agent, as its parent knows it.
 type child struct {
@@ -147,7 +153,8 @@ type uplink struct {
 
 // tellParent sends one report at a time, so that they arrive in order.
 func (r *run) tellParent(ctx workflow.Context) {
-	if r.Parent == nil || r.toParent.sending || !r.toParent.stale && r.toParent.tokens == r.tokens() {
+	spent := r.tokens()-r.toParent.tokens > r.toParent.tokens/reportedGrowth
+	if r.Parent == nil || r.toParent.sending || !r.toParent.stale && !spent {
 		return
 	}
 	r.toParent.tokens, r.toParent.stale, r.toParent.sending = r.tokens(), false, true
@@ -163,8 +170,9 @@ func (r *run) report(ctx workflow.Context) {
 	if r.ending != nil {
 		report.Answer = r.ending.answer
 	} else {
-		asks := r.waiting()
-		report.Waiting = asks[:min(len(asks), maxReportedAsks)]
+		for asks, bytes := r.waiting(), 0; len(asks) > 0 && len(report.Waiting) < maxReportedAsks && bytes < maxReportedBytes; asks = asks[1:] {
+			report.Waiting, bytes = append(report.Waiting, asks[0]), bytes+len(jsonx.Must(asks[0]))
+		}
 	}
 	// This fails only if the parent has closed, and then nobody needs the news.
 	_ = workflow.SignalExternalWorkflow(ctx, r.info.ParentWorkflowExecution.ID, "", protocol.SignalChild, report).Get(ctx, nil)

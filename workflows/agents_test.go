@@ -158,3 +158,33 @@ func TestASubAgentWithALongHistoryStillPassesAsksUp(t *testing.T) {
 	})
 	require.Len(t, infos, 4, "the middle run continued as new")
 }
+
+func TestASubAgentsReportsAreFewAndSmall(t *testing.T) {
+	const calls = 150
+	r, helper := delegate(t, `1. llm("${item}") for $item in `+numbers(calls), `2. get(1) after $1`, `3. put($2) for $item in `+numbers(30))
+	helper.Approval, helper.Controls.Concurrency = plait.ApprovalAsk, new(1)
+	r.get.Returns(strings.Repeat("x", 8000))
+	r.model.Always(plait.RoleLLM, testsuite.Sequence(testsuite.Tokens(10, 0), testsuite.Text("a")))
+	result := r.succeeds(func() {
+		reports := map[int]bool{}
+		r.until(func() bool {
+			status := r.status()
+			reports[status.Usage.ModelCalls] = true
+			return len(status.Waiting) > 0
+		})
+		require.Less(t, len(reports), calls*2/3)
+		require.Less(t, len(r.status().Waiting), 20)
+		r.send(plait.SignalAnswer, `{"step":"task-1/task-3","approve":true}`)
+	})
+	require.Equal(t, calls+4, result.Usage.ModelCalls)
+	require.Len(t, r.put.Calls(), 30)
+}
+
+func TestAHistoryThatASubAgentFillsEndsTheRunClearly(t *testing.T) {
+	r, _ := delegate(t, `1. ask_user("a?")`)
+	result := r.fails(plait.CodeInternalError, func() {
+		r.asked("task-1/task-1")
+		r.lengthen(45_000)
+	})
+	require.Contains(t, result.Message, "history is nearly full")
+}

@@ -16,10 +16,12 @@ type mark struct{ events, bytes int }
 
 // How far a history grows before the run continues as new. Temporal ends one
 // at 51,200 events or 50 MB. A sub-agent may wait days for a person and cannot
-// be carried over, so a run with one holds on for longer.
+// be carried over, so a run with one holds on for longer, and stops while it
+// still has room to wind up.
 const (
 	softEvents, softBytes = 4000, 8 << 20
 	hardEvents, hardBytes = 30_000, 24 << 20
+	fullEvents, fullBytes = 45_000, 42 << 20
 )
 
 // checkHistory stops new work when the history is long, so that it can end
@@ -31,6 +33,9 @@ func (r *run) checkHistory() {
 		r.draining = r.draining || events >= softEvents || bytes >= softBytes
 	} else {
 		r.draining = r.draining || events >= hardEvents || bytes >= hardBytes
+	}
+	if r.children > 0 && (r.info.GetCurrentHistoryLength() >= fullEvents || r.info.GetCurrentHistorySize() >= fullBytes) {
+		r.fail(plait.CodeInternalError, "the run's Temporal history is nearly full, and it cannot start a new one while a sub-agent runs; give its sub-agents less to do or to ask")
 	}
 }
 

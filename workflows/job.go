@@ -100,6 +100,9 @@ func (r *run) endJob(j *job, status plait.CallStatus) {
 	if j.ended {
 		return
 	}
+	if j.Ask != nil {
+		r.asksChanged()
+	}
 	j.ended, j.Ask = true, nil
 	if r.Jobs[j.Step] == j {
 		delete(r.Jobs, j.Step)
