@@ -54,6 +54,10 @@ func (r *run) start(ctx workflow.Context) {
 	r.admitted = true
 	workflow.SideEffectWithOptions(ctx, workflow.SideEffectOptions{Summary: "accepted"},
 		func(workflow.Context) any { return r.Admission.Accepted })
+	if err := r.checkMode(r.Approval); err != nil && r.Approval != "" { // it was set before the agent was known
+		r.Approval = ""
+		r.ignore(plait.IgnoredSignal{Signal: plait.SignalApproval, Reason: err.Error()})
+	}
 	r.Approval = cmp.Or(r.Approval, r.Admission.Approval)
 	r.Graph.Concurrency, r.Graph.Serial = r.Admission.Controls.Concurrency, r.Admission.Replay
 	r.loadScript()

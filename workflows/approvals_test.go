@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"go.temporal.io/sdk/workflow"
 
 	"github.com/plait-run/plait"
 )
@@ -125,4 +126,17 @@ func TestTheOrderOfRefusalsLeavesNoTrace(t *testing.T) {
 		return r.turn(plait.RoleJoiner)
 	}
 	require.Equal(t, prompt("task-1"), prompt("task-1.3", "task-1.2", "task-1.1"))
+}
+
+func TestAModeSentDuringAdmissionIsHeldToTheSameRules(t *testing.T) {
+	for agent, want := range map[plait.Approval]string{plait.ApprovalAsk: "completed", plait.ApprovalDeny: "failed:approval_required"} {
+		r := newRig(t, `1. put(1)`)
+		r.request.Interactive, r.agent.Approval, r.agent.Tools = false, agent, settings{"put": {Approval: plait.ApprovalAsk}}
+		r.onWorkflow = func(workflow.Context) {
+			r.env.SignalWorkflow(plait.SignalApproval, plait.ApprovalSignal{Mode: plait.ApprovalAuto})
+		}
+		result := r.succeeds(nil)
+		require.Equal(t, want, states(result))
+		require.Equal(t, agent == plait.ApprovalDeny, len(result.IgnoredSignals) == 1)
+	}
 }

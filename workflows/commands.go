@@ -31,15 +31,7 @@ func (r *run) approvalCommand(payload json.RawMessage) (command, error) {
 	if err == nil && !spec.IsApproval(signal.Mode) {
 		err = errors.New(`mode must be "ask", "auto" or "deny"`)
 	}
-	check := func() error {
-		if r.Admission.Denied && signal.Mode != plait.ApprovalDeny {
-			return errors.New("the agent sets approval: deny, which a signal cannot lift")
-		}
-		if r.admitted && !r.Admission.Interactive && signal.Mode == plait.ApprovalAsk {
-			return errors.New("nobody can be asked in a headless run; use auto or deny")
-		}
-		return nil
-	}
+	check := func() error { return r.checkMode(signal.Mode) }
 	apply := func(ctx workflow.Context) {
 		r.Approval = signal.Mode
 		for _, j := range r.openJobs() {
@@ -52,6 +44,17 @@ func (r *run) approvalCommand(payload json.RawMessage) (command, error) {
 		}
 	}
 	return command{requestID: signal.RequestID, check: check, apply: apply}, err
+}
+
+// checkMode says why a signal cannot set an approval mode.
+func (r *run) checkMode(mode plait.Approval) error {
+	if r.Admission.Denied && mode != plait.ApprovalDeny {
+		return errors.New("the agent sets approval: deny, which a signal cannot lift")
+	}
+	if r.admitted && !r.Admission.Interactive && mode == plait.ApprovalAsk {
+		return errors.New("nobody can be asked in a headless run; use auto or deny")
+	}
+	return nil
 }
 
 func (r *run) answerCommand(payload json.RawMessage) (command, error) {
