@@ -1,9 +1,11 @@
 package workflows_test
 
 import (
+	"context"
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/plait-run/plait"
@@ -139,4 +141,19 @@ func TestAModeSentDuringAdmissionIsHeldToTheSameRules(t *testing.T) {
 		require.Equal(t, want, states(result))
 		require.Equal(t, agent == plait.ApprovalDeny, len(result.IgnoredSignals) == 1)
 	}
+}
+
+func TestAModeThatChangesWhileAnAskIsPreparedLeavesNoAsk(t *testing.T) {
+	r := newRig(t, `1. put($item) for $item in [1, 2]`)
+	write := r.stall()
+	r.put.Does(write.tool)
+	r.succeeds(func() {
+		write.reached(1)
+		r.send(plait.SignalApproval, `{"mode":"ask"}`)
+		r.env.SetOnLocalActivityStartedListener(func(*activity.Info, context.Context, []any) {
+			r.env.SignalWorkflow(plait.SignalApproval, plait.ApprovalSignal{Mode: plait.ApprovalAuto})
+		})
+		write.release()
+	})
+	require.Equal(t, "1 2", sent(r.put))
 }

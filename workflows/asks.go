@@ -72,7 +72,11 @@ func (r *run) cleared(ctx workflow.Context, j *job) bool {
 	if mode == plait.ApprovalAuto {
 		return true
 	}
-	if unit, ok := r.resolveUnit(ctx, j); ok {
+	unit, ok := r.resolveUnit(ctx, j)
+	if ok && policy.Mode(r.Approval) != mode { // it changed meanwhile, and found no ask to settle
+		return r.cleared(ctx, j)
+	}
+	if ok {
 		r.Graph.Hold(j.Key)
 		r.askAbout(j, unit)
 	}
