@@ -1,11 +1,13 @@
 package workflows_test
 
 import (
+	"context"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/internal/protocol"
 )
 
 func TestARetryHasFreshBudgetsAndItsNumbersGoOn(t *testing.T) {
@@ -77,4 +79,25 @@ func TestAModelsStepPausesTooAndStartsAgainFromItsFirstModel(t *testing.T) {
 		require.Equal(r, "a/first", call(r, result, "plan-1").Attempts[2].Model)
 		require.Equal(r, plait.CallTerminalFailure, call(r, result, "join-1").Status)
 	})
+}
+
+func TestNewArgumentsForAStepThatIsDroppedMeanwhileAreRefused(t *testing.T) {
+	r := newRig(t)
+	saving := r.stall()
+	r.activities[protocol.ActivitySave] = func(ctx context.Context, input protocol.SaveInput) (protocol.Value, error) {
+		return protocol.Value{JSON: input.Data}, saving.wait(ctx)
+	}
+	midway := r.draft(modelError(plait.ReasonTransient), `1. llm("refused")`)
+	r.model.Planner(`2. ask_user("a?")`)
+	result := r.succeeds(func() {
+		r.asked("task-1")
+		r.send(plait.SignalRetry, `{"step":"task-1","expected_failed_attempt":1,"arguments":{"prompt":"again"}}`)
+		saving.reached(1)
+		midway.release()
+		r.asked("task-2")
+		saving.release()
+		r.until(func() bool { return len(r.status().IgnoredSignals) > 0 })
+		r.answer("task-2", "a")
+	})
+	require.Equal(t, "the step ended meanwhile", result.IgnoredSignals[0].Reason)
 }

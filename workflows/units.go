@@ -69,6 +69,9 @@ func (r *run) resolveUnit(ctx workflow.Context, j *job) (protocol.Unit, bool) {
 }
 
 func (r *run) resolveWith(ctx workflow.Context, j *job, override protocol.Value) (protocol.Unit, bool) {
+	if j.dropped { // its task is gone
+		return protocol.Unit{}, false
+	}
 	item := j.Key.Item
 	input := protocol.ResolveInput{Only: &item, Detail: true, Binding: protocol.Binding{Override: override}}
 	resolved, ok := r.resolve(ctx, r.Tasks[j.Key.ID], input)
