@@ -6,11 +6,14 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"go.temporal.io/sdk/temporal"
 
 	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/internal/protocol"
 	"github.com/plait-run/plait/testsuite"
 )
 
@@ -113,4 +116,18 @@ func TestASessionRemembersOnlyAnswers(t *testing.T) {
 	}
 	turn := model.Requests(plait.RolePlanner)[2].Messages[0].Content
 	require.Contains(t, turn, "Request: first\nAnswer: the answer\n\nRequest: third")
+}
+
+// A worker that stops cancels its local activities, and history may record that.
+func TestAChoreThatItsWorkerCancelsRunsAgain(t *testing.T) {
+	r := newRig(t)
+	r.request.Plan = `1. finish("a")`
+	var stopped atomic.Bool
+	r.activities[protocol.ActivityFinish] = func(context.Context, protocol.FinishInput) (protocol.Finished, error) {
+		if stopped.CompareAndSwap(false, true) {
+			return protocol.Finished{}, temporal.NewCanceledError()
+		}
+		return protocol.Finished{Value: protocol.Inline("a")}, nil
+	}
+	require.Equal(t, "a", r.succeeds(nil).FinalAnswer)
 }

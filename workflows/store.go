@@ -50,7 +50,16 @@ func (r *run) local(ctx workflow.Context, name, summary string, input, output an
 	ctx = workflow.WithLocalActivityOptions(ctx, workflow.LocalActivityOptions{
 		Summary: summary, StartToCloseTimeout: 5 * time.Minute, RetryPolicy: choreRetries(),
 	})
-	return workflow.ExecuteLocalActivity(ctx, name, input).Get(ctx, output)
+	for {
+		err := workflow.ExecuteLocalActivity(ctx, name, input).Get(ctx, output)
+		if !temporal.IsCanceledError(err) || ctx.Err() != nil {
+			return err
+		}
+		// Its worker is stopping. The timer leaves the next try to another.
+		if err := workflow.Sleep(ctx, time.Second); err != nil {
+			return err
+		}
+	}
 }
 
 // compute runs an activity locally, unless this workflow task has had its share.
