@@ -72,10 +72,12 @@ func (r *run) outgoing(ctx workflow.Context, unit protocol.Unit) (json.RawMessag
 // unless it says otherwise. For a write, any reported error is the tool's answer.
 func (r *run) classifyForeign(j *job, outcome *protocol.Outcome, err error) {
 	attempt, policy := &outcome.Attempt, r.policy(j)
-	timeout, timedOut := errors.AsType[*temporal.TimeoutError](err)
-	failure, reported := errors.AsType[*temporal.ApplicationError](err)
+	// What lies deeper in the chain is about the activity's own calls.
+	cause := errors.Unwrap(err)
+	timeout, timedOut := cause.(*temporal.TimeoutError)     //nolint:errorlint // only the outermost counts
+	failure, reported := cause.(*temporal.ApplicationError) //nolint:errorlint // likewise
 	switch {
-	case temporal.IsCanceledError(err):
+	case !timedOut && !reported && temporal.IsCanceledError(err):
 		attempt.Status = plait.AttemptCancelled
 		if cancelled, ok := errors.AsType[*temporal.ActivityError](err); ok && cancelled.StartedEventID() > 0 && j.Once {
 			outcome.Code, outcome.Message = plait.CodeOutcomeUnknown, protocol.Inline("the run stopped during the call")

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"strings"
 	"testing"
 
@@ -51,12 +52,14 @@ func TestWhatAnActivitysFailureLeadsTo(t *testing.T) {
 		calls  int
 		want   string
 	}{
-		"a read is retried":          {plait.EffectRead, flaky, 2, "completed"},
-		"after a timeout too":        {plait.EffectIdempotent, late, 2, "completed"},
-		"unless it says not to":      {plait.EffectRead, temporal.NewNonRetryableApplicationError("no", "", nil), 1, "failed:tool_error"},
-		"a write's error is final":   {plait.EffectWrite, flaky, 1, "failed:tool_error"},
-		"a write's silence is doubt": {plait.EffectWrite, late, 1, "failed:outcome_unknown"},
-		"no worker":                  {plait.EffectWrite, timeout(enumspb.TIMEOUT_TYPE_SCHEDULE_TO_START), 1, "failed:attempts_exhausted"},
+		"a read is retried":               {plait.EffectRead, flaky, 2, "completed"},
+		"after a timeout too":             {plait.EffectIdempotent, late, 2, "completed"},
+		"unless it says not to":           {plait.EffectRead, temporal.NewNonRetryableApplicationError("no", "", nil), 1, "failed:tool_error"},
+		"a write's error is final":        {plait.EffectWrite, flaky, 1, "failed:tool_error"},
+		"a write's silence is doubt":      {plait.EffectWrite, late, 1, "failed:outcome_unknown"},
+		"only the outermost error counts": {plait.EffectRead, fmt.Errorf("its own call: %w", temporal.NewCanceledError()), 2, "completed"},
+		"for a write too":                 {plait.EffectWrite, fmt.Errorf("its own call: %w", timeout(enumspb.TIMEOUT_TYPE_SCHEDULE_TO_START)), 1, "failed:tool_error"},
+		"no worker":                       {plait.EffectWrite, timeout(enumspb.TIMEOUT_TYPE_SCHEDULE_TO_START), 1, "failed:attempts_exhausted"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, `1. score(1)`)
