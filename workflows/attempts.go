@@ -127,7 +127,7 @@ func (r *run) giveUp(ctx workflow.Context, j *job) {
 		return
 	}
 	j.Call.Status = plait.CallTerminalFailure
-	if j.Code != plait.CodeOutcomeUnknown && (j.verdict == retry.Exhausted || j.verdict == retry.OutOfRepairs) {
+	if j.Code == plait.CodeAttemptsExhausted || j.verdict == retry.OutOfRepairs {
 		j.Call.Status = plait.CallAttemptsExhausted
 	}
 	helpable := j.Call.Status == plait.CallAttemptsExhausted || j.Code == plait.CodeModelFailed || j.Code == plait.CodeOutcomeUnknown

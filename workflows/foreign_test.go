@@ -82,3 +82,13 @@ func TestAnActivityStopsAtTheTransportBudget(t *testing.T) {
 	require.Equal(t, "failed:attempts_exhausted", states(r.succeeds(nil)))
 	require.Len(t, score.Calls(), 6)
 }
+
+func TestAnActivityThatNoWorkerTakesPausesForARetry(t *testing.T) {
+	r := newRig(t, `1. score(1)`)
+	r.foreign(plait.EffectWrite).Returns(temporal.NewTimeoutError(enumspb.TIMEOUT_TYPE_SCHEDULE_TO_START, nil), 7)
+	result := r.succeeds(func() {
+		require.Contains(t, r.asked("task-1").Prompt, `task queue "ml"`)
+		r.send(plait.SignalRetry, `{"step":"task-1","expected_failed_attempt":1}`)
+	})
+	require.Equal(t, "completed", states(result))
+}
