@@ -76,10 +76,10 @@ type fakedWorld struct {
 
 // fake rewrites the agents to use the fakes, and nothing that would have to be started.
 func (w *fakedWorld) fake(config *host.Config, involved cast, fakes []plait.Tool) {
-	var offered, real []string
+	var offered, own []string
 	config.Tools = slices.Clone(config.Tools)
 	for _, tool := range config.Tools {
-		real = append(real, tool.Spec().Name)
+		own = append(own, tool.Spec().Name)
 	}
 	for _, tool := range fakes {
 		if name := tool.Spec().Name; slices.Contains(builtin.Names(), name) {
@@ -92,7 +92,7 @@ func (w *fakedWorld) fake(config *host.Config, involved cast, fakes []plait.Tool
 	for i := range config.Agents {
 		agent := &config.Agents[i]
 		agent.MCPServers, agent.Activities, agent.Hooks = nil, nil, plait.Hooks{}
-		kept := slices.DeleteFunc(slices.Clone(agent.GoTools), func(pattern string) bool { return !spec.Matches(pattern, real...) })
+		kept := slices.DeleteFunc(slices.Clone(agent.GoTools), func(pattern string) bool { return !spec.Matches(pattern, own...) })
 		agent.GoTools = append(kept, offered...)
 	}
 }

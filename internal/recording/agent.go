@@ -1,6 +1,7 @@
 package recording
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"fmt"
@@ -103,8 +104,9 @@ func recorded(r *Recording, request plait.Request) (*spec.Agent, error) {
 	return agent, host.CheckReadOnly(agent)
 }
 
-// today is the agent as its file stands, with the recorded prompt templates,
-// and the recorded descriptions of the tools that would have to be started.
+// today is the agent as its file stands. Plait's own wording is the recorded
+// one, so that only the file can cause a mismatch, and so are the tools that
+// would have to be started to be listed.
 func (p *Player) today(was *spec.Agent, request plait.Request) (*spec.Agent, error) {
 	file := *p.changes.Agent
 	agent, err := spec.Build(file, request, was.Planner.Model)
@@ -112,7 +114,11 @@ func (p *Player) today(was *spec.Agent, request plait.Request) (*spec.Agent, err
 		return nil, err
 	}
 	agent.Digest, agent.Fingerprint, agent.Prompts = p.changes.Digest, was.Fingerprint, was.Prompts
-	offers := host.DeclaredOffers(file)
+	offers := slices.DeleteFunc(host.DeclaredOffers(file), func(offer spec.Offer) bool {
+		return slices.ContainsFunc(was.Tools, func(tool spec.Tool) bool {
+			return isBuiltin(tool) && tool.Name == offer.Name && offer.Kind != spec.KindActivity
+		})
+	})
 	for _, tool := range was.Tools {
 		if stillOffered(file, tool) {
 			offers = append(offers, tool.Offer())
@@ -121,8 +127,23 @@ func (p *Player) today(was *spec.Agent, request plait.Request) (*spec.Agent, err
 	if agent.Tools, err = spec.Tools(file, offers); err != nil {
 		return nil, err
 	}
+	for i, tool := range agent.Tools {
+		if j := slices.IndexFunc(was.Tools, func(old spec.Tool) bool { return sameEntry(old, tool) }); j >= 0 {
+			agent.Tools[i].Manual = was.Tools[j].Manual
+		}
+	}
 	p.warnOfNewSources(file, was)
 	return agent, host.CheckReadOnly(agent)
+}
+
+func isBuiltin(tool spec.Tool) bool {
+	return slices.Contains([]spec.Kind{spec.KindBuiltin, spec.KindLLM, spec.KindQuestion}, tool.Policy.Kind)
+}
+
+// sameEntry reports whether the planner would be told the same of two tools.
+func sameEntry(a, b spec.Tool) bool {
+	return a.Name == b.Name && a.Description == b.Description && a.Policy.Effect == b.Policy.Effect &&
+		slices.Equal(a.Params, b.Params) && bytes.Equal(a.InputSchema, b.InputSchema) && bytes.Equal(a.OutputSchema, b.OutputSchema)
 }
 
 func stillOffered(file plait.Agent, tool spec.Tool) bool {
@@ -137,7 +158,7 @@ func stillOffered(file plait.Agent, tool spec.Tool) bool {
 	case spec.KindAgent:
 		return slices.Contains(file.Agents, tool.Original)
 	default:
-		return false
+		return isBuiltin(tool) && slices.Contains(file.Builtin, tool.Original)
 	}
 }
 

@@ -26,10 +26,13 @@ type builder struct {
 
 	agent    *resolve.Agent
 	admitted protocol.Admission
-	// lists, bindings and finished are filled on demand.
+	// The rest are filled on demand: loops' lists and plans' steps by id, dropped
+	// jobs by the digest of their call, and the task last resolved.
 	lists    map[int][]json.RawMessage
-	bindings map[int]*resolve.Step
+	planned  map[int]protocol.Step
 	finished map[string]*job
+	bound    *resolve.Step
+	boundID  int
 }
 
 // unit splits a task's step into its id and element. Any other step has id 0.
@@ -79,7 +82,7 @@ func (b *builder) calls(ctx context.Context) error {
 		case tool.Policy.Kind == spec.KindAgent:
 			err = b.subAgent(ctx, call.Step)
 		case tool.Policy.Kind == spec.KindActivity:
-			err = b.foreignAttempts(call, tool)
+			err = b.foreignAttempts(ctx, call, tool)
 		default:
 			err = b.attempts(ctx, call.Step, b.latest[call.Step], call.Attempts)
 		}

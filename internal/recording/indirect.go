@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/internal/jsonx"
 	"github.com/plait-run/plait/internal/protocol"
 	"github.com/plait-run/plait/internal/resolve"
 	"github.com/plait-run/plait/internal/spec"
@@ -17,8 +18,11 @@ const complaintBytes = 2000
 
 // foreignAttempts records calls to another worker's activity as an ordinary
 // tool's. They report no outcome, so what the workflow made of them comes from the result.
-func (b *builder) foreignAttempts(call plait.Call, tool spec.Tool) error {
-	sent := b.foreign[call.Step]
+func (b *builder) foreignAttempts(ctx context.Context, call plait.Call, tool spec.Tool) error {
+	sent, err := b.sent(ctx, call.Step, tool)
+	if err != nil {
+		return err
+	}
 	if len(sent) < len(call.Attempts) {
 		if b.recording.Outcome.abrupt() {
 			return nil // the run ended before the call left
@@ -46,6 +50,33 @@ func (b *builder) foreignAttempts(call plait.Call, tool spec.Tool) error {
 		b.addCase(tool.Name, c)
 	}
 	return nil
+}
+
+type sentCall struct {
+	*foreignCall
+	arguments json.RawMessage
+}
+
+// sent lists a step's calls to another worker in order. History knows them only
+// by their idempotency keys, which come from the planned arguments or an operator's.
+func (b *builder) sent(ctx context.Context, step string, tool spec.Tool) (sent []sentCall, err error) {
+	planned, err := b.arguments(ctx, step)
+	if err != nil {
+		return nil, err
+	}
+	candidates := []json.RawMessage{planned}
+	for _, decision := range b.result.Decisions {
+		if decision.Step == step && len(decision.Arguments) > 0 {
+			candidates = append(candidates, jsonx.Unescape(decision.Arguments))
+		}
+	}
+	for _, arguments := range candidates {
+		for _, call := range b.foreign[resolve.IdempotencyKey(b.result.RequestID, step, resolve.Digest(tool.Name, arguments))] {
+			sent = append(sent, sentCall{call, arguments})
+		}
+	}
+	slices.SortFunc(sent, func(a, b sentCall) int { return a.position - b.position })
+	return slices.CompactFunc(sent, func(a, b sentCall) bool { return a.position == b.position }), nil
 }
 
 // output is the result of a task or an element.
@@ -81,12 +112,7 @@ func (b *builder) failure(step string) (plait.Code, string) {
 // reused gives a step the call that a dropped task made for it. A replay starts
 // nothing before its plan is accepted, so there the step makes the call itself.
 func (b *builder) reused(ctx context.Context, step string, tool spec.Tool) error {
-	id, item := unit(step)
-	bound, err := b.bound(ctx, id)
-	if err != nil {
-		return err
-	}
-	arguments, err := bound.Arguments(item)
+	arguments, err := b.arguments(ctx, step)
 	if err != nil {
 		return err
 	}
@@ -129,43 +155,48 @@ func (b *builder) source(digest string) *job {
 	return b.finished[digest]
 }
 
-// bound is a task of an accepted plan with the values that it read.
-func (b *builder) bound(ctx context.Context, id int) (*resolve.Step, error) {
-	if step := b.bindings[id]; step != nil {
-		return step, nil
-	}
-	planned, err := b.planned(ctx, id)
-	if err != nil {
-		return nil, err
-	}
-	values := map[int]protocol.Value{}
-	for _, used := range planned.Uses {
-		values[used] = protocol.Value{JSON: b.task(protocol.TaskStep(used, 0)).Output}
-	}
-	if b.bindings == nil {
-		b.bindings = map[int]*resolve.Step{}
-	}
-	b.bindings[id], err = b.Store.Step(ctx, b.agent, protocol.Binding{
-		Tool: planned.Tool, Source: planned.Source, Input: b.admitted.Input, Values: protocol.Packed[map[int]protocol.Value]{Whole: values},
-	})
-	return b.bindings[id], err
-}
-
-// planned finds a step in the plans that the planner wrote.
-func (b *builder) planned(ctx context.Context, id int) (protocol.Step, error) {
-	for _, j := range b.latest {
-		for _, outcome := range j.outcomes {
-			if outcome.Plan == nil || outcome.Plan.End.ID < id {
-				continue
-			}
-			steps, err := resolve.Unpack(ctx, b.Store, outcome.Plan.Steps)
-			if err != nil {
-				return protocol.Step{}, err
-			}
-			if i := slices.IndexFunc(steps, func(step protocol.Step) bool { return step.ID == id }); i >= 0 {
-				return steps[i], nil
-			}
+// arguments resolves what an accepted plan has a step send.
+func (b *builder) arguments(ctx context.Context, step string) (_ json.RawMessage, err error) {
+	if b.planned == nil {
+		if err := b.readPlans(ctx); err != nil {
+			return nil, err
 		}
 	}
-	return protocol.Step{}, b.untraceable(protocol.TaskStep(id, 0))
+	id, item := unit(step)
+	planned, ok := b.planned[id]
+	if !ok {
+		return nil, b.untraceable(step)
+	}
+	if b.boundID != id { // a loop's elements come in a row
+		values := map[int]protocol.Value{}
+		for _, used := range planned.Uses {
+			values[used] = protocol.Value{JSON: b.task(protocol.TaskStep(used, 0)).Output}
+		}
+		binding := protocol.Binding{Tool: planned.Tool, Source: planned.Source, Input: b.admitted.Input}
+		binding.Values.Whole, b.boundID = values, id
+		if b.bound, err = b.Store.Step(ctx, b.agent, binding); err != nil {
+			return nil, err
+		}
+	}
+	return b.bound.Arguments(item)
+}
+
+func (b *builder) readPlans(ctx context.Context) error {
+	b.planned = map[int]protocol.Step{}
+	plans := []*protocol.Planned{b.admitted.Fixed}
+	for _, j := range b.latest {
+		for _, outcome := range j.outcomes {
+			plans = append(plans, outcome.Plan)
+		}
+	}
+	for _, plan := range slices.DeleteFunc(plans, func(plan *protocol.Planned) bool { return plan == nil }) {
+		steps, err := resolve.Unpack(ctx, b.Store, plan.Steps)
+		if err != nil {
+			return err
+		}
+		for _, step := range steps {
+			b.planned[step.ID] = step
+		}
+	}
+	return nil
 }

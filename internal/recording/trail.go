@@ -2,11 +2,9 @@ package recording
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	commonpb "go.temporal.io/api/common/v1"
 	enumspb "go.temporal.io/api/enums/v1"
@@ -27,7 +25,7 @@ type trail struct {
 	// jobs are by serial number. latest has each step's last job: any before it was dropped.
 	jobs   map[int]*job
 	latest map[string]*job
-	// foreign lists each step's calls to other workers' activities.
+	// foreign lists the calls to other workers' activities, by idempotency key.
 	foreign map[string][]*foreignCall
 	// children holds the workflow ids of the sub-agents that started.
 	children map[string]bool
@@ -70,7 +68,8 @@ func (j *job) outcomeOf(attempt plait.Attempt) (found protocol.Outcome, ok bool)
 }
 
 type foreignCall struct {
-	arguments json.RawMessage
+	// position is the call's place among all such calls of the run.
+	position int
 	// complaint is the message of the error that the activity reported.
 	complaint string
 }
@@ -79,6 +78,7 @@ type foreignCall struct {
 type tracer struct {
 	history.Reader
 	trail
+	foreignCalls int
 	// awaited has what to do with each open activity's end, by its scheduled event's id.
 	awaited map[int64]func(*commonpb.Payloads, *failurepb.Failure) error
 }
@@ -172,7 +172,8 @@ const keyLength = 32
 func (t *tracer) scheduled(event *historypb.HistoryEvent) error {
 	attributes := event.GetActivityTaskScheduledEventAttributes()
 	if len(attributes.GetActivityId()) == keyLength {
-		return t.scheduledForeign(event)
+		t.scheduledForeign(event.GetEventId(), attributes.GetActivityId())
+		return nil
 	}
 	var activity scheduled
 	var input interface{ Header() protocol.Try }
@@ -222,23 +223,14 @@ func (t *tracer) job(try protocol.Try) *job {
 	return j
 }
 
-// scheduledForeign finds the step in the summary, as the input is the tool's alone.
-func (t *tracer) scheduledForeign(event *historypb.HistoryEvent) error {
-	var summary string
-	call := new(foreignCall)
-	if err := errors.Join(
-		t.Converter.FromPayload(event.GetUserMetadata().GetSummary(), &summary),
-		t.Converter.FromPayloads(event.GetActivityTaskScheduledEventAttributes().GetInput(), &call.arguments),
-	); err != nil {
-		return fmt.Errorf("event %d: %w", event.GetEventId(), err)
-	}
-	step, _, _ := strings.Cut(summary, ":")
-	t.foreign[step] = append(t.foreign[step], call)
-	t.awaited[event.GetEventId()] = func(_ *commonpb.Payloads, failure *failurepb.Failure) error {
+func (t *tracer) scheduledForeign(eventID int64, key string) {
+	t.foreignCalls++
+	call := &foreignCall{position: t.foreignCalls}
+	t.foreign[key] = append(t.foreign[key], call)
+	t.awaited[eventID] = func(_ *commonpb.Payloads, failure *failurepb.Failure) error {
 		call.complaint = failure.GetMessage()
 		return nil
 	}
-	return nil
 }
 
 func (t *tracer) ended(scheduledID int64, result *commonpb.Payloads, failure *failurepb.Failure) error {
