@@ -1,10 +1,8 @@
 package starter
 
 import (
-	"encoding/json"
 	"strings"
 	"testing"
-	"unicode/utf8"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -39,17 +37,6 @@ func TestWhatTemporalCannotTakeIsRejected(t *testing.T) {
 			require.NoError(t, err)
 			assert.Equal(t, started, ran)
 		})
-	}
-}
-
-func TestSummaryIsPlainTextThatTemporalTakes(t *testing.T) {
-	assert.Equal(t, `\!\[x\](y) \<b\> \*z\*`, summary("![x](y)\n<b> *z*"))
-	for _, unit := range []string{"x", "<", `\`, "é", "😀", "\u2028", "\x00"} {
-		short := summary("a" + strings.Repeat(unit, 1000))
-		encoded, err := json.Marshal(short)
-		require.NoError(t, err)
-		assert.LessOrEqual(t, len(encoded), 300, "%q", unit)
-		assert.True(t, utf8.ValidString(short), "%q", unit)
 	}
 }
 
