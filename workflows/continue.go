@@ -24,6 +24,9 @@ const (
 	fullEvents, fullBytes = 45_000, 42 << 20
 )
 
+// Temporal also refuses signals after a history's 10,000th.
+const manySignals, fullSignals = 5000, 9000
+
 // checkHistory stops new work when the history is long, so that it can end
 // with nothing in flight.
 func (r *run) checkHistory() {
@@ -34,7 +37,9 @@ func (r *run) checkHistory() {
 	} else {
 		r.draining = r.draining || events >= hardEvents || bytes >= hardBytes
 	}
-	if r.children > 0 && (r.info.GetCurrentHistoryLength() >= fullEvents || r.info.GetCurrentHistorySize() >= fullBytes) {
+	r.draining = r.draining || r.signals >= manySignals
+	full := r.info.GetCurrentHistoryLength() >= fullEvents || r.info.GetCurrentHistorySize() >= fullBytes || r.signals >= fullSignals
+	if full && r.children > 0 {
 		r.fail(plait.CodeInternalError, "the run's Temporal history is nearly full, and it cannot start a new one while a sub-agent runs; give its sub-agents less to do or to ask")
 	}
 }

@@ -148,3 +148,30 @@ func TestACancelThatArrivesBetweenHistoriesIsNoRejection(t *testing.T) {
 	})
 	require.Equal(t, "completed cancelled", states(result))
 }
+
+// flood sends signals that change nothing.
+func (r *rig) flood(signals int) {
+	for i := 1; i <= signals; i++ {
+		r.env.SignalWorkflowSkippingWorkflowTask(protocol.SignalProgress, protocol.Progress{})
+		if i%500 == 0 {
+			r.lengthen(0)
+		}
+	}
+}
+
+// Temporal refuses a history's signals after the 10,000th, a sub-agent's answer among them.
+func TestSignalsEndAHistoryToo(t *testing.T) {
+	r := newRig(t, `1. ask_user("a?")`)
+	r.succeeds(func() {
+		r.asked("task-1")
+		r.flood(5000)
+		r.until(func() bool { return r.histories == 2 })
+		r.answer("task-1", "a")
+	})
+
+	r, _ = delegate(t, `1. ask_user("a?")`)
+	r.fails(plait.CodeInternalError, func() {
+		r.asked("task-1/task-1")
+		r.flood(9000)
+	})
+}

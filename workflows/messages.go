@@ -74,6 +74,7 @@ func (r *run) drainSignals(ctx workflow.Context) {
 	for _, in := range r.inbox {
 		for payload := new(converter.RawValue); in.channel.ReceiveAsync(payload); payload = new(converter.RawValue) {
 			in.handle(ctx, payload.Payload().GetData())
+			r.signals++
 			r.changed = true
 		}
 	}

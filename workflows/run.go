@@ -83,6 +83,7 @@ type run struct {
 	active   int
 	draining bool
 	history  mark
+	signals  int
 	burst    burst
 
 	inbox    []inbox
