@@ -31,7 +31,7 @@ const manySignals, fullSignals = 5000, 9000
 // with nothing in flight.
 func (r *run) checkHistory() {
 	events := r.info.GetCurrentHistoryLength() - r.history.events
-	bytes := r.info.GetCurrentHistorySize() - r.history.bytes
+	bytes := max(r.info.GetCurrentHistorySize()-r.history.bytes, r.promised)
 	if r.children == 0 {
 		r.draining = r.draining || events >= softEvents || bytes >= softBytes
 	} else {

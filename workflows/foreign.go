@@ -55,6 +55,10 @@ func (r *run) callActivity(ctx workflow.Context, j *job, unit protocol.Unit) pro
 // outgoing reads arguments that must travel inline, and waits for a workflow
 // task that has room for them.
 func (r *run) outgoing(ctx workflow.Context, unit protocol.Unit) (json.RawMessage, error) {
+	// Stored arguments enter history twice, once as base64. Calls that start
+	// together would fill it before it had been seen to grow.
+	r.promised += 3 * unit.Arguments.Size
+	r.checkHistory()
 	arguments, err := r.read(ctx, unit.Arguments)
 	if err == nil && r.currentBurst().bytes+len(arguments) > 2*burstBytes {
 		for err == nil && r.currentBurst().bytes > 0 {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -91,4 +92,13 @@ func TestAnActivityThatNoWorkerTakesPausesForARetry(t *testing.T) {
 		r.send(plait.SignalRetry, `{"step":"task-1","expected_failed_attempt":1}`)
 	})
 	require.Equal(t, "completed", states(result))
+}
+
+func TestLargeArgumentsAreSpreadOverHistories(t *testing.T) {
+	r := newRig(t, `1. get(1)`, `2. score($1) for $item in `+numbers(6))
+	r.get.Returns(strings.Repeat("x", 1<<20))
+	var perHistory [6]atomic.Int32
+	r.foreign(plait.EffectRead).Does(func(context.Context, json.RawMessage) (any, error) { return perHistory[r.histories].Add(1), nil })
+	require.Equal(t, 6, r.succeeds(nil).Tasks[1].Loop.Completed)
+	require.EqualValues(t, 3, perHistory[1].Load())
 }

@@ -83,8 +83,9 @@ type run struct {
 	active   int
 	draining bool
 	history  mark
-	signals  int
-	burst    burst
+	// signals counts those received, and promised the bytes of large calls begun.
+	signals, promised int
+	burst             burst
 
 	inbox    []inbox
 	running  map[int]*job
