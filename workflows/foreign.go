@@ -45,9 +45,13 @@ func (r *run) callActivity(ctx workflow.Context, j *job, unit protocol.Unit) pro
 	// The call has been made, so its result is kept even if the run is stopping.
 	ctx, _ = workflow.NewDisconnectedContext(ctx)
 	input := protocol.SaveInput{Data: result.Payload().GetData(), Inline: r.inlineLimit(), Redact: true}
+	// It counts as held already, as all that arrive together share one workflow task.
+	held := min(len(input.Data), input.Inline)
+	r.InlineBytes += held
 	if outcome.Value, err = r.save(ctx, input); err != nil {
 		r.failOn(err)
 	}
+	r.InlineBytes -= held
 	outcome.Attempt.Status = plait.AttemptSucceeded
 	return outcome
 }

@@ -15,6 +15,7 @@ import (
 	"go.temporal.io/sdk/temporal"
 
 	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/internal/protocol"
 	"github.com/plait-run/plait/testsuite"
 )
 
@@ -101,4 +102,23 @@ func TestLargeArgumentsAreSpreadOverHistories(t *testing.T) {
 	r.foreign(plait.EffectRead).Does(func(context.Context, json.RawMessage) (any, error) { return perHistory[r.histories].Add(1), nil })
 	require.Equal(t, 6, r.succeeds(nil).Tasks[1].Loop.Completed)
 	require.EqualValues(t, 3, perHistory[1].Load())
+}
+
+func TestResultsThatArriveTogetherFitOneWorkflowTask(t *testing.T) {
+	const calls = 200
+	r := newRig(t, `1. score($item) for $item in `+numbers(calls))
+	r.agent.Controls.Concurrency = new(calls)
+	r.foreign(plait.EffectRead).Returns(strings.Repeat("x", 8000))
+	var inline atomic.Int32
+	saving := r.stall()
+	r.activities[protocol.ActivitySave] = func(ctx context.Context, input protocol.SaveInput) (protocol.Value, error) {
+		inline.Add(int32(input.Inline))
+		return protocol.Inline(1), saving.wait(ctx)
+	}
+	r.fails(plait.CodeCancelled, func() {
+		saving.reached(calls)
+		require.Less(t, int(inline.Load()), 5<<20/4)
+		r.send(plait.SignalCancel, `{}`)
+		saving.release()
+	})
 }
