@@ -55,16 +55,19 @@ func (r *run) abort(j *job, outcome protocol.Outcome) {
 	r.fail(outcome.Code, outcome.Message.Text())
 }
 
-// mayCall waits out any delay, and reports whether the step goes on in this history.
+// mayCall waits out any delay, and reports whether the step goes on now. A task
+// that does not goes back in line.
 func (r *run) mayCall(ctx workflow.Context, j *job) bool {
 	if wait := j.NotBefore.Sub(workflow.Now(ctx)); wait > 0 && ctx.Err() == nil && !r.draining {
 		_, _ = workflow.AwaitWithTimeout(ctx, wait, func() bool { return r.draining }) // ctx is checked below
+		j.weighed = false
 	}
 	if j.Role != "" {
 		r.checkTokens()
 	}
-	if ctx.Err() == nil && r.draining && j.isTask() {
+	if ctx.Err() == nil && j.isTask() && (r.draining || !r.weigh(j)) {
 		r.Graph.Release(j.Key)
+		return false
 	}
 	return ctx.Err() == nil && !r.draining
 }

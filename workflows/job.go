@@ -45,6 +45,8 @@ type job struct {
 
 	verdict retry.Verdict
 	behind  int
+	// weighed says that dispatch has made room for the job's next call.
+	weighed bool
 	// executing says that an activity or a sub-agent is under way.
 	executing bool
 	dropped   bool

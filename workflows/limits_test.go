@@ -110,3 +110,22 @@ func TestLargeValuesStayOutOfHistory(t *testing.T) {
 	require.NoError(t, r.env.GetWorkflowResult(&held))
 	require.True(t, held.Truncated && protocol.Fits(held))
 }
+
+// The environment's history never grows, so only a rest starts the count of a workflow task's bytes again.
+func TestCallsThatGoAgainShareTheBoundOnAWorkflowTask(t *testing.T) {
+	const calls, attempts = 40, 6
+	r := newRig(t, `1. put("`+strings.Repeat("x", 7000)+`") for $item in `+numbers(calls))
+	r.request.Interactive, r.agent.Tools = false, settings{"put": {Parallel: new(true)}}
+	r.put.Returns(&plait.TransportError{NotSent: true, RetryAfter: 2 * time.Millisecond})
+	rests := 0
+	r.onHistory = func() {
+		r.env.SetOnTimerScheduledListener(func(_ string, d time.Duration) {
+			if d == time.Millisecond {
+				rests++
+			}
+		})
+	}
+	require.Len(t, r.succeeds(nil).Tasks[0].Loop.Failures, calls)
+	require.Len(t, r.put.Calls(), calls*attempts)
+	require.Positive(t, rests)
+}

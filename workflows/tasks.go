@@ -74,6 +74,7 @@ func (r *run) dispatch(ctx workflow.Context) {
 		case schedule.Run:
 			r.burst.bytes += r.weight(t)
 			j := r.unitJob(t, work.Key.Item)
+			j.weighed = true
 			if !t.Loop {
 				j.behind, steps = steps, steps+1
 			}
@@ -94,6 +95,21 @@ func (r *run) roomInBurst(ctx workflow.Context) bool {
 		})
 	}
 	return b.bytes < burstBytes
+}
+
+// weigh reports whether this workflow task has room for a unit's next call. Calls
+// that go again can fall due together, as after a parking or an outage.
+func (r *run) weigh(j *job) bool {
+	if j.weighed {
+		j.weighed = false
+		return true
+	}
+	b := r.currentBurst()
+	if b.bytes >= burstBytes {
+		return false
+	}
+	b.bytes += r.weight(r.Tasks[j.Key.ID])
+	return true
 }
 
 // weight estimates the size of the command that runs one of a task's units.
