@@ -56,9 +56,9 @@ func (r *run) callAgent(ctx workflow.Context, j *job, unit protocol.Unit) protoc
 	})
 	outcome := protocol.Outcome{Attempt: r.try(j).Attempt(j.Ledger.Attempts + 1), Digest: unit.Digest}
 	outcome.Attempt.StartedAt = workflow.Now(ctx)
-	r.children++
+	r.children, j.executing = r.children+1, true
 	err = workflow.ExecuteChildWorkflow(ctx, plait.WorkflowType, request, protocol.Carry{Parent: r.bequest(j)}).Get(ctx, nil)
-	r.children--
+	r.children, j.executing = r.children-1, false
 	r.drainSignals(ctx)
 	outcome.Attempt.ServiceTime = workflow.Now(ctx).Sub(outcome.Attempt.StartedAt)
 	outcome.Value, j.child = j.child.report.Answer, nil

@@ -20,6 +20,8 @@ func (r *run) attempts(ctx workflow.Context, j *job, call func(workflow.Context)
 	for r.mayCall(ctx, j) {
 		outcome := call(ctx)
 		switch {
+		case j.ended: // the run gave up waiting, and has booked the attempt
+			return outcome, false
 		case outcome.Abort:
 			r.abort(j, outcome)
 		case outcome.Parked:
@@ -169,7 +171,7 @@ func (r *run) book(j *job, outcome protocol.Outcome) {
 	if j.Once && j.verdict == retry.Retry && !outcome.NotSent {
 		j.verdict = retry.Exhausted
 	}
-	attempt.Number, attempt.WillRetry = j.Ledger.Attempts, j.verdict.Again()
+	attempt.Number, attempt.WillRetry = j.Ledger.Attempts, j.verdict.Again() && r.ending == nil
 	if j.verdict != retry.Retry {
 		attempt.PolicyBackoff, attempt.ScheduledDelay = 0, 0
 	}

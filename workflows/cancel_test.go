@@ -3,10 +3,13 @@ package workflows_test
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"go.temporal.io/sdk/activity"
+	"go.temporal.io/sdk/converter"
 
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/protocol"
@@ -190,4 +193,39 @@ func TestAHookThatCannotRunIsOnlyAWarning(t *testing.T) {
 	warnings := r.succeeds(nil).Warnings
 	require.Len(t, warnings, 1)
 	require.Contains(t, warnings[0], "the run_end hook did not run")
+}
+
+func TestACallThatOutlastsACancelIsCountedOnce(t *testing.T) {
+	for step, want := range map[string]string{`1. put(1)`: "failed:outcome_unknown", `1. llm("hi")`: "cancelled"} {
+		r := newRig(t, step)
+		r.agent.Controls.Streaming = new(false)
+		var token []byte
+		r.activities[protocol.ActivityTask] = func(ctx context.Context, _ protocol.TaskInput) (protocol.Outcome, error) {
+			token = activity.GetInfo(ctx).TaskToken
+			return protocol.Outcome{}, activity.ErrResultPending
+		}
+		hook, silent := r.stall(), false
+		r.onHistory = func() {
+			r.env.SetOnActivityCompletedListener(func(_ *activity.Info, _ converter.EncodedValue, err error) {
+				silent = silent || errors.Is(err, activity.ErrResultPending)
+				r.wake()
+			})
+		}
+		r.agent.Hooks.RunEnd = []string{"notify"}
+		r.activities[protocol.ActivityHook] = func(ctx context.Context, _ protocol.HookInput) (string, error) { return "", hook.wait(ctx) }
+		result := r.fails(plait.CodeCancelled, func() {
+			r.until(func() bool { return silent })
+			r.send(plait.SignalCancel, `{}`)
+			hook.reached(1)
+			late := protocol.Outcome{Attempt: plait.Attempt{Number: 1, Status: plait.AttemptSucceeded, StartedAt: r.env.Now()}}
+			require.NoError(t, r.env.CompleteActivity(token, late, nil))
+			r.sleep(0)
+			hook.release()
+		})
+		require.Equal(t, want, states(result))
+		require.Equal(t, 2, result.Usage.ModelCalls+result.Usage.ToolCalls, step)
+		attempts := call(t, result, "task-1").Attempts
+		require.Len(t, attempts, 1, step)
+		require.False(t, attempts[0].WillRetry)
+	}
 }

@@ -52,7 +52,8 @@ func (r *run) close(ctx workflow.Context) (plait.Result, error) {
 // abandon ends the steps that the run stopped around, and keeps what they had.
 func (r *run) abandon(ctx workflow.Context) {
 	for _, j := range r.openJobs() {
-		if j.executing && j.Once {
+		if j.executing {
+			j.executing = false
 			outcome := r.lost(j, j.Ledger.Attempts+1)
 			r.book(j, outcome)
 			j.Code, j.Message = r.explain(j, outcome)
