@@ -125,9 +125,10 @@ func (a *activities) finish(ctx context.Context, input protocol.FinishInput) (fi
 		answer, defect := asValue(jsonx.Text(value), agent.Output)
 		if defect != nil && len(agent.Output.Validate(jsonx.Text(value))) > 0 {
 			return protocol.Finished{Problem: "the plan's finish value does not fit the output schema: " + text.Clip(defect.Message, 2000)}, nil
-		} else if defect == nil {
-			value = answer
+		} else if defect != nil { // it fits as text
+			answer, _ = asValue(jsonx.Text(value), nil)
 		}
+		value = answer
 	}
 	finished.Value, err = a.Store.Keep(ctx, input.Run, value, protocol.InlineBytes)
 	return finished, err

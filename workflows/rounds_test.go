@@ -61,6 +61,7 @@ func TestFinishAnswersWithNoJoinerWhenItCan(t *testing.T) {
 		"JSON":                   {`1. get({"x":{"n":7}})|2. finish($1)`, object, `{"n":7}`},
 		"JSON in text":           {`1. get("{\"n\": 7}")|2. finish($1)`, object, `{"n":7}`},
 		"text under a schema":    {`1. get("seven")|2. finish($1)`, `{"type":"string"}`, `"seven"`},
+		"a number taken as text": {`1. get(7)|2. finish($1)`, `{"type":"string"}`, `"7"`},
 		"a value that misfits":   {`1. get(7)|2. finish($1)`, object, `{"n":"joined"}`},
 		"a path that is missing": {`1. get(7)|2. finish($1.n)`, object, `{"n":"joined"}`},
 		"a skipped input":        {`1. get(7)|2. get(8) if $1 > 9|3. finish($2)`, object, `{"n":"joined"}`},
