@@ -178,6 +178,7 @@ func shrink(r plait.Result, items, width int) plait.Result {
 	}
 	r.SchedulerEvents, r.Decisions = tail(r.SchedulerEvents, items), nil
 	r.Calls, r.IgnoredSignals = tail(r.Calls, items/4), tail(r.IgnoredSignals, items/4)
+	r.Warnings = tail(r.Warnings, items)
 	first := len(r.Tasks)
 	if open := slices.IndexFunc(r.Tasks, func(t plait.Task) bool { return !t.State.Done() }); open >= 0 {
 		first = open - items/4

@@ -32,7 +32,8 @@ func TestASummaryAlwaysFits(t *testing.T) {
 		"loops": func(r *plait.Result) {
 			r.Tasks = []plait.Task{{Loop: &plait.Loop{Failures: slices.Repeat([]plait.ItemFailure{{Message: costly(300)}}, 1000)}}}
 		},
-		"events": func(r *plait.Result) { r.SchedulerEvents = make([]plait.SchedulerEvent, 4*plait.MaxTasks) },
+		"warnings": func(r *plait.Result) { r.Warnings = slices.Repeat([]string{costly(2000)}, 100) },
+		"events":   func(r *plait.Result) { r.SchedulerEvents = make([]plait.SchedulerEvent, 4*plait.MaxTasks) },
 		"asks": func(r *plait.Result) {
 			r.Waiting = slices.Repeat([]plait.Ask{{Prompt: costly(8 << 10), Arguments: big, Diff: costly(8 << 10), Choices: []string{costly(8 << 10)}}}, 100)
 		},
