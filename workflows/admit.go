@@ -3,6 +3,7 @@ package workflows
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"slices"
 	"time"
 
@@ -13,6 +14,9 @@ import (
 	"github.com/plait-run/plait/internal/protocol"
 )
 
+// maxIDBytes leaves room for sub-agents' ids within Temporal's 1,000 bytes.
+const maxIDBytes = 900
+
 // admit answers the request, once: it leaves the run either started or ending.
 func (r *run) admit(ctx workflow.Context, request json.RawMessage, carry *protocol.Carry) {
 	r.ready = true
@@ -22,6 +26,10 @@ func (r *run) admit(ctx workflow.Context, request json.RawMessage, carry *protoc
 	}
 	if carry != nil && r.info.ParentWorkflowExecution != nil {
 		r.Parent = carry.Parent
+	}
+	if r.Parent == nil && len(r.info.WorkflowExecution.ID) > maxIDBytes {
+		r.fail(plait.CodeInvalidRequest, fmt.Sprintf("the workflow id is over %d bytes; use a shorter one", maxIDBytes))
+		return
 	}
 	if len(request) == 0 {
 		request = json.RawMessage("null")

@@ -129,3 +129,10 @@ func TestCallsThatGoAgainShareTheBoundOnAWorkflowTask(t *testing.T) {
 	require.Len(t, r.put.Calls(), calls*attempts)
 	require.Positive(t, rests)
 }
+
+func TestAnIDWithNoRoomForASubAgentsIsRefused(t *testing.T) {
+	h := testsuite.Harness{ID: strings.Repeat("x", 995)}
+	result, err := h.Run(t.Context(), plait.Request{Input: "a question"})
+	require.NoError(t, err)
+	require.Equal(t, plait.CodeInvalidRequest, result.FailureCode)
+}
