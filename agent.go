@@ -8,6 +8,7 @@ import (
 // Agent is what an agent file says, and how a Go program defines an agent
 // without one. Zero values take the defaults. Strings in Providers and
 // MCPServers may hold ${VAR} and ${VAR:-default}, which expand on the worker.
+// An Agent's JSON has durations in nanoseconds, so it is not an agent file.
 type Agent struct {
 	// Name comes from the file's name, or is set here for an agent in code.
 	Name         string `json:"name,omitempty"`
@@ -97,7 +98,8 @@ type ToolSettings struct {
 	Enabled  *bool    `json:"enabled,omitempty"`
 	Effect   Effect   `json:"effect,omitempty"`
 	Approval Approval `json:"approval,omitempty"`
-	// Timeout bounds one call. The default is a minute.
+	// Timeout bounds one call. The default is the MCP server's, else a minute,
+	// and none for llm and sub-agents.
 	Timeout time.Duration `json:"timeout,omitempty"`
 	// Parallel frees the tool from plan order within its source.
 	Parallel *bool `json:"parallel,omitempty"`

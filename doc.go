@@ -6,6 +6,9 @@
 // a graph of tool calls, tasks start while the plan still streams, and a joiner
 // model answers or asks for a new plan. Package worker runs agents, package
 // starter starts and follows runs, and package testsuite tests them.
+//
+// Releases add fields, codes and states, and remove none. So write struct literals
+// with field names, and give a switch over a code or a state a default case.
 package plait
 
 // Names that Temporal clients in any language use.
@@ -19,7 +22,7 @@ const (
 	QueryStatus = "status"
 )
 
-// Limits that no setting lifts.
+// Limits that no setting lifts. A later release may raise them.
 const (
 	// MaxTextBytes bounds an input, a fixed plan, an agent file and one model reply.
 	MaxTextBytes = 1 << 20

@@ -1,7 +1,7 @@
 package plait
 
-// Request asks for one run. It names an agent and never carries one, so it can
-// tighten what the agent allows but not loosen it.
+// Request asks for one run. It names an agent and never carries one. It cannot
+// lift the agent's deny or read_only, or raise a limit that the agent sets.
 type Request struct {
 	// Input is the question or instruction.
 	Input string `json:"input"`

@@ -39,7 +39,7 @@ type Result struct {
 	Warnings []string `json:"warnings,omitempty"`
 
 	// Truncated marks a summary of a result too large for Temporal to hold.
-	// Package starter and the CLI fetch the rest, which Rest locates.
+	// Package starter and the CLI fetch the rest. Rest is their opaque key to it.
 	Truncated bool   `json:"truncated,omitempty"`
 	Rest      string `json:"rest,omitempty"`
 }
@@ -58,7 +58,9 @@ const (
 )
 
 // Done reports whether the run has ended.
-func (s Status) Done() bool { return s != StatusAdmitting && s != StatusRunning }
+func (s Status) Done() bool {
+	return s == StatusOK || s == StatusError || s == StatusRejected || s == StatusCancelled
+}
 
 // Termination says how a successful run ended.
 type Termination string

@@ -4,7 +4,7 @@ import "encoding/json"
 
 // The signals that steer a run. Each is also an Update of the same name, which
 // refuses with the reason where a signal would be ignored. A payload with a
-// RequestID applies once.
+// RequestID applies once: that id names the message, not the run.
 const (
 	SignalCancel   = "cancel"
 	SignalAnswer   = "answer"

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"log"
-	"time"
 
 	"go.temporal.io/sdk/client"
 
@@ -61,7 +60,7 @@ func ExampleClient_Watch() {
 		log.Print(err)
 		return
 	}
-	result, err := runs.Watch(ctx, id, time.Second, func(now plait.Result) {
+	result, err := runs.Watch(ctx, id, starter.WatchOptions{}, func(now plait.Result) {
 		for _, ask := range now.Waiting {
 			if ask.Kind != plait.AskApproval {
 				continue

@@ -1,22 +1,17 @@
 package starter
 
 import (
-	"bytes"
 	"cmp"
-	"compress/gzip"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"time"
 
 	enumspb "go.temporal.io/api/enums/v1"
-	"go.temporal.io/api/workflowservice/v1"
 
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/history"
 	"github.com/plait-run/plait/internal/protocol"
-	"github.com/plait-run/plait/internal/text"
 )
 
 // Wait returns a run's whole result once it has ended. A failed or cancelled
@@ -52,7 +47,7 @@ func (c *Client) Status(ctx context.Context, id string) (plait.Result, error) {
 	}
 	info := description.GetWorkflowExecutionInfo()
 	if info.GetType().GetName() != plait.WorkflowType {
-		return plait.Result{}, history.ErrNotARun
+		return plait.Result{}, notFound(id, history.ErrNotARun)
 	}
 	if info.GetStatus() != enumspb.WORKFLOW_EXECUTION_STATUS_RUNNING {
 		return c.Wait(ctx, id)
@@ -100,18 +95,19 @@ func (c *Client) snapshot(ctx context.Context, id string) (*protocol.Snapshot, e
 	if err := c.query(ctx, id, protocol.QuerySnapshot, &packed); err != nil {
 		return nil, err
 	}
-	reader, err := gzip.NewReader(bytes.NewReader(packed))
-	if err != nil {
-		return nil, err
-	}
-	snapshot := new(protocol.Snapshot)
-	return snapshot, json.NewDecoder(reader).Decode(snapshot)
+	return protocol.DecodeSnapshot(packed)
 }
 
-// Watch is [Client.Wait] that also calls update with the result so far, about
-// every interval. A large result comes to update as a truncated summary. update
-// runs on the caller's goroutine.
-func (c *Client) Watch(ctx context.Context, id string, interval time.Duration, update func(plait.Result)) (plait.Result, error) {
+// WatchOptions configure [Client.Watch].
+type WatchOptions struct {
+	// Interval is the least time between two updates. The default is a second.
+	Interval time.Duration
+}
+
+// Watch is [Client.Wait] that also calls update, on the caller's goroutine, with
+// the result so far. A large result comes to update as a truncated summary.
+func (c *Client) Watch(ctx context.Context, id string, options WatchOptions, update func(plait.Result)) (plait.Result, error) {
+	interval := cmp.Or(max(options.Interval, 0), time.Second)
 	polling, stop := context.WithCancel(ctx)
 	defer stop()
 	summaries := make(chan plait.Result)
@@ -148,70 +144,4 @@ func (c *Client) Watch(ctx context.Context, id string, interval time.Duration, u
 			return result, err
 		}
 	}
-}
-
-// Listing is one line of [Client.List].
-type Listing struct {
-	RequestID   string       `json:"request_id"`
-	Status      plait.Status `json:"status"`
-	FailureCode plait.Code   `json:"failure_code,omitempty"`
-	Agent       string       `json:"agent"`
-	// Input is the start of the question.
-	Input     string    `json:"input"`
-	StartedAt time.Time `json:"started_at"`
-	EndedAt   time.Time `json:"ended_at,omitzero"`
-}
-
-// List returns up to limit runs: the open ones, then the latest to end. It needs no worker.
-func (c *Client) List(ctx context.Context, limit int) ([]Listing, error) {
-	listings := []Listing{}
-	request := &workflowservice.ListWorkflowExecutionsRequest{
-		PageSize: int32(min(max(limit, 1), 1000)),
-		Query:    "WorkflowType = '" + plait.WorkflowType + "' AND ExecutionStatus != 'ContinuedAsNew'",
-	}
-	for seen := map[string]bool{}; ; {
-		page, err := c.temporal.ListWorkflow(ctx, request)
-		if err != nil {
-			return nil, err
-		}
-		for _, info := range page.GetExecutions() {
-			id := info.GetExecution().GetWorkflowId()
-			if len(listings) >= limit || seen[id] {
-				continue
-			}
-			seen[id] = true
-			listing := Listing{RequestID: id, StartedAt: info.GetStartTime().AsTime()}
-			if info.GetCloseTime() != nil {
-				listing.EndedAt = info.GetCloseTime().AsTime()
-			}
-			if err := c.describe(ctx, &listing); err == nil {
-				listings = append(listings, listing)
-			} else if !history.IsNotFound(err) && !errors.Is(err, history.ErrNotARun) {
-				return nil, err
-			}
-		}
-		if request.NextPageToken = page.GetNextPageToken(); len(request.NextPageToken) == 0 || len(listings) >= limit {
-			return listings, nil
-		}
-	}
-}
-
-func (c *Client) describe(ctx context.Context, listing *Listing) error {
-	opening, err := c.history.Opening(ctx, listing.RequestID, false)
-	if err != nil {
-		return err
-	}
-	if accepted := opening.Accepted; accepted != nil {
-		listing.Status, listing.Agent, listing.Input, listing.StartedAt = plait.StatusRunning, accepted.Agent, accepted.Question, opening.Run.Started
-	} else {
-		var request plait.Request
-		_ = json.Unmarshal(opening.Request, &request) // show what there is of a bad request
-		listing.Status, listing.Agent, listing.Input = plait.StatusAdmitting, cmp.Or(request.Agent, "default"), text.Line(request.Input, 300)
-	}
-	if listing.EndedAt.IsZero() {
-		return nil
-	}
-	result, err := c.history.Result(ctx, listing.RequestID)
-	listing.Status, listing.FailureCode = result.Status, result.FailureCode
-	return err
 }

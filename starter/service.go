@@ -15,9 +15,15 @@ import (
 	"github.com/plait-run/plait/internal/protocol"
 )
 
+// RollbackOptions configure [Client.Rollback].
+type RollbackOptions struct {
+	// Apply changes the files. Without it the call is a preview.
+	Apply bool
+}
+
 // Rollback undoes the file changes of a run and of its session's later runs.
-// Without apply it only previews them. A refusal is a [*plait.Error].
-func (c *Client) Rollback(ctx context.Context, id string, apply bool) (plait.Rollback, error) {
+// A refusal is a [*plait.Error].
+func (c *Client) Rollback(ctx context.Context, id string, options RollbackOptions) (plait.Rollback, error) {
 	opening, err := c.history.Opening(ctx, id, false)
 	if err != nil {
 		return plait.Rollback{}, notFound(id, err)
@@ -25,20 +31,21 @@ func (c *Client) Rollback(ctx context.Context, id string, apply bool) (plait.Rol
 	if opening.Accepted == nil {
 		opening.Run.Session = "" // a rejected run is no part of its session
 	}
-	return serve[plait.Rollback](ctx, c, protocol.ActivityRollback, protocol.RollbackInput{ID: id, Run: opening.Run, Apply: apply})
+	return serve[plait.Rollback](ctx, c, protocol.ActivityRollback, protocol.RollbackInput{ID: id, Run: opening.Run, Apply: options.Apply})
 }
 
-// Session shows a session. A refusal, here and below, is a [*plait.Error].
+// Session shows a session. A refusal is a [*plait.Error].
 func (c *Client) Session(ctx context.Context, name string) (plait.Session, error) {
 	return serve[plait.Session](ctx, c, protocol.ActivitySession, protocol.SessionInput{Op: protocol.SessionShow, Name: name})
 }
 
-// SetSessionModel changes the model of a session that no run holds.
+// SetSessionModel changes the model of a session that no run holds. A refusal is a [*plait.Error].
 func (c *Client) SetSessionModel(ctx context.Context, name, model string) (plait.Session, error) {
 	return serve[plait.Session](ctx, c, protocol.ActivitySession, protocol.SessionInput{Op: protocol.SessionModel, Name: name, Model: model})
 }
 
 // DeleteSession forgets a session that no run holds, and runs its session_end hook.
+// A refusal is a [*plait.Error].
 func (c *Client) DeleteSession(ctx context.Context, name string) (plait.Session, error) {
 	return serve[plait.Session](ctx, c, protocol.ActivitySession, protocol.SessionInput{Op: protocol.SessionDelete, Name: name})
 }
@@ -48,13 +55,19 @@ func (c *Client) Queue(ctx context.Context) (plait.Queue, error) {
 	return serve[plait.Queue](ctx, c, protocol.ActivityQueue, struct{}{})
 }
 
-// Prune removes the stored values and undo data of runs that Temporal no
-// longer retains. With dryRun it only counts them.
-func (c *Client) Prune(ctx context.Context, dryRun bool) (plait.Pruned, error) {
-	return serve[plait.Pruned](ctx, c, protocol.ActivityPrune, protocol.PruneInput{DryRun: dryRun})
+// PruneOptions configure [Client.Prune].
+type PruneOptions struct {
+	// Apply removes the data. Without it the call only counts.
+	Apply bool
+}
+
+// Prune removes the stored values and undo data of runs that Temporal no longer retains.
+func (c *Client) Prune(ctx context.Context, options PruneOptions) (plait.Pruned, error) {
+	return serve[plait.Pruned](ctx, c, protocol.ActivityPrune, protocol.PruneInput{DryRun: !options.Apply})
 }
 
 // Freeze returns a finished run as one JSON recording, for package testsuite to replay.
+// A refusal is a [*plait.Error].
 func (c *Client) Freeze(ctx context.Context, id string) ([]byte, error) {
 	if _, err := c.history.Opening(ctx, id, false); err != nil {
 		return nil, notFound(id, err)
@@ -90,7 +103,7 @@ func serve[Out any](ctx context.Context, c *Client, activity string, input any) 
 	defer cancel(nil)
 	watchdog := time.AfterFunc(workerWait, func() {
 		if d, err := c.temporal.DescribeWorkflowExecution(waiting, run.GetID(), ""); err == nil && d.GetWorkflowExecutionInfo().GetHistoryLength() <= 2 {
-			cancel(fmt.Errorf("no worker polls the task queue %q; start one", c.queue))
+			cancel(fmt.Errorf("%w on the task queue %q; start one", ErrNoWorker, c.queue))
 		}
 	})
 	defer watchdog.Stop()

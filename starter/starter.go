@@ -42,22 +42,13 @@ type Client struct {
 	queue, namespace string
 }
 
-// New makes a Client.
+// New makes a Client. The Temporal client must have the default data converter,
+// with or without a codec.
 func New(c client.Client, options Options) *Client {
 	return &Client{
 		temporal: c, history: history.NewReader(c, options.Codec),
 		queue: cmp.Or(options.TaskQueue, plait.DefaultTaskQueue), namespace: cmp.Or(options.Namespace, client.DefaultNamespace),
 	}
-}
-
-// ErrNotFound means that Temporal retains no run with an id.
-var ErrNotFound = errors.New("there is no such run")
-
-func notFound(id string, err error) error {
-	if history.IsNotFound(err) {
-		return fmt.Errorf("%w: %q", ErrNotFound, id)
-	}
-	return err
 }
 
 // NewID makes a request id that sorts by time.
@@ -70,8 +61,10 @@ func NewID() string {
 // and request again start nothing and get the same answer, and the same id with
 // another request is rejected as [plait.CodeRequestConflict].
 func (c *Client) Start(ctx context.Context, id string, request plait.Request) (plait.Result, error) {
-	if rejection, err := c.submit(ctx, id, request); err != nil || rejection != nil {
-		return rejected(id, rejection), err
+	if rejection, err := c.submit(ctx, id, request); err != nil {
+		return plait.Result{}, err
+	} else if rejection != nil {
+		return protocol.Rejected(id, rejection), nil
 	}
 	opening, err := c.history.Opening(ctx, id, true)
 	if err != nil {
@@ -88,8 +81,10 @@ func (c *Client) Start(ctx context.Context, id string, request plait.Request) (p
 
 // Run is [Client.Start] and then [Client.Wait]. Ending ctx does not cancel the run.
 func (c *Client) Run(ctx context.Context, id string, request plait.Request) (plait.Result, error) {
-	if rejection, err := c.submit(ctx, id, request); err != nil || rejection != nil {
-		return rejected(id, rejection), err
+	if rejection, err := c.submit(ctx, id, request); err != nil {
+		return plait.Result{}, err
+	} else if rejection != nil {
+		return protocol.Rejected(id, rejection), nil
 	}
 	return c.Wait(ctx, id)
 }
@@ -124,13 +119,4 @@ func (c *Client) submit(ctx context.Context, id string, request plait.Request) (
 		return spec.Errorf(plait.CodeRequestConflict, "the id %q was used for a different request; choose a new id, or send the same request to get its answer", id), nil
 	}
 	return nil, err
-}
-
-func rejected(id string, rejection *plait.Error) plait.Result {
-	if rejection == nil {
-		return plait.Result{}
-	}
-	result := protocol.Blank(id, plait.StatusRejected)
-	result.FailureCode, result.Message = rejection.Code, rejection.Message
-	return result
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 
-	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/temporal"
 
@@ -13,9 +12,6 @@ import (
 	"github.com/plait-run/plait/internal/history"
 	"github.com/plait-run/plait/internal/protocol"
 )
-
-// ErrRefused means that a run could not apply a command. The error that wraps it says why.
-var ErrRefused = errors.New("the run refused")
 
 // Answer settles a question or an approval. Set AskID to that of the ask that
 // the person saw.
@@ -55,30 +51,4 @@ func (c *Client) update(ctx context.Context, id, name string, payload any) error
 		return noWorker(ctx, asking, id, err)
 	}
 	return c.gone(ctx, id, err)
-}
-
-// gone tells a run that has ended from one that never was, which Temporal reports alike.
-func (c *Client) gone(ctx context.Context, id string, err error) error {
-	if history.IsNotFound(err) {
-		if exists, _ := c.history.Exists(ctx, id); exists {
-			return fmt.Errorf("%w: it has ended", ErrRefused)
-		}
-	}
-	return notFound(id, err)
-}
-
-// isPassing reports whether a query failed only because its workflow is between tasks.
-func isPassing(err error) bool {
-	_, notReady := errors.AsType[*serviceerror.WorkflowNotReady](err)
-	_, unpolled := errors.AsType[*serviceerror.FailedPrecondition](err)
-	return notReady || unpolled
-}
-
-// noWorker explains a call that outlasted its own deadline.
-func noWorker(ctx, asking context.Context, id string, err error) error {
-	_, timedOut := errors.AsType[*serviceerror.DeadlineExceeded](err)
-	if ctx.Err() == nil && (asking.Err() != nil || timedOut) {
-		return fmt.Errorf("no worker answered for run %s; start one on its task queue: %w", id, err)
-	}
-	return notFound(id, err)
 }

@@ -1,6 +1,7 @@
 package testsuite
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -152,9 +153,8 @@ func Sequence(parts ...Reply) Reply {
 	return func(ctx context.Context, request plait.ModelRequest, emit func(plait.Delta)) (whole plait.ModelReply, err error) {
 		for _, part := range parts {
 			var reply plait.ModelReply
-			if reply, err = part(ctx, request, emit); reply != (plait.ModelReply{}) {
-				whole = reply
-			}
+			reply, err = part(ctx, request, emit)
+			whole.Tokens, whole.ID = cmp.Or(reply.Tokens, whole.Tokens), cmp.Or(reply.ID, whole.ID)
 			if err != nil {
 				break
 			}

@@ -1,10 +1,7 @@
 package testsuite
 
 import (
-	"bytes"
-	"compress/gzip"
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -68,12 +65,7 @@ func (e *execution) snapshot() (*protocol.Snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
-	reader, err := gzip.NewReader(bytes.NewReader(packed))
-	if err != nil {
-		return nil, err
-	}
-	snapshot := new(protocol.Snapshot)
-	return snapshot, json.NewDecoder(reader).Decode(snapshot)
+	return protocol.DecodeSnapshot(packed)
 }
 
 // unanswered explains a run that was still open when the environment's clock ran out.

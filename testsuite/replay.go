@@ -90,9 +90,7 @@ func rejection(id string, err error) (plait.Result, error) {
 	if !coded {
 		return plait.Result{}, err
 	}
-	result := protocol.Blank(id, plait.StatusRejected)
-	result.FailureCode, result.Message = cause.Code, cause.Message
-	return result, nil
+	return protocol.Rejected(id, cause), nil
 }
 
 func (o ReplayOptions) changes(h *host.Host, r *recording.Recording) (changes recording.Changes, err error) {

@@ -15,7 +15,7 @@ import (
 // [Tool.Does] says otherwise, it returns "ok". It is safe for concurrent use.
 type Tool struct {
 	// ToolSpec may be changed before the tool is used.
-	plait.ToolSpec
+	ToolSpec plait.ToolSpec
 
 	mu     sync.Mutex
 	answer func(ctx context.Context, nth int, arguments json.RawMessage) (any, error)

@@ -34,7 +34,7 @@ import (
 // Options configure a worker. The zero value runs the agent files of the
 // current directory.
 type Options struct {
-	// TaskQueue is for [New]. The default is [plait.DefaultTaskQueue].
+	// TaskQueue is for [New]; [Register] ignores it. The default is [plait.DefaultTaskQueue].
 	TaskQueue string
 	// Dir holds agents/ and is the workspace. The default is the current directory.
 	Dir string
@@ -143,7 +143,8 @@ func Tune(o temporalworker.Options) temporalworker.Options {
 // Start begins polling, and returns.
 func (w *Worker) Start() error { return w.temporal.Start() }
 
-// Stop stops polling, gives running calls 30 seconds, and stops the tool servers.
+// Stop stops the Temporal worker, also one given to [Register], and then the tool
+// servers. Running calls get its WorkerStopTimeout, which [Tune] makes 30 seconds.
 func (w *Worker) Stop() {
 	w.host.Drain()
 	w.temporal.Stop()

@@ -116,7 +116,7 @@ func TestWhatAToolsFailureLeadsTo(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, `1. put(1)`, `2. get($1)`)
-			r.request.Interactive, r.put.Effect = false, c.effect
+			r.request.Interactive, r.put.ToolSpec.Effect = false, c.effect
 			r.put.Returns(c.err)
 			result := r.succeeds(nil)
 			require.Equal(t, "failed:"+string(c.code)+" skipped", states(result))

@@ -79,10 +79,10 @@ func (r *run) resume(ctx workflow.Context, carry *protocol.Carry) {
 	if err == nil {
 		err = json.Unmarshal(data, &r.state)
 	}
-	if err != nil {
-		r.failOn(err)
-	} else if r.Version > stateVersion {
+	if r.Version > stateVersion {
 		r.fail(plait.CodeInternalError, fmt.Sprintf("the run's state has format %d; upgrade this worker", r.Version))
+	} else if err != nil {
+		r.failOn(err)
 	}
 	r.loadScript()
 	r.history = mark{r.info.GetCurrentHistoryLength(), r.info.GetCurrentHistorySize()}

@@ -23,7 +23,7 @@ import (
 // calls have the activity's id as their idempotency key.
 func (r *rig) foreign(effect plait.Effect) *testsuite.Tool {
 	tool := testsuite.NewTool("score", effect, "x").Does(echo)
-	r.agent.Activities = map[string]plait.ActivityTool{"score": {TaskQueue: "ml", InputSchema: tool.InputSchema, Effect: effect}}
+	r.agent.Activities = map[string]plait.ActivityTool{"score": {TaskQueue: "ml", InputSchema: tool.ToolSpec.InputSchema, Effect: effect}}
 	r.activities["score"] = func(ctx context.Context, arguments json.RawMessage) (json.RawMessage, error) {
 		info := activity.GetInfo(ctx)
 		if info.TaskQueue != "ml" {

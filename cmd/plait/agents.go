@@ -61,8 +61,7 @@ func (a *app) initCommand() *cobra.Command {
 			if err := os.WriteFile(path, agentfile.Starter(args[0]), 0o644); err != nil {
 				return err
 			}
-			a.sayf("Wrote %s. Edit it, then: plait run -a %s \"a question\"", path, args[0])
-			return nil
+			return a.show(written{path}, func() { a.sayf("Wrote %s. Edit it, then: plait run -a %s \"a question\"", path, args[0]) })
 		},
 	}
 }

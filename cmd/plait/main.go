@@ -63,9 +63,7 @@ func (a *app) execute(ctx context.Context, args []string) int {
 	a.sayf("plait: %s", text.Safe(err.Error()))
 	refusal, refused := errors.AsType[*plait.Error](err)
 	if refused && a.json {
-		result := protocol.Blank("", plait.StatusRejected)
-		result.FailureCode, result.Message = refusal.Code, refusal.Message
-		_ = a.printJSON(result) // the cause is on stderr already
+		_ = a.printJSON(protocol.Rejected("", refusal)) // the cause is on stderr already
 	}
 	switch {
 	case explicit:

@@ -79,9 +79,7 @@ The line is an object of at most 8 MiB with these fields:
 			}
 			id, result, err := replayLine(command.Context(), a.stdin, path)
 			if err != nil {
-				refusal := spec.Coded(err, plait.CodeInternalError)
-				result = protocol.Blank(id, plait.StatusRejected)
-				result.FailureCode, result.Message = refusal.Code, refusal.Message
+				result = protocol.Rejected(id, spec.Coded(err, plait.CodeInternalError))
 			}
 			result.RequestID = id
 			line, err := recording.ReplyLine(result)

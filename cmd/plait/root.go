@@ -1,24 +1,16 @@
 package main
 
 import (
-	"bytes"
 	"cmp"
-	"encoding/json"
-	"fmt"
 	"io"
 	"os"
-	"runtime"
-	"runtime/debug"
 	"slices"
 	"strconv"
 
 	"github.com/spf13/cobra"
 
 	"github.com/plait-run/plait"
-	"github.com/plait-run/plait/cmd/plait/internal/view"
-	"github.com/plait-run/plait/internal/jsonx"
 	"github.com/plait-run/plait/internal/secret"
-	"github.com/plait-run/plait/internal/text"
 )
 
 // app is one invocation: its streams, its global flags, and what it has opened.
@@ -104,57 +96,4 @@ func (a *app) close() {
 		release()
 	}
 	a.closers = nil
-}
-
-// sayf writes a line for the person. Only results go to stdout.
-func (a *app) sayf(format string, args ...any) { fmt.Fprintf(a.stderr, format+"\n", args...) }
-
-func (a *app) printJSON(value any) error {
-	data, err := jsonx.Marshal(value)
-	if err != nil {
-		return err
-	}
-	var out bytes.Buffer
-	if err := json.Indent(&out, jsonx.Unescape(data), "", "  "); err != nil {
-		return err
-	}
-	return a.print(out.String())
-}
-
-// print writes a result to stdout: exactly, unless that is a terminal.
-func (a *app) print(result string) error {
-	if view.IsTerminal(a.stdout) {
-		result = text.Safe(result)
-	}
-	_, err := fmt.Fprintln(a.stdout, result)
-	return err
-}
-
-// show prints a value as JSON with --json, and else lets render describe it.
-func (a *app) show(value any, render func()) error {
-	if a.json {
-		return a.printJSON(value)
-	}
-	render()
-	return nil
-}
-
-func version() string {
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
-		return info.Main.Version
-	}
-	return "(devel)"
-}
-
-func (a *app) versionCommand() *cobra.Command {
-	return &cobra.Command{
-		Use: "version", Short: "Print the version", Example: "  plait version", Args: cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error {
-			build := struct {
-				Version string `json:"version"`
-				Go      string `json:"go"`
-			}{version(), runtime.Version()}
-			return a.show(build, func() { fmt.Fprintf(a.stdout, "plait %s %s\n", build.Version, build.Go) })
-		},
-	}
 }

@@ -69,7 +69,7 @@ func (a *app) rollbackCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			rollback, err := o.runs.Rollback(command.Context(), args[0], apply)
+			rollback, err := o.runs.Rollback(command.Context(), args[0], starter.RollbackOptions{Apply: apply})
 			if err != nil {
 				return err
 			}
@@ -90,7 +90,7 @@ func (a *app) pruneCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			pruned, err := runs.Prune(command.Context(), !apply)
+			pruned, err := runs.Prune(command.Context(), starter.PruneOptions{Apply: apply})
 			if err != nil {
 				return err
 			}

@@ -28,7 +28,7 @@ func (a *app) listCommand() *cobra.Command {
 				if err != nil {
 					return err
 				}
-				if runs, err = b.starter(a.taskQueue).List(command.Context(), limit); err != nil {
+				if runs, err = b.starter(a.taskQueue).List(command.Context(), starter.ListOptions{Limit: limit}); err != nil {
 					return err
 				}
 			}
@@ -86,19 +86,6 @@ func (a *app) reportCommand() *cobra.Command {
 	}
 	command.Flags().StringVarP(&path, "output", "o", "", "file to write, or - for standard output")
 	return command
-}
-
-// writeOutput writes what -o asked for.
-func (a *app) writeOutput(path string, data []byte) error {
-	if path == "-" {
-		_, err := a.stdout.Write(data)
-		return err
-	}
-	if err := os.WriteFile(path, data, 0o644); err != nil {
-		return err
-	}
-	a.sayf("Wrote %s.", path)
-	return nil
 }
 
 func (a *app) queueCommand() *cobra.Command {

@@ -71,7 +71,7 @@ func (f following) watch(ctx context.Context, interval time.Duration, update fun
 			return outcome{result, err}
 		}
 	}
-	result, err := f.runs.Watch(ctx, f.id, interval, update)
+	result, err := f.runs.Watch(ctx, f.id, starter.WatchOptions{Interval: interval}, update)
 	return outcome{result, err}
 }
 

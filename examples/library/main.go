@@ -11,7 +11,6 @@ import (
 	"log"
 	"log/slog"
 	"os"
-	"time"
 
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/contrib/envconfig"
@@ -62,7 +61,7 @@ func run(ctx context.Context, c client.Client) error {
 	if _, err := runs.Start(ctx, id, request); err != nil {
 		return err
 	}
-	result, err := runs.Watch(ctx, id, time.Second, func(now plait.Result) { log.Printf("%s: %d tasks", now.Status, len(now.Tasks)) })
+	result, err := runs.Watch(ctx, id, starter.WatchOptions{}, func(now plait.Result) { log.Printf("%s: %d tasks", now.Status, len(now.Tasks)) })
 	if err != nil {
 		return err
 	}

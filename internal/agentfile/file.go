@@ -7,10 +7,10 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
-	"sync"
 
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/jsonx"
+	"github.com/plait-run/plait/internal/memo"
 	"github.com/plait-run/plait/internal/text"
 )
 
@@ -108,29 +108,11 @@ func (p *parsed) named(name string) plait.Agent {
 	return agent
 }
 
-// cacheSize bounds the parses kept, of at most a few MiB each.
-const cacheSize = 64
-
-var cache = struct {
-	sync.Mutex
-	byHash map[string]*parsed
-}{byHash: map[string]*parsed{}}
+// parses keeps the latest 64, of at most a few MiB each.
+var parses = memo.New[*parsed](64)
 
 func parseCached(source []byte) *parsed {
-	hash := jsonx.SHA256(source)
-	cache.Lock()
-	result := cache.byHash[hash]
-	cache.Unlock()
-	if result != nil {
-		return result
-	}
-	result = parse(source, false)
-	cache.Lock()
-	defer cache.Unlock()
-	if len(cache.byHash) >= cacheSize {
-		clear(cache.byHash)
-	}
-	cache.byHash[hash] = result
+	result, _ := parses.Get(jsonx.SHA256(source), 1, func() (*parsed, error) { return parse(source, false), nil })
 	return result
 }
 

@@ -150,7 +150,7 @@ var toolSettings = block(func(t *plait.ToolSettings) []key {
 		field("enabled", &t.Enabled, optional(boolean), "False hides the tool."),
 		field("effect", &t.Effect, effect, "Overrides what the tool says of itself."),
 		field("approval", &t.Approval, approval, "Overrides the agent's approval mode."),
-		field("timeout", &t.Timeout, duration, "The limit on one call. Default 60s."),
+		field("timeout", &t.Timeout, duration, "The limit on one call. Default: the MCP server's, else 60s; none for llm and sub-agents."),
 		field("parallel", &t.Parallel, optional(boolean), "Frees the tool from plan order within its source."),
 		field("max_concurrent", &t.MaxConcurrent, integer(1, unbounded), "The most calls open at once in a run."),
 		field("argument_order", &t.ArgumentOrder, argumentOrder, "The order of positional arguments."),

@@ -250,3 +250,20 @@ func BenchmarkFingerprint(b *testing.B) {
 		Fingerprint(tools)
 	}
 }
+
+// A change to either hash would undo every confirmation and pin that users hold.
+func TestFormat1StillConfirms(t *testing.T) {
+	ledger, file := &Ledger{configDir: t.TempDir(), project: "/project"}, load(t, "hooks: {run_end: [./notify.sh]}", "1")
+	file.Path = "/project/a.yaml"
+	stored := filepath.Join(ledger.configDir, "confirmed", "1f27c3176e9525518bd6cd8079d4f5d20c5cba7ae47fc1145e9f5edf948a46bd.json")
+	require.NoError(t, os.Mkdir(filepath.Dir(stored), 0o700))
+	require.NoError(t, os.WriteFile(stored, []byte(`{"version": 1, "project": "/project", "path": "/project/a.yaml",
+		"spec_digest": "sha256:6c15341e5a87e17f5406abee36f6fcb695885e20fda28260e43bc2dc9c08d390",
+		"environment_fingerprint": "sha256:11b77f8d82ee7bb615b7a91750c077aacf3391b6d103251b808790cb65050e27",
+		"source": "", "tools": [{"name": "t", "input_schema": {"type": "object"}}], "confirmed_at": "2030-01-02T03:04:05Z"}`), 0o600))
+	record, err := ledger.Find(file)
+	require.NoError(t, err)
+	require.NotNil(t, record)
+	assert.Equal(t, record.SpecDigest, file.Digest)
+	assert.Equal(t, record.EnvironmentFingerprint, Fingerprint(record.Tools))
+}

@@ -2,15 +2,14 @@ package confirm
 
 import (
 	"cmp"
-	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/jsonx"
+	"github.com/plait-run/plait/internal/memo"
 	"github.com/plait-run/plait/internal/text"
 )
 
@@ -32,34 +31,19 @@ func toolHash(tool plait.ToolSpec) string {
 
 func effectOf(tool plait.ToolSpec) plait.Effect { return cmp.Or(tool.Effect, plait.EffectWrite) }
 
-// maxSchemaHashes bounds the memo, at about 100 bytes an entry.
-const maxSchemaHashes = 8192
-
-// schemaHashes spares each admission from parsing schemas that it has seen.
-var schemaHashes = struct {
-	sync.Mutex
-	byBytes map[[sha256.Size]byte]string
-}{byBytes: map[[sha256.Size]byte]string{}}
+// schemaHashes spares each admission from parsing the schemas that it has seen.
+var schemaHashes = memo.New[string](8192)
 
 func schemaHash(schema json.RawMessage) string {
-	key := sha256.Sum256(schema)
-	schemaHashes.Lock()
-	defer schemaHashes.Unlock()
-	hash, known := schemaHashes.byBytes[key]
-	if known {
-		return hash
-	}
-	if len(schema) == 0 {
-		schema = nil
-	}
-	if canonical, err := jsonx.Canonical(schema); err == nil {
-		schema = canonical
-	}
-	if len(schemaHashes.byBytes) >= maxSchemaHashes {
-		clear(schemaHashes.byBytes)
-	}
-	hash = jsonx.SHA256(schema)
-	schemaHashes.byBytes[key] = hash
+	hash, _ := schemaHashes.Get(jsonx.SHA256(schema), 1, func() (string, error) {
+		if len(schema) == 0 {
+			schema = nil
+		}
+		if canonical, err := jsonx.Canonical(schema); err == nil {
+			schema = canonical
+		}
+		return jsonx.SHA256(schema), nil
+	})
 	return hash
 }
 

@@ -115,7 +115,11 @@ func (r Reader) open(opening *Opening, event *historypb.HistoryEvent) error {
 		opening.Run = output.Run
 	}
 	if marker := event.GetMarkerRecordedEventAttributes(); marker.GetMarkerName() == "SideEffect" {
-		return r.decode(marker.GetDetails()["data"], &opening.Accepted)
+		var accepted protocol.Accepted
+		// A worker's interceptors may record side effects of their own.
+		if r.decode(marker.GetDetails()["data"], &accepted) == nil && accepted.RequestDigest != "" {
+			opening.Accepted = &accepted
+		}
 	}
 	return nil
 }

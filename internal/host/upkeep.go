@@ -22,7 +22,7 @@ func (h *Host) Rollback(ctx context.Context, input protocol.RollbackInput) (plai
 		Applied: report.Applied, AlreadyApplied: report.AlreadyApplied,
 	}
 	for _, change := range report.Changes {
-		if len(rollback.Changes) < maxChanges || change.Action == undo.ActionConflict {
+		if len(rollback.Changes) < maxChanges || change.Action == plait.FileConflict {
 			rollback.Changes = append(rollback.Changes, plait.FileChange(change))
 		} else {
 			rollback.Omitted++

@@ -1,7 +1,9 @@
 package protocol
 
 import (
+	"bytes"
 	"cmp"
+	"compress/gzip"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -25,6 +27,16 @@ type Snapshot struct {
 
 // SnapshotVersion is the format of a stored Snapshot.
 const SnapshotVersion = 1
+
+// DecodeSnapshot reads an answer to [QuerySnapshot].
+func DecodeSnapshot(packed []byte) (*Snapshot, error) {
+	reader, err := gzip.NewReader(bytes.NewReader(packed))
+	if err != nil {
+		return nil, err
+	}
+	snapshot := new(Snapshot)
+	return snapshot, json.NewDecoder(reader).Decode(snapshot)
+}
 
 // Field is a part of a Result that may be stored.
 type Field string
@@ -215,4 +227,11 @@ func Blank(id string, status plait.Status) plait.Result {
 		Status: status, RequestID: id, Tasks: []plait.Task{}, SchedulerEvents: []plait.SchedulerEvent{},
 		Waiting: []plait.Ask{}, IgnoredSignals: []plait.IgnoredSignal{}, Calls: []plait.Call{},
 	}
+}
+
+// Rejected is the result of a request that no workflow saw.
+func Rejected(id string, cause *plait.Error) plait.Result {
+	result := Blank(id, plait.StatusRejected)
+	result.FailureCode, result.Message = cause.Code, cause.Message
+	return result
 }

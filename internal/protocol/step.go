@@ -8,14 +8,6 @@ import (
 	"github.com/plait-run/plait/internal/retry"
 )
 
-// The signals that Plait sends itself.
-const (
-	// SignalProgress carries a [Progress] from an activity.
-	SignalProgress = "plait_progress"
-	// SignalChild carries a [ChildReport] from a sub-agent.
-	SignalChild = "plait_child"
-)
-
 // Clocks that the workflow and its activities agree on.
 const (
 	// HeartbeatTimeout is how soon a dead worker is noticed.
@@ -73,6 +65,18 @@ type Try struct {
 	Model  string       `json:"model,omitempty"`
 	Repair *Repair      `json:"repair,omitempty"`
 }
+
+// Attempt begins the record of one of the activity's attempts.
+func (t Try) Attempt(number int) plait.Attempt {
+	attempt := plait.Attempt{Number: number, Model: t.Model, Variant: plait.VariantOriginal}
+	if t.Repair != nil {
+		attempt.Variant = plait.VariantRepair
+	}
+	return attempt
+}
+
+// Header returns the Try that an activity's input embeds.
+func (t Try) Header() Try { return t }
 
 // Repair is an invalid reply and what was wrong with it.
 type Repair struct {
@@ -167,175 +171,3 @@ type Outcome struct {
 	// Digest identifies the tool and its resolved arguments.
 	Digest string `json:"digest,omitempty"`
 }
-
-// Progress is news from an activity that is still being retried or streamed.
-type Progress struct {
-	Job int `json:"job"`
-	// Failed is an attempt that Temporal will retry.
-	Failed *Outcome `json:"failed,omitempty"`
-
-	// Attempt and Stream tag streamed steps, as a timed-out attempt may still be
-	// sending. A new stream begins when earlier steps turn out to be reasoning.
-	Attempt int    `json:"attempt,omitempty"`
-	Stream  string `json:"stream,omitempty"`
-	From    int    `json:"from,omitempty"`
-	Steps   []Step `json:"steps,omitempty"`
-}
-
-// Question is an open ask. Its large parts may be stored.
-type Question struct {
-	plait.Ask
-	Text    Value `json:"text,omitzero"`
-	Args    Value `json:"args,omitzero"`
-	Changes Value `json:"changes,omitzero"`
-	// Nth counts the step's asks from 1.
-	Nth int `json:"nth"`
-}
-
-// ChildReport is a sub-agent's state, sent to its parent when it changes.
-type ChildReport struct {
-	Job     int         `json:"job"`
-	Usage   plait.Usage `json:"usage"`
-	Tasks   int         `json:"tasks,omitempty"`
-	Waiting []Question  `json:"waiting,omitempty"`
-	Answer  Value       `json:"answer,omitzero"`
-	// Ignored lists the signals that it has refused since its last report.
-	Ignored []plait.IgnoredSignal `json:"ignored,omitempty"`
-}
-
-// ResolveInput asks what a step comes to, now that its inputs exist.
-type ResolveInput struct {
-	Run Run `json:"run"`
-	ID  int `json:"id"`
-	Binding
-	Loop bool `json:"loop,omitempty"`
-	// Only resolves one unit, in place of selecting them.
-	Only *int `json:"only,omitempty"`
-	// Detail asks for each unit's arguments.
-	Detail bool `json:"detail,omitempty"`
-	// Limit is the most units that the run has room for.
-	Limit int `json:"limit"`
-}
-
-// Resolved is a step's units, or why it has none.
-type Resolved struct {
-	Error *plait.Error `json:"error,omitempty"`
-	// Length is that of the loop's list.
-	Length int   `json:"length,omitempty"`
-	Items  []int `json:"items,omitempty"`
-	// Units pairs with Items when details were asked for.
-	Units []Unit `json:"units,omitempty"`
-}
-
-// Unit is one call with its arguments resolved.
-type Unit struct {
-	Error     string `json:"error,omitempty"`
-	Arguments Value  `json:"arguments,omitzero"`
-	Diff      Value  `json:"diff,omitzero"`
-	// Question and Choices are those of ask_user.
-	Question Value    `json:"question,omitzero"`
-	Choices  []string `json:"choices,omitempty"`
-	// Digest and Key, the idempotency key, are set for a single unit.
-	Digest string `json:"digest,omitempty"`
-	Key    string `json:"key,omitempty"`
-}
-
-// GatherInput builds a loop's list. Elements are keyed by number, from 1.
-type GatherInput struct {
-	Run      Run                   `json:"run"`
-	Length   int                   `json:"length"`
-	Elements Packed[map[int]Value] `json:"elements"`
-	Inline   int                   `json:"inline"`
-}
-
-// FinishInput evaluates finish(value), or a join's note.
-type FinishInput struct {
-	Run Run `json:"run"`
-	Binding
-	// Answer checks the value against the agent's output schema.
-	Answer bool `json:"answer,omitempty"`
-}
-
-// Finished is the value, or why it cannot be the answer.
-type Finished struct {
-	Value   Value  `json:"value,omitzero"`
-	Problem string `json:"problem,omitempty"`
-}
-
-// SaveInput stores data that the workflow holds. It only ever goes to a local
-// activity, whose input stays out of history.
-type SaveInput struct {
-	Run Run `json:"run"`
-	// Data is JSON. Anything else is stored as a string, and nothing as null.
-	Data []byte `json:"data"`
-	// Inline returns data up to this size as it is.
-	Inline int `json:"inline,omitempty"`
-	// Redact is for data from outside the worker.
-	Redact bool `json:"redact,omitempty"`
-}
-
-// LoadInput reads one page of stored values, laid end to end.
-type LoadInput struct {
-	// Store is the state directory expected, when the caller knows it.
-	Store  string   `json:"store,omitempty"`
-	Keys   []string `json:"keys"`
-	Offset int      `json:"offset,omitempty"`
-}
-
-// Page is the next bytes of the values asked for. Every part but the last
-// ends its value, and the last does too unless More is set.
-type Page struct {
-	Parts [][]byte `json:"parts"`
-	More  bool     `json:"more,omitempty"`
-}
-
-// Fetch reads whole values a page at a time.
-func Fetch(keys []string, load func(LoadInput) (Page, error)) ([][]byte, error) {
-	const keysPerPage = 2000
-	values := make([][]byte, 0, len(keys))
-	var partial []byte
-	for len(values) < len(keys) {
-		rest := keys[len(values):]
-		page, err := load(LoadInput{Keys: rest[:min(len(rest), keysPerPage)], Offset: len(partial)})
-		if err != nil {
-			return nil, err
-		}
-		for i, part := range page.Parts {
-			partial = append(partial, part...)
-			if i < len(page.Parts)-1 || !page.More {
-				values, partial = append(values, partial), nil
-			}
-		}
-	}
-	return values, nil
-}
-
-// The safe messages that both the workflow and its activities give an attempt.
-const (
-	WorkerLost = "the worker stopped or lost contact during the call"
-	ToolFailed = "the tool reported an error"
-)
-
-// ToolTimedOut is the safe message of a call that took too long.
-func ToolTimedOut(timeout time.Duration) string {
-	return fmt.Sprintf("the tool did not answer within its timeout of %s", timeout)
-}
-
-// TooManyTasks fails a step that does not fit. The joiner reads it, so it says
-// nothing of the room that was left, which depends on timing.
-func TooManyTasks(more, limit int) plait.Error {
-	return plait.Error{Code: plait.CodeTaskLimitExceeded, Message: fmt.Sprintf(
-		"%d more tasks would take the run past its limit of %d; narrow the list, or raise controls.max_tasks", more, limit)}
-}
-
-// Attempt begins the record of one of the activity's attempts.
-func (t Try) Attempt(number int) plait.Attempt {
-	attempt := plait.Attempt{Number: number, Model: t.Model, Variant: plait.VariantOriginal}
-	if t.Repair != nil {
-		attempt.Variant = plait.VariantRepair
-	}
-	return attempt
-}
-
-// Header returns the Try that an activity's input embeds.
-func (t Try) Header() Try { return t }

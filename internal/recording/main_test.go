@@ -144,7 +144,7 @@ func (l *live) run() plait.Result {
 		return result
 	}
 	seen := map[string]bool{}
-	result, err := l.runs.Watch(l.Context(), l.id, 20*time.Millisecond, func(result plait.Result) {
+	result, err := l.runs.Watch(l.Context(), l.id, starter.WatchOptions{Interval: 20 * time.Millisecond}, func(result plait.Result) {
 		for _, ask := range result.Waiting {
 			if !seen[ask.Step+ask.AskID] {
 				seen[ask.Step+ask.AskID] = true

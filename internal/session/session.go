@@ -91,7 +91,7 @@ func (s Store) Read(name string) (*Record, error) {
 	if err == nil {
 		err = json.Unmarshal(data, &record)
 	}
-	if err == nil && record.Version > version {
+	if record.Version > version { // also when its fields no longer decode
 		err = fmt.Errorf("it has format %d, which needs a newer Plait", record.Version)
 	}
 	if err == nil && record.EncodedTurns != nil {

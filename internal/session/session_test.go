@@ -92,3 +92,18 @@ func TestAnUnreadableSessionIsRefused(t *testing.T) {
 		require.Contains(t, failure.Message, want)
 	}
 }
+
+func TestFormat1Opens(t *testing.T) {
+	store := session.Store{Dir: t.TempDir()}
+	require.NoError(t, os.WriteFile(filepath.Join(store.Dir, "34a389d790fc2bdd8458e5f1cde6933c.json"), []byte(`{
+		"version": 1, "name": "trip", "agent": "a", "workspace": "w", "model": "p/m", "source": "agents/a.yaml", "pinned": true,
+		"turns": [{"request_id": "r1", "at": "2030-01-02T03:04:05Z", "question": "Where?", "answer": "Oslo"}],
+		"holder": {"id": "r2", "execution": "e2"}, "founder": {"id": "r1", "execution": "e1"}}`), 0o600))
+	record, err := store.Read("trip")
+	require.NoError(t, err)
+	turn := plait.Turn{RequestID: "r1", At: time.Date(2030, 1, 2, 3, 4, 5, 0, time.UTC), Question: "Where?", Answer: "Oslo"}
+	assert.Equal(t, &session.Record{
+		Version: 1, Session: plait.Session{Name: "trip", Agent: "a", Workspace: "w", Model: "p/m", Turns: []plait.Turn{turn}},
+		Source: "agents/a.yaml", Pinned: true, Holder: session.Holder{ID: "r2", Execution: "e2"}, Founder: session.Holder{ID: "r1", Execution: "e1"},
+	}, record)
+}

@@ -66,3 +66,8 @@ func TestADigestFollowsContentAndNotSpelling(t *testing.T) {
 		require.Equal(t, same, spec.RequestDigest([]byte(raw)) == plain, raw)
 	}
 }
+
+// A stored digest decides whether a repeated request conflicts, so it may never change.
+func TestADigestIsTheSameInEveryRelease(t *testing.T) {
+	require.Equal(t, "bff87f603e07129ded23fe08730547934793999e0bc78599ca6cef96b44aa5a0", spec.RequestDigest([]byte(`{"input":"a<b"}`)))
+}

@@ -87,3 +87,11 @@ func TestRefusesABadPath(t *testing.T) {
 	_, err = statedir.Open("")
 	assert.ErrorContains(t, err, "no path")
 }
+
+func TestFormat1Opens(t *testing.T) {
+	path := t.TempDir()
+	require.NoError(t, os.WriteFile(filepath.Join(path, "state.json"), []byte(`{"version": 1, "id": "KEPT"}`), 0o600))
+	dir, err := statedir.Open(path)
+	require.NoError(t, err)
+	assert.Equal(t, "KEPT", dir.ID)
+}

@@ -4,19 +4,21 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+
+	"github.com/plait-run/plait"
 )
 
 // apply removes before it restores, since a file may return to where a
 // directory is now.
 func (p *plan) apply(ctx context.Context) error {
 	p.sweep()
-	if err := p.revert(ctx, ActionRemove); err != nil {
+	if err := p.revert(ctx, plait.FileRemove); err != nil {
 		return err
 	}
 	if err := p.removeDirs(); err != nil {
 		return err
 	}
-	return p.revert(ctx, ActionRestore)
+	return p.revert(ctx, plait.FileRestore)
 }
 
 // sweep clears away the temporary files of writes that a crash interrupted.
@@ -30,7 +32,7 @@ func (p *plan) sweep() {
 	}
 }
 
-func (p *plan) revert(ctx context.Context, action string) error {
+func (p *plan) revert(ctx context.Context, action plait.FileAction) error {
 	for _, f := range p.files {
 		if f.action() != action {
 			continue

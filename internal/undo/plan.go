@@ -51,14 +51,14 @@ type file struct {
 	conflict string
 }
 
-func (f *file) action() string {
+func (f *file) action() plait.FileAction {
 	switch {
 	case f.back == nil:
 		return ""
 	case f.back.Before == state{}:
-		return ActionRemove
+		return plait.FileRemove
 	}
-	return ActionRestore
+	return plait.FileRestore
 }
 
 // plan is the work of one rollback.
@@ -174,7 +174,7 @@ func (f *file) decide() {
 	} else if f.conflict != "" {
 		f.conflict = reasonBetween
 	}
-	if f.action() == ActionRestore {
+	if f.action() == plait.FileRestore {
 		if _, intact := f.back.record.kept(at.Hash); !intact {
 			f.back, f.conflict = nil, reasonLost
 		}
@@ -186,8 +186,8 @@ func (f *file) decide() {
 func (p *plan) emptied(created []place) map[string]bool {
 	gone, needed := map[string]bool{}, map[string]bool{}
 	for _, f := range p.files {
-		gone[f.key()] = f.action() == ActionRemove
-		for dir := f.parent(); f.action() == ActionRestore && dir.name != "."; dir = dir.parent() {
+		gone[f.key()] = f.action() == plait.FileRemove
+		for dir := f.parent(); f.action() == plait.FileRestore && dir.name != "."; dir = dir.parent() {
 			needed[dir.key()] = true
 		}
 	}
@@ -212,11 +212,11 @@ func (p *plan) changes() []Change {
 			changes = append(changes, Change{Path: f.name, Action: f.action()})
 		}
 		if f.conflict != "" {
-			changes = append(changes, Change{Path: f.name, Action: ActionConflict, Reason: f.conflict})
+			changes = append(changes, Change{Path: f.name, Action: plait.FileConflict, Reason: f.conflict})
 		}
 	}
 	for _, dir := range p.dirs {
-		changes = append(changes, Change{Path: dir.name + "/", Action: ActionRemove})
+		changes = append(changes, Change{Path: dir.name + "/", Action: plait.FileRemove})
 	}
 	return changes
 }

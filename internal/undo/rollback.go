@@ -12,18 +12,11 @@ import (
 	"github.com/plait-run/plait/internal/workspace"
 )
 
-// The actions of a [Change].
-const (
-	ActionRestore  = "restore"
-	ActionRemove   = "remove"
-	ActionConflict = "conflict"
-)
-
 // Change is one thing that a rollback does, or declines to do.
 type Change struct {
 	// Path is relative to the workspace. A directory's ends in a slash.
-	Path   string `json:"path"`
-	Action string `json:"action"`
+	Path   string           `json:"path"`
+	Action plait.FileAction `json:"action"`
 	// Reason explains a conflict.
 	Reason string `json:"reason,omitempty"`
 }

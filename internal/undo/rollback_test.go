@@ -18,8 +18,8 @@ import (
 
 func TestOneFile(t *testing.T) {
 	type step struct{ who, content string }
-	restore, remove := Change{"f", ActionRestore, ""}, Change{"f", ActionRemove, ""}
-	changed, between := Change{"f", ActionConflict, reasonChanged}, Change{"f", ActionConflict, reasonBetween}
+	restore, remove := Change{"f", plait.FileRestore, ""}, Change{"f", plait.FileRemove, ""}
+	changed, between := Change{"f", plait.FileConflict, reasonChanged}, Change{"f", plait.FileConflict, reasonBetween}
 	for name, c := range map[string]struct {
 		steps   []step
 		want    string
@@ -74,7 +74,7 @@ func TestModes(t *testing.T) {
 	f.agent(run, "new", "B")
 	require.NoError(t, os.Chmod(filepath.Join(f.dir, "new"), 0o700))
 
-	assert.Equal(t, []Change{{"new", ActionConflict, reasonChanged}, {"script", ActionRestore, ""}}, f.rollback(run).Changes)
+	assert.Equal(t, []Change{{"new", plait.FileConflict, reasonChanged}, {"script", plait.FileRestore, ""}}, f.rollback(run).Changes)
 	info, err := os.Stat(filepath.Join(f.dir, "script"))
 	require.NoError(t, err)
 	assert.EqualValues(t, 0o751, info.Mode())
@@ -93,7 +93,7 @@ func TestDirectories(t *testing.T) {
 	f.crash(run, "half/f", "agent")
 	f.person("half/.plait-tmp-X", "age")
 
-	assert.Contains(t, f.rollback(run).Changes, Change{Path: "old/a/", Action: ActionRemove})
+	assert.Contains(t, f.rollback(run).Changes, Change{Path: "old/a/", Action: plait.FileRemove})
 	assert.Equal(t, tree{"old/": "", "swap": "a file", "used/": "", "used/.env": "mine"}, f.tree())
 }
 
@@ -111,7 +111,7 @@ func TestScope(t *testing.T) {
 	}
 	require.NoError(t, f.log.Untracked(earlier, "deploy"))
 
-	want := Report{Runs: []string{"child", "later"}, Changes: []Change{{"sub/f", ActionRestore, ""}}, Untracked: []string{"shell"}, Applied: true}
+	want := Report{Runs: []string{"child", "later"}, Changes: []Change{{"sub/f", plait.FileRestore, ""}}, Untracked: []string{"shell"}, Applied: true}
 	assert.Equal(t, want, f.rollback(asked))
 	assert.Equal(t, tree{"sub/": "", "sub/f": "earlier", "g": "other"}, f.tree())
 
@@ -216,7 +216,7 @@ func TestRollbackIsConfined(t *testing.T) {
 	require.NoError(t, err)
 	require.Len(t, report.Changes, 4)
 	for _, change := range report.Changes {
-		assert.Equal(t, ActionConflict, change.Action)
+		assert.Equal(t, plait.FileConflict, change.Action)
 	}
 	assert.Equal(t, before, f.tree())
 }

@@ -13,6 +13,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/internal/atomicfile"
 	"github.com/plait-run/plait/internal/jsonx"
 )
 
@@ -46,7 +48,7 @@ func TestProcessesShareTheLog(t *testing.T) {
 		require.NoError(t, worker.Wait())
 	}
 	require.Equal(t, tree{"f": "start" + strings.Repeat("x", 3*appendsPerProcess)}, f.tree())
-	assert.Equal(t, []Change{{"f", ActionRestore, ""}}, f.rollback(Run{ID: "top"}).Changes)
+	assert.Equal(t, []Change{{"f", plait.FileRestore, ""}}, f.rollback(Run{ID: "top"}).Changes)
 	assert.Equal(t, tree{"f": "start"}, f.tree())
 }
 
@@ -91,7 +93,7 @@ func TestDamagedCopyIsNotRestored(t *testing.T) {
 	f.person("f", "A")
 	f.agent(run, "f", "B")
 	require.NoError(t, os.WriteFile(filepath.Join(f.log.recordDir(run), jsonx.SHA256("A")), []byte("?"), 0o600))
-	assert.Equal(t, []Change{{"f", ActionConflict, reasonLost}}, f.rollback(run).Changes)
+	assert.Equal(t, []Change{{"f", plait.FileConflict, reasonLost}}, f.rollback(run).Changes)
 	assert.Equal(t, tree{"f": "B"}, f.tree())
 }
 
@@ -125,4 +127,21 @@ func TestPrune(t *testing.T) {
 	}
 	assert.Empty(t, f.rollback(old).Changes)
 	assert.Len(t, f.rollback(Run{ID: "kept"}).Changes, 1)
+}
+
+func TestFormat1RollsBack(t *testing.T) {
+	const before, after = "6db7d803e74f1ffa7d8f5adc0bf95b3e15bf4c8373fffadf546227cc6c6742cb", "f39592393ef0859cb196a52693d2cea00fb2df784b3c04ae54aa7cadb8e562f8"
+	f := newFixture(t)
+	f.person("f", "after")
+	require.NoError(t, os.Chmod(filepath.Join(f.dir, "f"), 0o644))
+	for name, content := range map[string]string{
+		"run.json": fmt.Sprintf(`{"version": 1, "id": "r", "workspace": %q, "started": "2030-01-02T03:04:05Z", "untracked": ["shell"]}`, f.dir),
+		"journal": `{"kind": "change", "seq": 1, "path": "f", "before": {"hash": "` + before + `", "mode": 420}, "after": {"hash": "` + after + `"}}
+			{"kind": "done", "seq": 1, "mode": 420}`,
+		before: "before",
+	} {
+		require.NoError(t, atomicfile.Write(filepath.Join(f.log.dir, "runs", "any", name), []byte(content), 0o600))
+	}
+	assert.Equal(t, []string{"shell"}, f.rollback(Run{ID: "r"}).Untracked)
+	assert.Equal(t, tree{"f": "before"}, f.tree())
 }

@@ -34,7 +34,7 @@ func TestRollbackUndoesTheSessionsLaterRuns(t *testing.T) {
 	assert.Equal(t, []string{"send"}, preview.Untracked)
 	actions := map[string]string{}
 	for _, change := range preview.Changes {
-		actions[change.Path] = change.Action
+		actions[change.Path] = string(change.Action)
 	}
 	assert.Equal(t, map[string]string{"notes.txt": "restore", "old.txt": "restore", "new.txt": "remove", "shared.txt": "conflict"}, actions)
 	assert.Equal(t, "three", p.Read("notes.txt"))

@@ -146,7 +146,7 @@ func TestPlaitSharesAWorkerWithOtherWorkflowsAndActivities(t *testing.T) {
 	require.ErrorContains(t, err, "not a Plait run")
 	var listed []starter.Listing
 	p.Until("the run to be listed", func() bool {
-		listed, err = p.runs.List(p.ctx, 10)
+		listed, err = p.runs.List(p.ctx, starter.ListOptions{})
 		return err != nil || len(listed) > 0
 	})
 	require.NoError(t, err)
@@ -164,7 +164,7 @@ func TestAProgramWatchesAndAnswersARun(t *testing.T) {
 	require.Equal(t, plait.StatusRunning, accepted.Status, accepted.Message)
 	require.ErrorIs(t, p.runs.Answer(p.ctx, "r", plait.AnswerSignal{Step: "task-9", Answer: new("red")}), starter.ErrRefused)
 	answered := false
-	result, err := p.runs.Watch(p.ctx, "r", 10*time.Millisecond, func(now plait.Result) {
+	result, err := p.runs.Watch(p.ctx, "r", starter.WatchOptions{Interval: 10 * time.Millisecond}, func(now plait.Result) {
 		if len(now.Waiting) > 0 && !answered {
 			answered = true
 			assert.NoError(t, p.runs.Answer(p.ctx, "r", plait.AnswerSignal{Step: "task-1", AskID: now.Waiting[0].AskID, Answer: new("blue")}))

@@ -24,7 +24,7 @@ const (
 // Outcome is one row and its run.
 type Outcome struct {
 	dataset.Row
-	RunID       string     `json:"run_id"`
+	RunID       string     `json:"request_id"`
 	Verdict     Verdict    `json:"verdict"`
 	Answer      string     `json:"answer"`
 	FailureCode plait.Code `json:"failure_code,omitempty"`

@@ -3,6 +3,7 @@ package mcpserve
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"time"
 
@@ -68,7 +69,7 @@ func (s Server) run(ctx context.Context, id string, request plait.Request, progr
 		result, err = s.Runs.Wait(waiting, id)
 	default:
 		progress.send(ctx, "started "+id)
-		result, err = s.Runs.Watch(waiting, id, watchInterval, func(r plait.Result) { progress.send(ctx, describe(r)) })
+		result, err = s.Runs.Watch(waiting, id, starter.WatchOptions{Interval: watchInterval}, func(r plait.Result) { progress.send(ctx, describe(r)) })
 	}
 	if err != nil && ctx.Err() != nil {
 		err = spec.Errorf(plait.CodeCancelled, "the run has not ended yet; `plait watch %s` follows it", id)
@@ -83,7 +84,7 @@ func answer(result plait.Result) *mcp.CallToolResult {
 	case bytes.HasPrefix(bytes.TrimSpace(output), []byte("{")):
 		reply.StructuredContent = output
 	default: // most clients take only an object
-		reply.StructuredContent = jsonx.Must(map[string]any{"result": output})
+		reply.StructuredContent = jsonx.Must(map[string]json.RawMessage{"result": output})
 	}
 	return reply
 }

@@ -8,18 +8,18 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
-	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/starter"
 )
 
 // Runs is the part of starter.Client that a server uses.
 type Runs interface {
 	Start(ctx context.Context, id string, request plait.Request) (plait.Result, error)
 	Wait(ctx context.Context, id string) (plait.Result, error)
-	Watch(ctx context.Context, id string, interval time.Duration, update func(plait.Result)) (plait.Result, error)
+	Watch(ctx context.Context, id string, options starter.WatchOptions, update func(plait.Result)) (plait.Result, error)
 	Cancel(ctx context.Context, id string, signal plait.CancelSignal) error
 }
 

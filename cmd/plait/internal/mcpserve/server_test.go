@@ -64,7 +64,7 @@ func (e *engine) Wait(_ context.Context, id string) (plait.Result, error) {
 	return result, nil
 }
 
-func (e *engine) Watch(ctx context.Context, id string, _ time.Duration, update func(plait.Result)) (plait.Result, error) {
+func (e *engine) Watch(ctx context.Context, id string, _ starter.WatchOptions, update func(plait.Result)) (plait.Result, error) {
 	for _, result := range e.updates {
 		update(result)
 		time.Sleep(repeatAfter / 2)

@@ -107,12 +107,12 @@ func Rollback(w io.Writer, id string, r plait.Rollback) {
 	var list []string
 	for _, change := range r.Changes {
 		look, line := cyan, escaped(change.Path)
-		if change.Action == "conflict" {
+		if change.Action == plait.FileConflict {
 			look, conflicts = red, conflicts+1
 		} else {
 			changes++
 		}
-		list = append(list, "  "+padRight(s.paint(look, name(change.Action)), 10)+outline.Join(": ", line, name(change.Reason)))
+		list = append(list, "  "+padRight(s.paint(look, name(string(change.Action))), 10)+outline.Join(": ", line, name(change.Reason)))
 	}
 	if r.Omitted > 0 {
 		list = append(list, "  … and "+outline.Number(r.Omitted)+" more")

@@ -1,0 +1,44 @@
+package main
+
+import (
+	"context"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/cmd/plait/internal/demo"
+	"github.com/plait-run/plait/cmd/plait/internal/view"
+	"github.com/plait-run/plait/starter"
+)
+
+func (a *app) demoCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "demo",
+		Short:   "Watch a whole run, with no key and no set-up",
+		Long:    demo.Notice,
+		Example: "  plait demo\n  plait demo --json",
+		Args:    cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			ctx, id := command.Context(), "demo"+strings.TrimPrefix(starter.NewID(), "run")
+			a.sayf("%s\n\n%s\n", demo.Notice, demo.Question)
+			b, err := a.connect(ctx, connection{local: true})
+			if err != nil {
+				return err
+			}
+			runs, err := b.serving(ctx, demoPrefix+id)
+			if err != nil {
+				return err
+			}
+			start := func(ctx context.Context) (plait.Result, error) { return runs.Start(ctx, id, demo.Request()) }
+			result, err := b.follow(ctx, following{runs: runs, id: id, start: start})
+			if err == nil {
+				err = b.conclude(result)
+			}
+			if err == nil && !a.json {
+				a.sayf("\nNext: `plait status %s` shows where the time went, and `plait dev` opens the run in Temporal's Web UI.", view.Quote(id))
+			}
+			return err
+		},
+	}
+}

@@ -1,0 +1,26 @@
+package protocol
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/plait-run/plait"
+)
+
+// The safe messages that both the workflow and its activities give an attempt.
+const (
+	WorkerLost = "the worker stopped or lost contact during the call"
+	ToolFailed = "the tool reported an error"
+)
+
+// ToolTimedOut is the safe message of a call that took too long.
+func ToolTimedOut(timeout time.Duration) string {
+	return fmt.Sprintf("the tool did not answer within its timeout of %s", timeout)
+}
+
+// TooManyTasks fails a step that does not fit. The joiner reads it, so it says
+// nothing of the room that was left, which depends on timing.
+func TooManyTasks(more, limit int) plait.Error {
+	return plait.Error{Code: plait.CodeTaskLimitExceeded, Message: fmt.Sprintf(
+		"%d more tasks would take the run past its limit of %d; narrow the list, or raise controls.max_tasks", more, limit)}
+}

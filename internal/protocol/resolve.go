@@ -1,0 +1,64 @@
+package protocol
+
+import (
+	"github.com/plait-run/plait"
+)
+
+// ResolveInput asks what a step comes to, now that its inputs exist.
+type ResolveInput struct {
+	Run Run `json:"run"`
+	ID  int `json:"id"`
+	Binding
+	Loop bool `json:"loop,omitempty"`
+	// Only resolves one unit, in place of selecting them.
+	Only *int `json:"only,omitempty"`
+	// Detail asks for each unit's arguments.
+	Detail bool `json:"detail,omitempty"`
+	// Limit is the most units that the run has room for.
+	Limit int `json:"limit"`
+}
+
+// Resolved is a step's units, or why it has none.
+type Resolved struct {
+	Error *plait.Error `json:"error,omitempty"`
+	// Length is that of the loop's list.
+	Length int   `json:"length,omitempty"`
+	Items  []int `json:"items,omitempty"`
+	// Units pairs with Items when details were asked for.
+	Units []Unit `json:"units,omitempty"`
+}
+
+// Unit is one call with its arguments resolved.
+type Unit struct {
+	Error     string `json:"error,omitempty"`
+	Arguments Value  `json:"arguments,omitzero"`
+	Diff      Value  `json:"diff,omitzero"`
+	// Question and Choices are those of ask_user.
+	Question Value    `json:"question,omitzero"`
+	Choices  []string `json:"choices,omitempty"`
+	// Digest and Key, the idempotency key, are set for a single unit.
+	Digest string `json:"digest,omitempty"`
+	Key    string `json:"key,omitempty"`
+}
+
+// GatherInput builds a loop's list. Elements are keyed by number, from 1.
+type GatherInput struct {
+	Run      Run                   `json:"run"`
+	Length   int                   `json:"length"`
+	Elements Packed[map[int]Value] `json:"elements"`
+	Inline   int                   `json:"inline"`
+}
+
+// FinishInput evaluates finish(value), or a join's note.
+type FinishInput struct {
+	Run Run `json:"run"`
+	Binding
+	// Answer checks the value against the agent's output schema.
+	Answer bool `json:"answer,omitempty"`
+}
+
+// Finished is the value, or why it cannot be the answer.
+type Finished struct {
+	Value   Value  `json:"value,omitzero"`
+	Problem string `json:"problem,omitempty"`
+}

@@ -1,0 +1,48 @@
+package protocol
+
+import (
+	"github.com/plait-run/plait"
+)
+
+// The signals that Plait sends itself.
+const (
+	// SignalProgress carries a [Progress] from an activity.
+	SignalProgress = "plait_progress"
+	// SignalChild carries a [ChildReport] from a sub-agent.
+	SignalChild = "plait_child"
+)
+
+// Progress is news from an activity that is still being retried or streamed.
+type Progress struct {
+	Job int `json:"job"`
+	// Failed is an attempt that Temporal will retry.
+	Failed *Outcome `json:"failed,omitempty"`
+
+	// Attempt and Stream tag streamed steps, as a timed-out attempt may still be
+	// sending. A new stream begins when earlier steps turn out to be reasoning.
+	Attempt int    `json:"attempt,omitempty"`
+	Stream  string `json:"stream,omitempty"`
+	From    int    `json:"from,omitempty"`
+	Steps   []Step `json:"steps,omitempty"`
+}
+
+// Question is an open ask. Its large parts may be stored.
+type Question struct {
+	plait.Ask
+	Text    Value `json:"text,omitzero"`
+	Args    Value `json:"args,omitzero"`
+	Changes Value `json:"changes,omitzero"`
+	// Nth counts the step's asks from 1.
+	Nth int `json:"nth"`
+}
+
+// ChildReport is a sub-agent's state, sent to its parent when it changes.
+type ChildReport struct {
+	Job     int         `json:"job"`
+	Usage   plait.Usage `json:"usage"`
+	Tasks   int         `json:"tasks,omitempty"`
+	Waiting []Question  `json:"waiting,omitempty"`
+	Answer  Value       `json:"answer,omitzero"`
+	// Ignored lists the signals that it has refused since its last report.
+	Ignored []plait.IgnoredSignal `json:"ignored,omitempty"`
+}
