@@ -57,7 +57,13 @@ func (r *run) callAgent(ctx workflow.Context, j *job, unit protocol.Unit) protoc
 	outcome := protocol.Outcome{Attempt: r.try(j).Attempt(j.Ledger.Attempts + 1), Digest: unit.Digest}
 	outcome.Attempt.StartedAt = workflow.Now(ctx)
 	r.children, j.executing = r.children+1, true
-	err = workflow.ExecuteChildWorkflow(ctx, plait.WorkflowType, request, protocol.Carry{Parent: r.bequest(j)}).Get(ctx, nil)
+	mode := r.Approval
+	execution := workflow.ExecuteChildWorkflow(ctx, plait.WorkflowType, request, protocol.Carry{Parent: r.bequest(j)})
+	// A change of mode that was passed down before the child existed is lost.
+	if execution.GetChildWorkflowExecution().Get(ctx, nil) == nil && r.Approval != mode {
+		j.child.send(ctx, plait.SignalApproval, plait.ApprovalSignal{Mode: r.Approval})
+	}
+	err = execution.Get(ctx, nil)
 	r.children, j.executing = r.children-1, false
 	r.drainSignals(ctx)
 	outcome.Attempt.ServiceTime = workflow.Now(ctx).Sub(outcome.Attempt.StartedAt)

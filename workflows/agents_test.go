@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"go.temporal.io/sdk/activity"
+	"go.temporal.io/sdk/converter"
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/plait-run/plait"
@@ -187,4 +189,16 @@ func TestAHistoryThatASubAgentFillsEndsTheRunClearly(t *testing.T) {
 		r.lengthen(45_000)
 	})
 	require.Contains(t, result.Message, "history is nearly full")
+}
+
+func TestAModeThatChangesAsASubAgentStartsReachesIt(t *testing.T) {
+	r, _ := delegate(t, `1. ask_user("a?")`, `2. put($1)`)
+	r.onHistory = func() {
+		r.env.SetOnLocalActivityCompletedListener(func(*activity.Info, converter.EncodedValue, error) {
+			r.env.SetOnLocalActivityCompletedListener(nil)
+			r.env.SignalWorkflow(plait.SignalApproval, plait.ApprovalSignal{Mode: plait.ApprovalDeny})
+		})
+	}
+	r.succeeds(func() { r.answer("task-1/task-1", "a") })
+	require.Empty(t, r.put.Calls())
 }
