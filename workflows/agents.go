@@ -28,8 +28,9 @@ const (
 
 // child is a sub-agent, as its parent knows it.
 type child struct {
-	id     string
-	report protocol.ChildReport
+	id      string
+	started bool
+	report  protocol.ChildReport
 }
 
 func (c *child) send(ctx workflow.Context, name string, payload any) {
@@ -59,8 +60,8 @@ func (r *run) callAgent(ctx workflow.Context, j *job, unit protocol.Unit) protoc
 	r.children, j.executing = r.children+1, true
 	mode := r.Approval
 	execution := workflow.ExecuteChildWorkflow(ctx, plait.WorkflowType, request, protocol.Carry{Parent: r.bequest(j)})
-	// A change of mode that was passed down before the child existed is lost.
-	if execution.GetChildWorkflowExecution().Get(ctx, nil) == nil && r.Approval != mode {
+	j.child.started = execution.GetChildWorkflowExecution().Get(ctx, nil) == nil
+	if j.child.started && r.Approval != mode { // it changed before the child could be told
 		j.child.send(ctx, plait.SignalApproval, plait.ApprovalSignal{Mode: r.Approval})
 	}
 	err = execution.Get(ctx, nil)

@@ -2,6 +2,7 @@ package workflows_test
 
 import (
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -194,10 +195,8 @@ func TestAHistoryThatASubAgentFillsEndsTheRunClearly(t *testing.T) {
 func TestAModeThatChangesAsASubAgentStartsReachesIt(t *testing.T) {
 	r, _ := delegate(t, `1. ask_user("a?")`, `2. put($1)`)
 	r.onHistory = func() {
-		r.env.SetOnLocalActivityCompletedListener(func(*activity.Info, converter.EncodedValue, error) {
-			r.env.SetOnLocalActivityCompletedListener(nil)
-			r.env.SignalWorkflow(plait.SignalApproval, plait.ApprovalSignal{Mode: plait.ApprovalDeny})
-		})
+		deny := sync.OnceFunc(func() { r.env.SignalWorkflow(plait.SignalApproval, plait.ApprovalSignal{Mode: plait.ApprovalDeny}) })
+		r.env.SetOnLocalActivityCompletedListener(func(*activity.Info, converter.EncodedValue, error) { deny() })
 	}
 	r.succeeds(func() { r.answer("task-1/task-1", "a") })
 	require.Empty(t, r.put.Calls())

@@ -35,7 +35,7 @@ func (r *run) approvalCommand(payload json.RawMessage) (command, error) {
 	apply := func(ctx workflow.Context) {
 		r.Approval = signal.Mode
 		for _, j := range r.openJobs() {
-			if j.child != nil {
+			if j.child != nil && j.child.started {
 				j.child.send(ctx, plait.SignalApproval, plait.ApprovalSignal{Mode: signal.Mode})
 			}
 			if j.Ask != nil && j.Ask.Kind == plait.AskApproval && signal.Mode != plait.ApprovalAsk {
