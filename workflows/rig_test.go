@@ -138,8 +138,8 @@ func (r *rig) begin(env *temporaltest.TestWorkflowEnvironment, carried *protocol
 	}
 	r.env, r.woke = env, false
 	r.histories++
-	var real catcher
-	workflows.Register(&real)
+	var actual catcher
+	workflows.Register(&actual)
 	env.RegisterWorkflowWithOptions(func(ctx workflow.Context, request json.RawMessage, carry *protocol.Carry) (plait.Result, error) {
 		info := workflow.GetInfo(ctx)
 		if info.ParentWorkflowExecution == nil {
@@ -153,7 +153,7 @@ func (r *rig) begin(env *temporaltest.TestWorkflowEnvironment, carried *protocol
 		if r.onWorkflow != nil {
 			r.onWorkflow(ctx)
 		}
-		return real.agentRun(ctx, request, carry)
+		return actual.agentRun(ctx, request, carry)
 	}, workflow.RegisterOptions{Name: plait.WorkflowType, DisableAlreadyRegisteredCheck: true})
 	for name, function := range r.activities {
 		env.RegisterActivityWithOptions(function, activity.RegisterOptions{Name: name, DisableAlreadyRegisteredCheck: true})
