@@ -81,7 +81,7 @@ func TestNewRefusesMistakes(t *testing.T) {
 		`"twice" is taken`:                     {Tools: []plait.Tool{named("twice", ""), named("twice", "")}},
 		"use read, idempotent or write":        {Tools: []plait.Tool{named("get", "readonly")}},
 		`two agents are named "a"`:             {Agents: []plait.Agent{{Name: "a"}, {Name: "a"}}},
-		"calculatr":                           {Agents: []plait.Agent{{Name: "a", Builtin: []string{"calculatr"}}}},
+		"calculatr":                            {Agents: []plait.Agent{{Name: "a", Builtin: []string{"calculatr"}}}},
 		"plait_tokens_total":                   {Metrics: taken},
 	} {
 		t.Run(want, func(t *testing.T) {
