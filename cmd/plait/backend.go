@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"go.temporal.io/sdk/client"
+	temporalworker "go.temporal.io/sdk/worker"
 	"go.uber.org/zap"
 
 	"github.com/plait-run/plait/internal/embedded"
@@ -75,6 +76,9 @@ func (a *app) connect(ctx context.Context, how connection) (*backend, error) {
 }
 
 func (b *backend) embed(ctx context.Context, options embedded.Options) (client.Options, error) {
+	// The SDK would keep 10,000 runs in memory, most of them waiting for a person.
+	// The embedded server cannot keep a tenth as many busy.
+	temporalworker.SetStickyWorkflowCacheSize(1000)
 	var err error
 	if options.State, err = statedir.Open(b.stateDir()); err != nil {
 		return client.Options{}, err
