@@ -63,20 +63,21 @@ func (s *serverlike) interrupt(id string) bool {
 }
 
 // begin gives an attempt a context that interrupt can end.
-func (s *serverlike) begin(ctx context.Context, id string) (_ context.Context, done func(error)) {
+func (s *serverlike) begin(ctx context.Context, id string) (_ context.Context, done func(error) (cancelled bool)) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.running[id] = cancel; s.cancelled[id] {
 		cancel(temporal.NewCanceledError())
 	}
-	return ctx, func(err error) {
+	return ctx, func(err error) bool {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		failure, failed := errors.AsType[*temporal.ApplicationError](err)
 		s.resting[id] = failed && !failure.NonRetryable()
 		delete(s.running, id)
 		cancel(nil)
+		return s.cancelled[id]
 	}
 }
 
@@ -109,10 +110,13 @@ func (a *activityInbound) ExecuteActivity(ctx context.Context, input *intercepto
 	}
 	ctx, done := a.server.begin(ctx, info.ActivityID)
 	result, err := a.Next.ExecuteActivity(ctx, input)
-	done(err)
+	var outcome protocol.Outcome
+	// A server does not retry an activity that has been asked to stop.
+	if failure, failed := errors.AsType[*temporal.ApplicationError](err); done(err) && failed && !failure.NonRetryable() && failure.Details(&outcome) == nil {
+		err = temporal.NewNonRetryableApplicationError(failure.Message(), failure.Type(), nil, outcome)
+	}
 	// The SDK refuses a cancellation that it did not ask for. The workflow reads
 	// the same outcome from a failure.
-	var outcome protocol.Outcome
 	if cancelled, ok := errors.AsType[*temporal.CanceledError](err); ok && cancelled.Details(&outcome) == nil {
 		err = temporal.NewNonRetryableApplicationError("cancelled", "cancelled", nil, outcome)
 	}
