@@ -56,6 +56,10 @@ var invalid = []struct{ text, reason, says string }{
 	{`1. search "a"`, "malformed_step", "with the parentheses"},
 	{first + "2. join", "malformed_step", "with the parentheses"},
 	{first + "2. Call send(\"x\")\n3. join()", "malformed_step", "looks like step 2"},
+	{first + `2. {"tool": "send", "args": {"text": "b"}}` + "\n3. join()", "malformed_step", "looks like step 2"},
+	{first + `2. "send"("b")`, "malformed_step", "looks like step 2"},
+	{first + `2. <send text="b"/>`, "malformed_step", "looks like step 2"},
+	{first + `2. sned $1`, "malformed_step", "looks like step 2"},
 	{first + "2. send the mail", "malformed_step", "looks like step 2"},
 	{"Here it is: 1. search(\"a\")\n2. join()", "malformed_step", "looks like step 1"},
 

@@ -6,7 +6,7 @@ import (
 	"unicode"
 )
 
-// suspect is a line that reads as prose but mentions a call under a number. It
+// suspect is a line that reads as prose but has a call, or arguments, under a number. It
 // was a garbled step if the plan turns out to have no step of that number.
 type suspect struct {
 	at        pos
@@ -31,7 +31,7 @@ func (d *draft) prose(h head, line string, offset int) {
 	case d.env.knows(name) && !isWordy(body[:at]) && standsAlone(body[at+len(name):]):
 		d.flaws.add(h.nameAt+pos(at), strayCall, "write this call as a numbered step with nothing before it: N. %s(arguments)", name)
 	case name == nameJoin:
-	case h.numbered && (name != "" || d.env.isTool(h.name)):
+	case h.numbered && (name != "" || d.env.isTool(h.name) || strings.ContainsAny(body, `"{<$`)):
 		d.suspects = append(d.suspects, suspect{h.nameAt, h.id, len(d.ids) > 0})
 	case name != "":
 		if id, ok := numberBefore(body[:at]); ok {
