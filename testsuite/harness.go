@@ -8,6 +8,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -137,3 +138,5 @@ type noOtherRuns struct{}
 func (noOtherRuns) IsOpen(context.Context, string, string) (bool, error) { return false, nil }
 
 func (noOtherRuns) Exists(context.Context, string) (bool, error) { return true, nil }
+
+func (noOtherRuns) Namespace(context.Context) (string, error) { return "", errors.ErrUnsupported }

@@ -12,6 +12,8 @@ import (
 	enumspb "go.temporal.io/api/enums/v1"
 	historypb "go.temporal.io/api/history/v1"
 	"go.temporal.io/api/serviceerror"
+	"go.temporal.io/api/workflowservice/v1"
+	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/converter"
 
@@ -61,6 +63,12 @@ func (r Reader) Exists(ctx context.Context, id string) (bool, error) {
 		return false, nil
 	}
 	return err == nil, err
+}
+
+// Namespace is the id of the namespace of the activity that ctx belongs to.
+func (r Reader) Namespace(ctx context.Context) (string, error) {
+	described, err := r.Client.WorkflowService().DescribeNamespace(ctx, &workflowservice.DescribeNamespaceRequest{Namespace: activity.GetInfo(ctx).Namespace})
+	return described.GetNamespaceInfo().GetId(), err
 }
 
 // Opening is how a run began.

@@ -2,7 +2,10 @@ package host
 
 import (
 	"context"
+	"fmt"
+	"maps"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/plait-run/plait"
@@ -49,6 +52,7 @@ func (h *Host) Admit(ctx context.Context, claim world.Claim) (world.Admitted, er
 		err = h.checkModels(agent, roles)
 	}
 	if err == nil {
+		h.enrol(ctx)
 		admitted.Turns, admitted.NewSession, err = lease.take(ctx, agent.Planner.Model, claim.Request.Model)
 	}
 	return admitted, err
@@ -92,6 +96,20 @@ func (h *Host) Inspect(ctx context.Context, file *agentfile.File) (agent *spec.A
 		return nil, nil, err
 	}
 	return agent, h.checkModels(agent, []plait.Role{plait.RolePlanner, plait.RoleJoiner, plait.RoleLLM}), nil
+}
+
+// Ready says which of an admitted agent's variables, and with models which of its
+// keys, this host lacks. It starts nothing.
+func (h *Host) Ready(agent *spec.Agent, models bool) error {
+	for _, name := range slices.Sorted(maps.Keys(agent.Wiring.Servers)) {
+		if _, err := h.server(agent.Digest, agent.Wiring, name); err != nil {
+			return fmt.Errorf("MCP server %s: %w", name, err)
+		}
+	}
+	if !models {
+		return nil
+	}
+	return h.checkModels(agent, []plait.Role{plait.RolePlanner, plait.RoleJoiner})
 }
 
 // CheckReadOnly rejects a read_only agent that has a tool which writes or uses the network.

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"go.temporal.io/sdk/converter"
 	"go.uber.org/zap"
@@ -35,6 +36,8 @@ type Runs interface {
 	IsOpen(ctx context.Context, id, execution string) (bool, error)
 	// Exists reports whether Temporal still retains a run.
 	Exists(ctx context.Context, id string) (bool, error)
+	// Namespace is the id of the calling activity's namespace, which no other server shares.
+	Namespace(ctx context.Context) (string, error)
 }
 
 // Config is what a Host is made from.
@@ -74,6 +77,7 @@ type Host struct {
 	undo     *undo.Log
 	tools    *memo.Cache[[]spec.Tool]
 	environs *memo.Cache[[]string]
+	enrolled atomic.Bool
 
 	mu        sync.Mutex
 	endpoints map[string]*endpoint

@@ -33,6 +33,9 @@ func (h *Host) Rollback(ctx context.Context, input protocol.RollbackInput) (plai
 
 // Prune implements world.Keeper.
 func (h *Host) Prune(ctx context.Context, input protocol.PruneInput) (plait.Pruned, error) {
+	if err := h.checkSoleTenant(ctx); err != nil {
+		return plait.Pruned{}, err
+	}
 	gone := map[string]bool{}
 	keep := func(ctx context.Context, id string) (bool, error) {
 		exists, err := h.config.Runs.Exists(ctx, id)

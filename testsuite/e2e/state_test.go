@@ -101,3 +101,14 @@ func TestPruneRemovesOnlyWhatTemporalForgot(t *testing.T) {
 	p.exits(0, "rollback", kept.RequestID, "--yes")
 	assert.NoFileExists(t, p.Path("kept.txt"))
 }
+
+func TestPruneSparesAnotherServersRuns(t *testing.T) {
+	t.Parallel()
+	p := alone(t)
+	p.exits(0, "run", "-a", "a", "a question")
+	p.exits(0, "prune")
+
+	p.Use(sharedServer(t), unique("queue"))
+	p.Worker()
+	assert.Contains(t, p.exits(2, "prune", "--yes").Stderr, "another Temporal server or namespace")
+}

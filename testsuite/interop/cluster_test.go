@@ -100,9 +100,11 @@ func testACancelArrivesByHeartbeat(t *testing.T, p *rig.Project) {
 func testPrune(t *testing.T, p *rig.Project) {
 	text := largeTool(p, 500_000)
 	p.Worker()
-	for _, id := range []string{"kept", "expired"} {
-		requireOK(t, runPlan(p, id, "1. large()\n2. finish($1)"))
-	}
+	requireOK(t, runPlan(p, "kept", "1. large()\n2. finish($1)"))
+	// Temporal deletes an open run at once, and a closed one minutes later.
+	p.Agent("a", "builtin: [ask_user]")
+	runPlan(p, "expired", "1. large()\n2. ask_user(\"Go on?\") after $1\n3. finish($1)", "--interactive", "--detach")
+	p.Until("the run to ask", func() bool { return len(statusOf(p, "expired")().Waiting) > 0 })
 	_, err := dial(t, client.Options{HostPort: p.Env["TEMPORAL_ADDRESS"]}).WorkflowService().DeleteWorkflowExecution(patient(t),
 		&workflowservice.DeleteWorkflowExecutionRequest{Namespace: "default", WorkflowExecution: &commonpb.WorkflowExecution{WorkflowId: "expired"}})
 	require.NoError(t, err)
