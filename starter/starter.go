@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
@@ -20,6 +19,7 @@ import (
 
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/history"
+	"github.com/plait-run/plait/internal/jsonx"
 	"github.com/plait-run/plait/internal/protocol"
 	"github.com/plait-run/plait/internal/spec"
 )
@@ -98,7 +98,7 @@ func (c *Client) submit(ctx context.Context, id string, request plait.Request) (
 	if id == "" || len(id) > 200 || strings.ContainsFunc(id, unicode.IsControl) || strings.ToValidUTF8(id, "") != id {
 		return spec.Errorf(plait.CodeInvalidRequest, "the request id must be 1 to 200 bytes of printable text"), nil
 	}
-	raw, err := json.Marshal(request)
+	raw, err := jsonx.Marshal(request)
 	if err != nil {
 		return nil, err
 	}
@@ -110,7 +110,7 @@ func (c *Client) submit(ctx context.Context, id string, request plait.Request) (
 		ID: id, TaskQueue: c.queue, StaticSummary: protocol.Label("", request.Input), EnableEagerStart: true,
 		WorkflowIDReusePolicy:                    enumspb.WORKFLOW_ID_REUSE_POLICY_REJECT_DUPLICATE,
 		WorkflowExecutionErrorWhenAlreadyStarted: true,
-	}, plait.WorkflowType, json.RawMessage(raw))
+	}, plait.WorkflowType, protocol.Verbatim(raw))
 	if _, exists := errors.AsType[*serviceerror.WorkflowExecutionAlreadyStarted](err); !exists {
 		return nil, err
 	}

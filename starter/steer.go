@@ -10,6 +10,7 @@ import (
 
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/history"
+	"github.com/plait-run/plait/internal/jsonx"
 	"github.com/plait-run/plait/internal/protocol"
 )
 
@@ -36,10 +37,14 @@ func (c *Client) Cancel(ctx context.Context, id string, signal plait.CancelSigna
 }
 
 func (c *Client) update(ctx context.Context, id, name string, payload any) error {
+	raw, err := jsonx.Marshal(payload)
+	if err != nil {
+		return err
+	}
 	asking, cancel := context.WithTimeout(ctx, workerWait)
 	defer cancel()
 	handle, err := c.temporal.UpdateWorkflow(asking, client.UpdateWorkflowOptions{
-		WorkflowID: id, UpdateName: name, Args: []any{payload}, WaitForStage: client.WorkflowUpdateStageCompleted,
+		WorkflowID: id, UpdateName: name, Args: []any{protocol.Verbatim(raw)}, WaitForStage: client.WorkflowUpdateStageCompleted,
 	})
 	if err == nil {
 		err = handle.Get(asking, nil)

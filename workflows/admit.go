@@ -27,6 +27,10 @@ func (r *run) admit(ctx workflow.Context, request json.RawMessage, carry *protoc
 	if carry != nil && r.info.ParentWorkflowExecution != nil {
 		r.Parent = carry.Parent
 	}
+	if r.Parent == nil && carry != nil {
+		r.fail(plait.CodeInvalidRequest, "AgentRun takes one input; put the whole request in one JSON object")
+		return
+	}
 	if r.Parent == nil && len(r.info.WorkflowExecution.ID) > maxIDBytes {
 		r.fail(plait.CodeInvalidRequest, fmt.Sprintf("the workflow id is over %d bytes; use a shorter one", maxIDBytes))
 		return
@@ -39,7 +43,7 @@ func (r *run) admit(ctx workflow.Context, request json.RawMessage, carry *protoc
 	var output protocol.AdmitOutput
 	options := chore("admit", 5*time.Minute)
 	options.WaitForCancellation = true
-	err := workflow.ExecuteActivity(workflow.WithActivityOptions(r.work, options), protocol.ActivityAdmit, request, input).Get(ctx, &output)
+	err := workflow.ExecuteActivity(workflow.WithActivityOptions(r.work, options), protocol.ActivityAdmit, protocol.Verbatim(request), input).Get(ctx, &output)
 	if err == nil && output.Rejection == nil {
 		r.Run = output.Run
 		r.Admission, err = unpack(ctx, r, output.Admission)

@@ -124,6 +124,9 @@ func (r *run) childReported(report protocol.ChildReport) {
 	r.Usage.Incomplete = r.Usage.Incomplete || now.Incomplete
 	r.TaskCount += report.Tasks - j.child.report.Tasks
 	j.child.report = report
+	if limit := r.Admission.Controls.MaxTasks; r.TaskCount > limit { // parallel sub-agents each began with all that was left
+		r.fail(plait.CodeTaskLimitExceeded, fmt.Sprintf("the run and its sub-agents need more than %d tasks; raise controls.max_tasks", limit))
+	}
 	for _, ignored := range report.Ignored {
 		ignored.Step = strings.TrimSuffix(j.Step+"/"+ignored.Step, "/")
 		r.ignore(ignored)
@@ -152,7 +155,7 @@ func (r *run) forward(ctx workflow.Context, j *job, name string, payload any, se
 
 // uplink is what a sub-agent last told its parent.
 type uplink struct {
-	tokens         int
+	tokens, tasks  int
 	stale, sending bool
 	// ignored counts the refused signals that the parent has not heard of.
 	ignored int
@@ -160,11 +163,12 @@ type uplink struct {
 
 // tellParent sends one report at a time, so that they arrive in order.
 func (r *run) tellParent(ctx workflow.Context) {
-	spent := r.tokens()-r.toParent.tokens > r.toParent.tokens/reportedGrowth
+	spent := r.tokens()-r.toParent.tokens > r.toParent.tokens/reportedGrowth ||
+		r.Graph.Accepted && r.TaskCount-r.toParent.tasks > r.toParent.tasks/reportedGrowth
 	if r.Parent == nil || r.toParent.sending || !r.toParent.stale && !spent {
 		return
 	}
-	r.toParent.tokens, r.toParent.stale, r.toParent.sending = r.tokens(), false, true
+	r.toParent.tokens, r.toParent.tasks, r.toParent.stale, r.toParent.sending = r.tokens(), r.TaskCount, false, true
 	r.spawn(ctx, func(ctx workflow.Context) {
 		r.report(ctx)
 		r.toParent.sending = false

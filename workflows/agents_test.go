@@ -1,6 +1,8 @@
 package workflows_test
 
 import (
+	"context"
+	"encoding/json"
 	"strings"
 	"sync"
 	"testing"
@@ -200,4 +202,17 @@ func TestAModeThatChangesAsASubAgentStartsReachesIt(t *testing.T) {
 	}
 	r.succeeds(func() { r.answer("task-1/task-1", "a") })
 	require.Empty(t, r.put.Calls())
+}
+
+func TestParallelSubAgentsShareMaxTasks(t *testing.T) {
+	r, _ := delegate(t)
+	r.agent.Controls.MaxTasks = new(5)
+	r.get.Does(func(ctx context.Context, _ json.RawMessage) (any, error) {
+		<-ctx.Done()
+		return nil, ctx.Err()
+	})
+	steps := `1. get($item) for $item in [1, 2]`
+	r.agent.Tools = map[string]plait.ToolSettings{"helper": {Parallel: new(true)}}
+	r.plans(map[string]string{"run": lines(`1. helper("a")`, `2. helper("b")`), "run/task-1": steps, "run/task-2": steps})
+	require.Contains(t, r.fails(plait.CodeTaskLimitExceeded, nil).Message, "more than 5 tasks")
 }

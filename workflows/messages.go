@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"go.temporal.io/sdk/converter"
 	"go.temporal.io/sdk/temporal"
@@ -61,7 +62,7 @@ func (r *run) handleMessages(ctx workflow.Context) error {
 	}
 	workflow.Go(ctx, func(ctx workflow.Context) {
 		pending := func(in inbox) bool { return in.channel.Len() > 0 }
-		for workflow.Await(ctx, func() bool { return r.ready && slices.ContainsFunc(r.inbox, pending) }) == nil {
+		for workflow.Await(ctx, func() bool { return r.ready && (slices.ContainsFunc(r.inbox, pending) || len(r.strays(ctx)) > 0) }) == nil {
 			r.drainSignals(ctx)
 		}
 	})
@@ -78,6 +79,22 @@ func (r *run) drainSignals(ctx workflow.Context) {
 			r.changed = true
 		}
 	}
+	for _, name := range r.strays(ctx) {
+		for workflow.GetSignalChannel(ctx, name).ReceiveAsync(new(converter.RawValue)) {
+			r.ignore(plait.IgnoredSignal{Signal: text.Clip(name, 100), Reason: "there is no such signal; send cancel, answer, retry or approval"})
+			r.signals++
+			r.changed = true
+		}
+	}
+}
+
+// strays names the waiting signals that nothing listens for, but for Temporal's own.
+func (r *run) strays(ctx workflow.Context) []string {
+	names := workflow.GetUnhandledSignalNames(ctx) //workflowcheck:ignore
+	slices.Sort(names)                             // they come in a map's order
+	return slices.DeleteFunc(names, func(name string) bool {
+		return strings.HasPrefix(name, "__") || slices.ContainsFunc(r.inbox, func(in inbox) bool { return in.channel.Name() == name })
+	})
 }
 
 func decoded[T any](handle func(T)) func(workflow.Context, json.RawMessage) {
@@ -179,7 +196,13 @@ func parsePayload(payload json.RawMessage, target any) error {
 	if jsonx.Depth(payload) > plait.MaxDepth {
 		return fmt.Errorf("the payload nests deeper than %d levels", plait.MaxDepth)
 	}
-	if err := jsonx.Strict(payload, target); err != nil {
+	err := jsonx.Strict(payload, target)
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && wrong.Field == "" {
+		err = errors.New("it must be one JSON object")
+	} else if ok {
+		err = fmt.Errorf("%q must be of type %s, not %s", wrong.Field[strings.LastIndex(wrong.Field, ".")+1:], wrong.Type, wrong.Value)
+	}
+	if err != nil {
 		return fmt.Errorf("the payload is malformed: %w", err)
 	}
 	return nil

@@ -169,7 +169,7 @@ func (r *run) tokens() int { return r.Usage.InputTokens + r.Usage.OutputTokens }
 
 func (r *run) checkTokens() {
 	if limit := r.Admission.Controls.MaxTokens; limit > 0 && r.tokens() >= limit {
-		r.fail(plait.CodeTokenLimitExceeded, fmt.Sprintf("the run used %d tokens of %d; raise controls.max_tokens", r.tokens(), limit))
+		r.fail(plait.CodeTokenLimitExceeded, fmt.Sprintf("the run reached its limit of %d tokens; raise controls.max_tokens", limit))
 	}
 }
 

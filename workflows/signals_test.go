@@ -69,9 +69,9 @@ func TestAMistakenCommandChangesNothing(t *testing.T) {
 		result := r.fails(plait.CodeCancelled, func() {
 			r.reaches("waiting waiting waiting")
 			for _, c := range [][3]string{
-				{plait.SignalAnswer, `"yes"`, "malformed"},
+				{plait.SignalAnswer, `"yes"`, "must be one JSON object"},
 				{plait.SignalAnswer, `{"step":"task-2","aprove":true}`, `unknown field "aprove"`},
-				{plait.SignalAnswer, `{"step":"task-2","approve":"true"}`, "malformed"},
+				{plait.SignalAnswer, `{"step":"task-2","approve":"true"}`, `"approve" must be of type bool, not string`},
 				{plait.SignalAnswer, `{"approve":true}`, `give "step"`},
 				{plait.SignalAnswer, `{"step":"task-2"}`, `one of "answer" and "approve"`},
 				{plait.SignalAnswer, `{"step":"task-2","answer":"a","approve":true}`, `one of "answer" and "approve"`},
@@ -131,4 +131,15 @@ func TestARunWaitsAWeekForALongAnswer(t *testing.T) {
 		require.Equal(r, answer, result.Decisions[0].Answer)
 		require.Greater(r, call(r, result, "join-1").StartedAt.Sub(call(r, result, "plan-1").StartedAt), week)
 	}, `1. get(1)`, `2. ask_user("a?")`, `3. put($2)`)
+}
+
+func TestAMisspeltSignalIsListed(t *testing.T) {
+	r := newRig(t, `1. ask_user("a?")`)
+	result := r.succeeds(func() {
+		r.asked("task-1")
+		r.refused("anwser", `{"step":"task-1","answer":"a"}`, "no such signal")
+		r.answer("task-1", "b")
+	})
+	require.Equal(t, "anwser", result.IgnoredSignals[0].Signal)
+	require.Equal(t, `"b"`, string(result.Tasks[0].Output))
 }

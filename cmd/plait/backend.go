@@ -13,6 +13,7 @@ import (
 	"go.temporal.io/sdk/client"
 	temporalworker "go.temporal.io/sdk/worker"
 	"go.uber.org/zap"
+	"google.golang.org/grpc"
 
 	"github.com/plait-run/plait/internal/embedded"
 	"github.com/plait-run/plait/internal/statedir"
@@ -63,6 +64,7 @@ func (a *app) connect(ctx context.Context, how connection) (*backend, error) {
 		b.options.Log = a.alsoToStderr(b.options.Log)
 	}
 	options.Logger, b.namespace = temporalLog{b.options.Log.Sugar()}, options.Namespace
+	options.ConnectionOptions.DialOptions = append(options.ConnectionOptions.DialOptions, grpc.WithChainUnaryInterceptor(escapeResource))
 	if err := b.trace(ctx, &options); err != nil {
 		return nil, err
 	}

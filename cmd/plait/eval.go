@@ -247,7 +247,7 @@ func (r *evalRuns) Adopt(ctx context.Context, id string) error {
 	defer r.mu.Unlock()
 	if err == nil && place.open && !r.queues[place.queue] {
 		r.queues[place.queue] = true
-		_, err = r.backend.follower(ctx, place)
+		_, err = r.backend.follower(ctx, id, place)
 	}
 	return err
 }

@@ -2,7 +2,9 @@ package main
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -11,8 +13,11 @@ import (
 
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/cmd/plait/internal/demo"
+	"github.com/plait-run/plait/internal/blob"
 	"github.com/plait-run/plait/internal/history"
 	"github.com/plait-run/plait/internal/jsonx"
+	"github.com/plait-run/plait/internal/resolve"
+	"github.com/plait-run/plait/internal/spec"
 	"github.com/plait-run/plait/starter"
 	"github.com/plait-run/plait/worker"
 )
@@ -133,11 +138,42 @@ func (b *backend) orphaned(p place) bool {
 }
 
 // follower is a client that carries a run on if its worker is gone.
-func (b *backend) follower(ctx context.Context, p place) (*starter.Client, error) {
+func (b *backend) follower(ctx context.Context, id string, p place) (*starter.Client, error) {
+	if p.open && b.adoptable(p.queue) && !strings.HasPrefix(p.queue, demoPrefix) {
+		if lack := b.lacks(ctx, id); lack != nil && b.orphaned(p) {
+			return nil, usagef("this command cannot carry the run on, and has left it open: %w", lack)
+		} else if lack != nil {
+			return b.starter(p.queue), nil
+		}
+	}
 	if p.open || b.link == nil {
 		return b.serving(ctx, p.queue)
 	}
 	return b.services(ctx)
+}
+
+// lacks names a key or variable that a run was admitted with and this command
+// has not. Its worker would fail the run for good.
+func (b *backend) lacks(ctx context.Context, id string) *plait.Error {
+	opening, err := history.NewReader(b.client, nil).Opening(ctx, id, false)
+	if err != nil || opening.Accepted == nil {
+		return nil
+	}
+	h, err := b.inspector()
+	if err != nil {
+		return nil
+	}
+	store := resolve.NewStore(opening.Run.Store, blob.Disk{Dir: filepath.Join(b.stateDir(), "blobs")})
+	agent, err := store.Agent(ctx, opening.Run)
+	if err != nil {
+		return nil
+	}
+	var request plait.Request
+	_ = json.Unmarshal(opening.Request, &request) // it is gone once the run has continued as new
+	if err := h.Ready(agent.Agent, request.Plan == ""); err != nil {
+		return spec.Coded(err, plait.CodeEngineNotReady)
+	}
+	return nil
 }
 
 // observer is a client that can query and steer a run, and never runs a task.

@@ -61,6 +61,10 @@ func (a *app) rootCommand() *cobra.Command {
 	group("State", a.sessionCommand(), a.rollbackCommand(), a.pruneCommand())
 	group("Test", a.freezeCommand(), a.replayCommand(), a.frozenCommand(), a.evalCommand())
 	root.AddCommand(a.versionCommand())
+	root.InitDefaultCompletionCmd()
+	if completion, _, err := root.Find([]string{"completion"}); err == nil {
+		completion.Example = "  source <(plait completion bash)"
+	}
 	return root
 }
 

@@ -161,7 +161,11 @@ func (a *app) run(ctx context.Context, f runFlags) error {
 	if err != nil {
 		return err
 	}
-	return b.conclude(result)
+	err = b.conclude(result)
+	if f.id != "" && result.Status == plait.StatusRejected && result.FailureCode != plait.CodeRequestConflict {
+		b.sayf("An id keeps its first answer. Once this is mended, run again with another --id.")
+	}
+	return err
 }
 
 // launch starts a run, or finds it, and unless detached follows it to its end.
@@ -188,7 +192,7 @@ func (b *backend) launch(ctx context.Context, id string, f runFlags) (plait.Resu
 func (b *backend) clientFor(ctx context.Context, id string, mayExist bool) (*starter.Client, error) {
 	if mayExist {
 		if place, err := b.find(ctx, id); err == nil {
-			return b.follower(ctx, place)
+			return b.follower(ctx, id, place)
 		} else if !errors.Is(err, starter.ErrNotFound) && len(id) <= 200 {
 			return nil, err
 		}

@@ -37,7 +37,7 @@ approvals are asked inline. Ctrl-C stops watching and leaves the run open.`,
 			if err != nil {
 				return err
 			}
-			runs, err := b.follower(ctx, place)
+			runs, err := b.follower(ctx, args[0], place)
 			if err != nil {
 				return err
 			}

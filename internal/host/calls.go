@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"strings"
 
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/builtin"
@@ -106,7 +107,7 @@ func (h *Host) Hook(ctx context.Context, agent *spec.Agent, dir string, event pr
 	case err != nil:
 		problem = "did not run: " + err.Error()
 	case output.ExitCode != 0:
-		problem = fmt.Sprintf("exited with status %d: %s%s", output.ExitCode, output.Stderr, output.Stdout)
+		problem = strings.TrimSuffix(fmt.Sprintf("exited with status %d: %s%s", output.ExitCode, output.Stderr, output.Stdout), ": ")
 	default:
 		return ""
 	}

@@ -1,6 +1,7 @@
 package protocol
 
 import (
+	"bytes"
 	"encoding/json"
 	"time"
 
@@ -39,6 +40,16 @@ type Carry struct {
 	Run   Run                      `json:"run,omitzero"`
 	// Accepted repeats the answer to the request, whose first history may be gone.
 	Accepted *Accepted `json:"accepted,omitempty"`
+}
+
+// UnmarshalJSON leaves a stray second input empty, for admission to refuse. An
+// error here would fail the workflow before it had begun.
+func (c *Carry) UnmarshalJSON(data []byte) error {
+	if !bytes.HasPrefix(data, []byte("{")) {
+		return nil
+	}
+	type plain Carry
+	return json.Unmarshal(data, (*plain)(c))
 }
 
 // Parent is what a sub-agent inherits. It can only narrow the sub-agent.

@@ -13,6 +13,7 @@ import (
 const NoModelHelp = "no model is set. Export one of OPENAI_API_KEY, ANTHROPIC_API_KEY, OPENROUTER_API_KEY, " +
 	"GEMINI_API_KEY or GROQ_API_KEY to use that provider's default model, or name one as provider/model " +
 	"with --model, PLAIT_MODEL or `model:` in the agent file (for a local model: --model ollama/qwen3). " +
+	"Variables count where the worker runs, so restart `plait dev` if it is running. " +
 	"`plait demo` needs no model"
 
 type builtin struct {

@@ -47,7 +47,8 @@ type Outcome struct {
 // which calls it made is a matter of timing.
 func (o Outcome) abrupt() bool {
 	switch o.FailureCode {
-	case plait.CodeTaskFailed, plait.CodeTokenLimitExceeded, plait.CodeStorageFailed, plait.CodeInternalError, plait.CodeRunTimeout, plait.CodeCancelled:
+	case plait.CodeTaskFailed, plait.CodeTokenLimitExceeded, plait.CodeStorageFailed, plait.CodeInternalError, plait.CodeRunTimeout, plait.CodeCancelled,
+		plait.CodeTaskLimitExceeded:
 		return true
 	default:
 		return false

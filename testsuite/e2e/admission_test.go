@@ -211,3 +211,13 @@ func TestWorkerWithoutActivitiesIsAnInternalError(t *testing.T) {
 	defer w.Stop()
 	rejected(t, p.run(ask()), plait.CodeInternalError, "Admit")
 }
+
+func TestASecondInputIsRefused(t *testing.T) {
+	t.Parallel()
+	p, id := served(t), unique("run")
+	_, err := p.temporal.ExecuteWorkflow(p.ctx(), client.StartWorkflowOptions{ID: id, TaskQueue: p.queue}, plait.WorkflowType, ask(), "more")
+	require.NoError(t, err)
+	result, err := p.runs.Wait(p.ctx(), id)
+	require.NoError(t, err)
+	assert.Equal(t, plait.CodeInvalidRequest, result.FailureCode)
+}

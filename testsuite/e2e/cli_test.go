@@ -155,3 +155,11 @@ func TestDevServesCommandsAndPages(t *testing.T) {
 		assert.Contains(t, string(body), want, url)
 	}
 }
+
+func TestAnIDMayBeAnyText(t *testing.T) {
+	t.Parallel()
+	p := alone(t)
+	const id = "café 第7"
+	assert.Equal(t, rig.Answer+"\n", p.exits(0, "run", "-a", "a", "--id", id, "a question").Stdout)
+	assert.Equal(t, id, printed[[]starter.Listing](p, "list")[0].RequestID)
+}

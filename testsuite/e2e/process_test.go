@@ -154,3 +154,18 @@ func TestStoppingWorkerFinishesItsWrite(t *testing.T) {
 	assert.Len(t, p.ToolCalls("write"), 1)
 	assert.Len(t, p.ToolCalls("search"), 1)
 }
+
+func TestACommandWithoutTheKeyLeavesARunOpen(t *testing.T) {
+	t.Parallel()
+	p, gate := alone(t), rig.NewGate()
+	p.Script("planner", rig.Say(gate, rig.Plan(`search("x")`)))
+	killed := p.Spawn("run", "-a", "a", "--id", "one", "a question")
+	p.Until("the planner is called", gate.Reached)
+	killed.Kill()
+	gate.Open()
+
+	delete(p.Env, "RIG_KEY")
+	assert.Contains(t, p.exits(2, "watch", "one").Stderr, "RIG_KEY")
+	p.Env["RIG_KEY"] = rig.Key
+	assert.Equal(t, rig.Answer+"\n", p.exits(0, "watch", "one").Stdout)
+}

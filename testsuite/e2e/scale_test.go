@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/internal/jsonx"
 	"github.com/plait-run/plait/testsuite/internal/rig"
 )
 
@@ -153,4 +154,21 @@ func TestContinueAsNewKeepsAsksAndTheSession(t *testing.T) {
 	assert.Len(t, attemptsOf(result, "task-4.1"), 1, "the first history's calls are in the result")
 	assert.Len(t, printed[plait.Session](p, "session", "show", "s").Turns, 1)
 	p.replayAll("long", id)
+}
+
+func TestMarkupCountsAsItsOwnBytes(t *testing.T) {
+	t.Parallel()
+	p, markup := served(t), strings.Repeat("<&>", plait.MaxTextBytes/4)
+	p.Agent("a", "builtin: [ask_user]")
+	request := fixed(`ask_user("More?")`)
+	request.Input = markup
+	id := p.start(request)
+	p.Until("the run asks", func() bool {
+		status, err := p.runs.Status(p.ctx(), id)
+		return err == nil && len(status.Waiting) > 0
+	})
+	require.NoError(t, p.runs.Answer(p.ctx(), id, plait.AnswerSignal{Step: "task-1", Answer: &markup}))
+	result, err := p.runs.Wait(p.ctx(), id)
+	require.NoError(t, err)
+	assert.True(t, succeeded(t, result).Input == markup && jsonx.Text(result.Tasks[0].Output) == markup)
 }

@@ -8,4 +8,5 @@ mcpServers:
 
 # The shop marks order as read-only. The other two are writes, which need approval by default.
 tools:
-  notify: {approval: auto}
+  refund: {effect: write}
+  notify: {effect: write, approval: auto}
