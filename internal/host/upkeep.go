@@ -13,17 +13,15 @@ const maxChanges = 5000
 
 // Rollback implements world.Keeper.
 func (h *Host) Rollback(ctx context.Context, input protocol.RollbackInput) (plait.Rollback, error) {
-	report, err := h.undo.Rollback(ctx, undo.Request{
+	rollback, err := h.undo.Rollback(ctx, undo.Request{
 		ID: input.ID, Session: input.Run.Session, Started: input.Run.Started, Apply: input.Apply, Forbidden: h.forbidden(),
 		IsOpen: func(ctx context.Context, id string) (bool, error) { return h.config.Runs.IsOpen(ctx, id, "") },
 	})
-	rollback := plait.Rollback{
-		Runs: append([]string{}, report.Runs...), Changes: []plait.FileChange{}, Untracked: report.Untracked,
-		Applied: report.Applied, AlreadyApplied: report.AlreadyApplied,
-	}
-	for _, change := range report.Changes {
+	all := rollback.Changes
+	rollback.Changes = []plait.FileChange{}
+	for _, change := range all {
 		if len(rollback.Changes) < maxChanges || change.Action == plait.FileConflict {
-			rollback.Changes = append(rollback.Changes, plait.FileChange(change))
+			rollback.Changes = append(rollback.Changes, change)
 		} else {
 			rollback.Omitted++
 		}

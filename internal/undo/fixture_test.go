@@ -10,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/workspace"
 )
 
@@ -89,7 +90,7 @@ func (f *fixture) request(run Run, apply bool) Request {
 }
 
 // rollback also checks that the preview changes nothing and foretells the result.
-func (f *fixture) rollback(run Run) Report {
+func (f *fixture) rollback(run Run) plait.Rollback {
 	f.t.Helper()
 	before := f.tree()
 	preview, err := f.log.Rollback(f.t.Context(), f.request(run, false))

@@ -205,18 +205,18 @@ func (p *plan) emptied(created []place) map[string]bool {
 	return gone
 }
 
-func (p *plan) changes() []Change {
-	changes := []Change{}
+func (p *plan) changes() []plait.FileChange {
+	changes := []plait.FileChange{}
 	for _, f := range p.files {
 		if f.back != nil {
-			changes = append(changes, Change{Path: f.name, Action: f.action()})
+			changes = append(changes, plait.FileChange{Path: f.name, Action: f.action()})
 		}
 		if f.conflict != "" {
-			changes = append(changes, Change{Path: f.name, Action: plait.FileConflict, Reason: f.conflict})
+			changes = append(changes, plait.FileChange{Path: f.name, Action: plait.FileConflict, Reason: f.conflict})
 		}
 	}
 	for _, dir := range p.dirs {
-		changes = append(changes, Change{Path: dir.name + "/", Action: plait.FileRemove})
+		changes = append(changes, plait.FileChange{Path: dir.name + "/", Action: plait.FileRemove})
 	}
 	return changes
 }

@@ -12,26 +12,6 @@ import (
 	"github.com/plait-run/plait/internal/workspace"
 )
 
-// Change is one thing that a rollback does, or declines to do.
-type Change struct {
-	// Path is relative to the workspace. A directory's ends in a slash.
-	Path   string           `json:"path"`
-	Action plait.FileAction `json:"action"`
-	// Reason explains a conflict.
-	Reason string `json:"reason,omitempty"`
-}
-
-// Report says what a rollback did or would do.
-type Report struct {
-	// Runs are the covered runs that used a writing tool, newest first.
-	Runs    []string `json:"runs"`
-	Changes []Change `json:"changes"`
-	// Untracked names the tools that ran and whose changes are not undone.
-	Untracked      []string `json:"untracked"`
-	Applied        bool     `json:"applied"`
-	AlreadyApplied bool     `json:"already_applied"`
-}
-
 // Request asks to undo a run, its sub-agents, and its session's later runs.
 type Request struct {
 	ID      string
@@ -45,23 +25,24 @@ type Request struct {
 }
 
 // Rollback previews or applies a rollback. One that was interrupted is
-// finished by repeating it; one that finished is never applied again.
-func (l *Log) Rollback(ctx context.Context, r Request) (Report, error) {
+// finished by repeating it; one that finished is never applied again. The
+// report's runs are those that used a writing tool, newest first.
+func (l *Log) Rollback(ctx context.Context, r Request) (plait.Rollback, error) {
 	closed := map[string]bool{}
 	if r.Apply {
 		// Asking about runs is slow, so most of it is done before writers are locked out.
 		if _, err := l.prepare(ctx, r, closed); err != nil {
-			return Report{}, err
+			return plait.Rollback{}, err
 		}
 	}
 	unlock, err := l.lock(ctx)
 	if err != nil {
-		return Report{}, err
+		return plait.Rollback{}, err
 	}
 	defer unlock()
 	s, err := l.prepare(ctx, r, closed)
 	if err != nil {
-		return Report{}, err
+		return plait.Rollback{}, err
 	}
 	report := s.report()
 	if s.finished {
@@ -69,15 +50,15 @@ func (l *Log) Rollback(ctx context.Context, r Request) (Report, error) {
 	}
 	p, err := newPlan(ctx, s.writes, append([]string{l.dir}, r.Forbidden...))
 	if err != nil {
-		return Report{}, err
+		return plait.Rollback{}, err
 	}
 	defer p.close()
 	if r.Apply {
 		if err := p.apply(ctx); err != nil {
-			return Report{}, fmt.Errorf("the rollback stopped part-way; repeat it to finish: %w", err)
+			return plait.Rollback{}, fmt.Errorf("the rollback stopped part-way; repeat it to finish: %w", err)
 		}
 		if err := l.finish(r, s); err != nil {
-			return Report{}, err
+			return plait.Rollback{}, err
 		}
 	}
 	report.Changes, report.Applied = p.changes(), r.Apply
@@ -142,8 +123,8 @@ func newScope(id string, records []*record) (scope, error) {
 	return s, nil
 }
 
-func (s scope) report() Report {
-	report := Report{Runs: []string{}, Changes: []Change{}, Untracked: []string{}, AlreadyApplied: s.finished}
+func (s scope) report() plait.Rollback {
+	report := plait.Rollback{Runs: []string{}, Changes: []plait.FileChange{}, Untracked: []string{}, AlreadyApplied: s.finished}
 	for _, rec := range s.records {
 		if !slices.Contains(report.Runs, rec.ID) {
 			report.Runs = append(report.Runs, rec.ID)

@@ -18,25 +18,25 @@ import (
 
 func TestOneFile(t *testing.T) {
 	type step struct{ who, content string }
-	restore, remove := Change{"f", plait.FileRestore, ""}, Change{"f", plait.FileRemove, ""}
-	changed, between := Change{"f", plait.FileConflict, reasonChanged}, Change{"f", plait.FileConflict, reasonBetween}
+	restore, remove := plait.FileChange{Path: "f", Action: plait.FileRestore}, plait.FileChange{Path: "f", Action: plait.FileRemove}
+	changed, between := plait.FileChange{Path: "f", Action: plait.FileConflict, Reason: reasonChanged}, plait.FileChange{Path: "f", Action: plait.FileConflict, Reason: reasonBetween}
 	for name, c := range map[string]struct {
 		steps   []step
 		want    string
-		changes []Change
+		changes []plait.FileChange
 	}{
-		"created":             {[]step{{"agent", ""}}, deleted, []Change{remove}},
-		"overwritten twice":   {[]step{{"person", "A"}, {"agent", "B"}, {"agent", "C"}}, "A", []Change{restore}},
-		"empty, then deleted": {[]step{{"person", ""}, {"agent", deleted}}, "", []Change{restore}},
+		"created":             {[]step{{"agent", ""}}, deleted, []plait.FileChange{remove}},
+		"overwritten twice":   {[]step{{"person", "A"}, {"agent", "B"}, {"agent", "C"}}, "A", []plait.FileChange{restore}},
+		"empty, then deleted": {[]step{{"person", ""}, {"agent", deleted}}, "", []plait.FileChange{restore}},
 		"no net change":       {[]step{{"person", "A"}, {"agent", "B"}, {"agent", "A"}}, "A", nil},
-		"edited since":        {[]step{{"agent", "B"}, {"person", "P"}}, "P", []Change{changed}},
-		"deleted since":       {[]step{{"person", "A"}, {"agent", "B"}, {"person", deleted}}, deleted, []Change{changed}},
-		"edited between":      {[]step{{"agent", "B"}, {"person", "P"}, {"agent", "C"}}, "P", []Change{restore, between}},
-		"brought back since":  {[]step{{"agent", "B"}, {"agent", deleted}, {"person", "B"}}, "B", []Change{changed}},
-		"recorded, not made":  {[]step{{"person", "A"}, {"agent", "B"}, {"crash", "C"}}, "A", []Change{restore}},
-		"made, not confirmed": {[]step{{"person", "A"}, {"crash", "B"}, {"person", "B"}}, "A", []Change{restore}},
-		"crash, then retried": {[]step{{"crash", "B"}, {"agent", "B"}}, deleted, []Change{remove}},
-		"crash, then edited":  {[]step{{"crash", "B"}, {"person", "P"}}, "P", []Change{changed}},
+		"edited since":        {[]step{{"agent", "B"}, {"person", "P"}}, "P", []plait.FileChange{changed}},
+		"deleted since":       {[]step{{"person", "A"}, {"agent", "B"}, {"person", deleted}}, deleted, []plait.FileChange{changed}},
+		"edited between":      {[]step{{"agent", "B"}, {"person", "P"}, {"agent", "C"}}, "P", []plait.FileChange{restore, between}},
+		"brought back since":  {[]step{{"agent", "B"}, {"agent", deleted}, {"person", "B"}}, "B", []plait.FileChange{changed}},
+		"recorded, not made":  {[]step{{"person", "A"}, {"agent", "B"}, {"crash", "C"}}, "A", []plait.FileChange{restore}},
+		"made, not confirmed": {[]step{{"person", "A"}, {"crash", "B"}, {"person", "B"}}, "A", []plait.FileChange{restore}},
+		"crash, then retried": {[]step{{"crash", "B"}, {"agent", "B"}}, deleted, []plait.FileChange{remove}},
+		"crash, then edited":  {[]step{{"crash", "B"}, {"person", "P"}}, "P", []plait.FileChange{changed}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := newFixture(t)
@@ -51,7 +51,7 @@ func TestOneFile(t *testing.T) {
 					f.person("f", s.content)
 				}
 			}
-			assert.Equal(t, append([]Change{}, c.changes...), f.rollback(run).Changes)
+			assert.Equal(t, append([]plait.FileChange{}, c.changes...), f.rollback(run).Changes)
 			want := tree{"f": c.want}
 			if c.want == deleted {
 				want = tree{}
@@ -74,7 +74,7 @@ func TestModes(t *testing.T) {
 	f.agent(run, "new", "B")
 	require.NoError(t, os.Chmod(filepath.Join(f.dir, "new"), 0o700))
 
-	assert.Equal(t, []Change{{"new", plait.FileConflict, reasonChanged}, {"script", plait.FileRestore, ""}}, f.rollback(run).Changes)
+	assert.Equal(t, []plait.FileChange{{Path: "new", Action: plait.FileConflict, Reason: reasonChanged}, {Path: "script", Action: plait.FileRestore}}, f.rollback(run).Changes)
 	info, err := os.Stat(filepath.Join(f.dir, "script"))
 	require.NoError(t, err)
 	assert.EqualValues(t, 0o751, info.Mode())
@@ -93,7 +93,7 @@ func TestDirectories(t *testing.T) {
 	f.crash(run, "half/f", "agent")
 	f.person("half/.plait-tmp-X", "age")
 
-	assert.Contains(t, f.rollback(run).Changes, Change{Path: "old/a/", Action: plait.FileRemove})
+	assert.Contains(t, f.rollback(run).Changes, plait.FileChange{Path: "old/a/", Action: plait.FileRemove})
 	assert.Equal(t, tree{"old/": "", "swap": "a file", "used/": "", "used/.env": "mine"}, f.tree())
 }
 
@@ -111,7 +111,7 @@ func TestScope(t *testing.T) {
 	}
 	require.NoError(t, f.log.Untracked(earlier, "deploy"))
 
-	want := Report{Runs: []string{"child", "later"}, Changes: []Change{{"sub/f", plait.FileRestore, ""}}, Untracked: []string{"shell"}, Applied: true}
+	want := plait.Rollback{Runs: []string{"child", "later"}, Changes: []plait.FileChange{{Path: "sub/f", Action: plait.FileRestore}}, Untracked: []string{"shell"}, Applied: true}
 	assert.Equal(t, want, f.rollback(asked))
 	assert.Equal(t, tree{"sub/": "", "sub/f": "earlier", "g": "other"}, f.tree())
 

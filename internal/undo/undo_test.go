@@ -48,7 +48,7 @@ func TestProcessesShareTheLog(t *testing.T) {
 		require.NoError(t, worker.Wait())
 	}
 	require.Equal(t, tree{"f": "start" + strings.Repeat("x", 3*appendsPerProcess)}, f.tree())
-	assert.Equal(t, []Change{{"f", plait.FileRestore, ""}}, f.rollback(Run{ID: "top"}).Changes)
+	assert.Equal(t, []plait.FileChange{{Path: "f", Action: plait.FileRestore}}, f.rollback(Run{ID: "top"}).Changes)
 	assert.Equal(t, tree{"f": "start"}, f.tree())
 }
 
@@ -93,7 +93,7 @@ func TestDamagedCopyIsNotRestored(t *testing.T) {
 	f.person("f", "A")
 	f.agent(run, "f", "B")
 	require.NoError(t, os.WriteFile(filepath.Join(f.log.recordDir(run), jsonx.SHA256("A")), []byte("?"), 0o600))
-	assert.Equal(t, []Change{{"f", plait.FileConflict, reasonLost}}, f.rollback(run).Changes)
+	assert.Equal(t, []plait.FileChange{{Path: "f", Action: plait.FileConflict, Reason: reasonLost}}, f.rollback(run).Changes)
 	assert.Equal(t, tree{"f": "B"}, f.tree())
 }
 
