@@ -19,7 +19,7 @@ import (
 
 // inspector reads agent files on this machine, with no Temporal and no state.
 func (a *app) inspector() (*host.Host, error) {
-	h, err := host.New(host.Config{Dir: a.dir, Environ: os.Environ(), Trust: a.trust, Log: zap.NewNop()})
+	h, err := host.New(host.Config{Dir: a.dir, StateDir: a.stateDir(), Environ: os.Environ(), Trust: a.trust, Log: zap.NewNop()})
 	if err == nil {
 		a.later(h.Close)
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"path/filepath"
 	"strings"
 	"time"
 
@@ -13,7 +12,6 @@ import (
 
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/cmd/plait/internal/demo"
-	"github.com/plait-run/plait/internal/blob"
 	"github.com/plait-run/plait/internal/history"
 	"github.com/plait-run/plait/internal/jsonx"
 	"github.com/plait-run/plait/internal/resolve"
@@ -140,9 +138,10 @@ func (b *backend) orphaned(p place) bool {
 // follower is a client that carries a run on if its worker is gone.
 func (b *backend) follower(ctx context.Context, id string, p place) (*starter.Client, error) {
 	if p.open && b.adoptable(p.queue) && !strings.HasPrefix(p.queue, demoPrefix) {
-		if lack := b.lacks(ctx, id); lack != nil && b.orphaned(p) {
+		switch lack := b.lacks(ctx, id); {
+		case lack != nil && b.orphaned(p):
 			return nil, usagef("this command cannot carry the run on, and has left it open: %w", lack)
-		} else if lack != nil {
+		case lack != nil: // follow its worker, but never take over from it
 			return b.starter(p.queue), nil
 		}
 	}
@@ -163,8 +162,7 @@ func (b *backend) lacks(ctx context.Context, id string) *plait.Error {
 	if err != nil {
 		return nil
 	}
-	store := resolve.NewStore(opening.Run.Store, blob.Disk{Dir: filepath.Join(b.stateDir(), "blobs")})
-	agent, err := store.Agent(ctx, opening.Run)
+	agent, err := resolve.NewStore(opening.Run.Store, h.Blobs).Agent(ctx, opening.Run)
 	if err != nil {
 		return nil
 	}
