@@ -196,13 +196,7 @@ func parsePayload(payload json.RawMessage, target any) error {
 	if jsonx.Depth(payload) > plait.MaxDepth {
 		return fmt.Errorf("the payload nests deeper than %d levels", plait.MaxDepth)
 	}
-	err := jsonx.Strict(payload, target)
-	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && wrong.Field == "" {
-		err = errors.New("it must be one JSON object")
-	} else if ok {
-		err = fmt.Errorf("%q must be of type %s, not %s", wrong.Field[strings.LastIndex(wrong.Field, ".")+1:], wrong.Type, wrong.Value)
-	}
-	if err != nil {
+	if err := jsonx.Strict(payload, target); err != nil {
 		return fmt.Errorf("the payload is malformed: %w", err)
 	}
 	return nil

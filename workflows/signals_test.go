@@ -69,9 +69,9 @@ func TestAMistakenCommandChangesNothing(t *testing.T) {
 		result := r.fails(plait.CodeCancelled, func() {
 			r.reaches("waiting waiting waiting")
 			for _, c := range [][3]string{
-				{plait.SignalAnswer, `"yes"`, "must be one JSON object"},
+				{plait.SignalAnswer, `"yes"`, "expected an object but got string"},
 				{plait.SignalAnswer, `{"step":"task-2","aprove":true}`, `unknown field "aprove"`},
-				{plait.SignalAnswer, `{"step":"task-2","approve":"true"}`, `"approve" must be of type bool, not string`},
+				{plait.SignalAnswer, `{"step":"task-2","approve":"true"}`, `in "approve", expected true or false but got string`},
 				{plait.SignalAnswer, `{"approve":true}`, `give "step"`},
 				{plait.SignalAnswer, `{"step":"task-2"}`, `one of "answer" and "approve"`},
 				{plait.SignalAnswer, `{"step":"task-2","answer":"a","approve":true}`, `one of "answer" and "approve"`},

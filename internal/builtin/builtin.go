@@ -87,9 +87,6 @@ func (t tool) checkPresent(arguments json.RawMessage) error {
 func decode[A any](raw json.RawMessage) (A, error) {
 	var arguments A
 	err := jsonx.Strict(raw, &arguments)
-	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		return arguments, fmt.Errorf("argument %s: expected %s but got %s", wrong.Field, wrong.Type, wrong.Value)
-	}
 	return arguments, err
 }
 

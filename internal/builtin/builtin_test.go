@@ -133,7 +133,7 @@ func TestErrors(t *testing.T) {
 	for _, c := range [][3]string{
 		{"llm", `{"prompt":"x"}`, "not a built-in tool that can be called"},
 		{"read_file", `[]`, "JSON object"},
-		{"read_file", `{"path":1}`, "expected string but got number"},
+		{"read_file", `{"path":1}`, "expected a string but got number"},
 		{"read_file", `{"path":"f","mode":1}`, `unknown field "mode"`},
 		{"read_file", `{"path":"none"}`, "does not exist"},
 		{"read_file", `{"path":"."}`, "is a directory"},

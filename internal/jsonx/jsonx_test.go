@@ -2,6 +2,7 @@ package jsonx_test
 
 import (
 	"encoding/json"
+	"net/netip"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -20,7 +21,7 @@ func TestStrict(t *testing.T) {
 	for source, problem := range map[string]string{
 		` {"a":1} `:   "",
 		`{"b":1}`:     `unknown field "b"`,
-		`{"a":"1"}`:   "cannot unmarshal string",
+		`{"a":"1"}`:   "expected an integer but got string",
 		`{"a":1} {}`:  "unexpected text",
 		`{"a":1}]`:    "unexpected text",
 		`{"a":1} etc`: "unexpected text",
@@ -90,5 +91,30 @@ func TestNormalSpellsAStringOneWay(t *testing.T) {
 		normal, err := jsonx.Normal([]byte(written))
 		require.NoError(t, err)
 		require.Equal(t, want, string(normal))
+	}
+}
+
+func TestAMismatchNamesNoGoType(t *testing.T) {
+	type Embedded struct {
+		Flag *bool `json:"flag"`
+	}
+	for source, want := range map[string]string{
+		`[]`:                  "expected an object but got array",
+		`{"flag":"true"}`:     `in "flag", expected true or false but got string`,
+		`{"names":"a"}`:       `in "names", expected an array but got string`,
+		`{"names":[1]}`:       `in "names", expected a string but got number`,
+		`{"host":1}`:          `in "host", expected a string but got number`,
+		`{"sizes":[]}`:        `in "sizes", expected an object but got array`,
+		`{"sizes":{"a":"1"}}`: `in "sizes", expected a number but got string`,
+		`{"count":-1}`:        `in "count", expected an integer of 0 or more but got number -1`,
+	} {
+		var target struct {
+			Embedded
+			Names []string           `json:"names"`
+			Host  netip.Addr         `json:"host"`
+			Sizes map[string]float64 `json:"sizes"`
+			Count uint               `json:"count"`
+		}
+		require.EqualError(t, jsonx.Strict([]byte(source), &target), want, source)
 	}
 }

@@ -48,12 +48,8 @@ func ParseRequest(raw json.RawMessage) (plait.Request, error) {
 	if err := knownFields(raw, reflect.TypeFor[plait.Request](), ""); err != nil {
 		return request, err
 	}
-	if err := json.Unmarshal(raw, &request); err != nil {
-		if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-			kind := strings.Replace(wrong.Type.Kind().String(), "struct", "object", 1)
-			return request, invalid("%q must be of type %s, not %s", wrong.Field, kind, wrong.Value)
-		}
-		return request, invalid("the request is not valid JSON: %v", err)
+	if err := jsonx.Strict(raw, &request); err != nil {
+		return request, invalid("the request is malformed: %v", err)
 	}
 	return request, CheckRequest(request)
 }
