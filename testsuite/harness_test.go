@@ -48,6 +48,15 @@ func project(t *testing.T, agents map[string]string) string {
 	return dir
 }
 
+func TestAToolIsNamedInAnyScript(t *testing.T) {
+	for _, name := range []string{"查询订单", "заказ", "prüfe_größe"} {
+		tool := testsuite.NewTool(name, plait.EffectRead, "id").Returns("found")
+		result := succeed(t, testsuite.Harness{Model: script("1. " + name + "(7)"), Fakes: []plait.Tool{tool}}, question)
+		require.Equal(t, name, result.Tasks[0].ToolName)
+		require.Len(t, tool.Calls(), 1)
+	}
+}
+
 func TestAReadStartsWhileThePlanStreams(t *testing.T) {
 	called := make(chan struct{})
 	search := testsuite.NewTool("search", plait.EffectRead, "query").Does(func(context.Context, json.RawMessage) (any, error) {

@@ -1,14 +1,17 @@
 package mcptools
 
-import "strings"
+import (
+	"strings"
+	"unicode"
+)
 
-// Alias is a name for a tool that a plan can call. ASCII letters, digits, "_",
-// "." and "-" stay, and anything else becomes "_". It is never empty, never
-// starts with a digit, dot or hyphen, and never ends with a dot. Two names may
-// share an alias.
+// Alias is a name for a tool that a plan can call. Letters and digits of any
+// script, "_", "." and "-" stay, and anything else becomes "_". It is never
+// empty, never starts with 0 to 9, a dot or a hyphen, and never ends with a dot.
+// Two names may share an alias.
 func Alias(name string) string {
 	alias := strings.Map(func(r rune) rune {
-		if 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9' || r == '.' || r == '-' {
+		if unicode.IsLetter(r) || unicode.IsDigit(r) || r == '.' || r == '-' {
 			return r
 		}
 		return '_'

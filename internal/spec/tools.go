@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/schema"
@@ -101,7 +102,7 @@ func uniqueNames(offers []Offer) []string {
 
 func identifier(name string) string {
 	clean := strings.Map(func(r rune) rune {
-		if r == '_' || r >= '0' && r <= '9' || r >= 'a' && r <= 'z' || r >= 'A' && r <= 'Z' {
+		if unicode.IsLetter(r) || unicode.IsDigit(r) {
 			return r
 		}
 		return '_'
