@@ -76,8 +76,8 @@ func (l lease) take(ctx context.Context, model, override string) (turns []plait.
 		} else if record.Pinned && record.Model != override {
 			return nil, spec.Errorf(plait.CodeSessionChanged, "the model of session %q changed during admission; send the request again with a new id", name)
 		}
-		record.Model, record.Holder = model, l.holder()
-		turns, founded = record.Turns, record.Founder == l.holder()
+		record.Model, turns = model, record.Claim(l.holder())
+		founded = record.Unused()
 		return record, nil
 	})
 	return turns, founded, err
@@ -90,7 +90,7 @@ func (h *Host) Remember(ctx context.Context, name, id string, turn *plait.Turn) 
 		case record == nil || record.Holder.ID != id:
 		case turn != nil:
 			record.Remember(*turn)
-		case record.Founder == record.Holder:
+		case record.Unused():
 			return nil, nil
 		}
 		return record, nil

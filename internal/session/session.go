@@ -49,19 +49,36 @@ type Record struct {
 	// Pinned means that a person chose Model, so it overrides the agent's.
 	Pinned bool   `json:"pinned,omitempty"`
 	Holder Holder `json:"holder"`
+	// Answered means that the last turn is the holder's.
+	Answered bool `json:"answered,omitempty"`
 	// Founder is the run that made the session.
 	Founder Holder `json:"founder"`
 	// EncodedTurns takes the place of Turns on disk when the store has a codec.
 	EncodedTurns []byte `json:"encoded_turns,omitempty"`
 }
 
-// Remember adds a turn once, and forgets what no longer fits.
-func (r *Record) Remember(turn plait.Turn) {
-	if n := len(r.Turns); n > 0 && r.Turns[n-1].RequestID == turn.RequestID && r.Turns[n-1].At.Equal(turn.At) {
-		return
+// Claim gives the session to a run, and returns the turns before that run's own.
+// A run that Temporal has reset claims it a second time.
+func (r *Record) Claim(holder Holder) []plait.Turn {
+	r.Answered = r.Answered && r.Holder == holder
+	r.Holder = holder
+	return r.earlier()
+}
+
+// Unused reports whether the holder made the session, and nothing has been said in it.
+func (r *Record) Unused() bool { return r.Founder == r.Holder && len(r.Turns) == 0 }
+
+func (r *Record) earlier() []plait.Turn {
+	if r.Answered && len(r.Turns) > 0 {
+		return r.Turns[:len(r.Turns)-1]
 	}
+	return r.Turns
+}
+
+// Remember sets the holder's one turn, and forgets what no longer fits.
+func (r *Record) Remember(turn plait.Turn) {
 	turn.Question, turn.Answer = text.Clip(turn.Question, questionBytes), text.Clip(turn.Answer, answerBytes)
-	r.Turns = append(r.Turns, turn)
+	r.Turns, r.Answered = append(r.earlier(), turn), true
 	first, size := len(r.Turns), 0
 	for first > max(0, len(r.Turns)-maxTurns) {
 		if size += len(r.Turns[first-1].Question) + len(r.Turns[first-1].Answer); size > memoryBytes {

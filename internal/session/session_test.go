@@ -23,6 +23,7 @@ func TestMemoryIsBounded(t *testing.T) {
 	for size, kept := range map[int]int{10: 20, 1000: 12, 1 << 20: 4} {
 		var record session.Record
 		for i := range 30 {
+			record.Claim(session.Holder{ID: fmt.Sprint(i)})
 			record.Remember(plait.Turn{RequestID: fmt.Sprint(i), Question: strings.Repeat("q", size), Answer: strings.Repeat("a", size)})
 		}
 		require.Len(t, record.Turns, kept, size)
@@ -30,17 +31,25 @@ func TestMemoryIsBounded(t *testing.T) {
 	}
 }
 
-func TestATurnIsRememberedOnce(t *testing.T) {
-	var record session.Record
-	for _, second := range []int64{1, 1, 2} { // the last is a new run with the same id
-		record.Remember(plait.Turn{RequestID: "a", At: time.Unix(second, 0)})
-	}
-	require.Len(t, record.Turns, 2)
+func TestARunHasOneTurn(t *testing.T) {
+	first, second := session.Holder{ID: "a", Execution: "1"}, session.Holder{ID: "a", Execution: "2"}
+	record := session.Record{Founder: first}
+	require.Empty(t, record.Claim(first))
+	require.True(t, record.Unused())
+	record.Remember(plait.Turn{Answer: "old"})
+	require.Empty(t, record.Claim(first), "a reset run does not see its own answer")
+	require.False(t, record.Unused())
+	record.Remember(plait.Turn{Answer: "new"})
+	require.Equal(t, []plait.Turn{{Answer: "new"}}, record.Claim(second))
+	record.Remember(plait.Turn{Answer: "next"})
+	record.Remember(plait.Turn{Answer: "next"}) // a retried activity
+	require.Equal(t, []plait.Turn{{Answer: "new"}, {Answer: "next"}}, record.Turns)
 }
 
 func addTurn(id string) func(*session.Record) (*session.Record, error) {
 	return func(record *session.Record) (*session.Record, error) {
 		record = cmp.Or(record, new(session.Record))
+		record.Claim(session.Holder{ID: id})
 		record.Remember(plait.Turn{RequestID: id})
 		return record, nil
 	}

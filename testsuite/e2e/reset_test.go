@@ -11,6 +11,7 @@ import (
 	"go.temporal.io/sdk/client"
 
 	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/testsuite/internal/rig"
 )
 
 // reset takes a run back to its nth workflow task, counting from 1.
@@ -67,4 +68,19 @@ func TestResetRunStillHoldsItsSession(t *testing.T) {
 	p.answer(id, "task-1", "yes")
 	succeeded(t, p.wait(id))
 	assert.Len(t, printed[plait.Session](p, "session", "show", "s").Turns, 1)
+}
+
+func TestResetReplacesTheRunsTurn(t *testing.T) {
+	t.Parallel()
+	p := served(t)
+	p.Script("joiner", rig.Finish("Porto"), rig.Finish("Braga"), rig.Finish("Lisbon"))
+	id := succeeded(t, p.run(inSession("s", ask()))).RequestID
+	for _, nth := range []int{2, 1} {
+		p.reset(id, nth)
+		answer := succeeded(t, p.wait(id)).FinalAnswer
+		turns := printed[plait.Session](p, "session", "show", "s").Turns
+		require.Len(t, turns, 1)
+		assert.Equal(t, answer, turns[0].Answer)
+	}
+	assert.NotContains(t, lastPrompt(p, "planner"), "Braga")
 }
