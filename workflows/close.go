@@ -65,14 +65,23 @@ func (r *run) abandon(ctx workflow.Context) {
 		}
 		j.dropped = true // so that a late reply changes nothing
 	}
+	var failed []int
 	for _, node := range r.Graph.Tasks[r.Graph.FirstTask:] {
-		if t := r.Tasks[node.ID]; !node.State.Done() && len(t.Elements) > 0 {
+		t := r.Tasks[node.ID]
+		if node.State.Done() {
+			continue
+		}
+		if len(t.Elements) > 0 {
 			if err := r.gatherList(ctx, t); err != nil {
 				r.warn("a loop's partial list was not kept: " + coded(err).Message)
 			}
 		}
+		if node.Lost && r.ending.code == plait.CodeTaskFailed {
+			t.failWithElement()
+			failed = append(failed, t.ID)
+		}
 	}
-	r.Graph.Cancel()
+	r.Graph.Cancel(failed...)
 }
 
 // remember adds the answer to the session, or undoes a rejected run's claim on it.

@@ -68,6 +68,7 @@ func TestFailFastStopsOtherBranches(t *testing.T) {
 	})
 	result := r.fails(plait.CodeTaskFailed, func() { slow.reached(1); failing.release() })
 	require.Contains(t, result.Message, "task-2.1 failed (tool_error): no such row")
+	require.Equal(t, "cancelled failed:tool_error", states(result))
 	require.Equal(t, plait.QueueClosed, call(t, result, "task-1").CancellationReason)
 	require.Empty(t, r.model.Requests(plait.RoleJoiner))
 }

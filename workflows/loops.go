@@ -36,6 +36,16 @@ func (r *run) elementFailed(t *task, j *job, abandoned []int) {
 	}
 }
 
+// failWithElement makes a loop's first failure its own, as fail_fast does.
+func (t *task) failWithElement() {
+	for _, failure := range t.Counts.Failures {
+		if failure.FailureCode != "" {
+			t.Code, t.Message = failure.FailureCode, protocol.Inline(failure.Message)
+			return
+		}
+	}
+}
+
 // gatherList makes a loop's list from the elements that have ended.
 func (r *run) gatherList(ctx workflow.Context, t *task) error {
 	elements, err := pack(ctx, r, t.Elements)

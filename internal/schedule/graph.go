@@ -162,10 +162,14 @@ func (g *Graph) Failed() bool {
 	return slices.ContainsFunc(g.Tasks[g.FirstTask:], func(t *Task) bool { return t.State == plait.TaskFailed || t.Lost })
 }
 
-// Cancel ends every open task.
-func (g *Graph) Cancel() {
+// Cancel ends every open task, as cancelled unless its id is among the failed.
+func (g *Graph) Cancel(failed ...int) {
 	for _, t := range g.Tasks[g.FirstTask:] {
-		if !t.State.Done() {
+		switch {
+		case t.State.Done():
+		case slices.Contains(failed, t.ID):
+			g.set(t, plait.TaskFailed)
+		default:
 			g.set(t, plait.TaskCancelled)
 		}
 	}
