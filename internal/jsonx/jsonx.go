@@ -29,7 +29,7 @@ func decode(data []byte, target any, strict bool) error {
 		decoder.DisallowUnknownFields()
 	}
 	if err := decoder.Decode(target); err != nil {
-		return explain(err)
+		return explain(err, target)
 	}
 	if _, err := decoder.Token(); !errors.Is(err, io.EOF) {
 		return errors.New("unexpected text after the JSON value")

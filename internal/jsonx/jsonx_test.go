@@ -99,14 +99,15 @@ func TestAMismatchNamesNoGoType(t *testing.T) {
 		Flag *bool `json:"flag"`
 	}
 	for source, want := range map[string]string{
-		`[]`:                  "expected an object but got array",
-		`{"flag":"true"}`:     `in "flag", expected true or false but got string`,
-		`{"names":"a"}`:       `in "names", expected an array but got string`,
-		`{"names":[1]}`:       `in "names", expected a string but got number`,
-		`{"host":1}`:          `in "host", expected a string but got number`,
-		`{"sizes":[]}`:        `in "sizes", expected an object but got array`,
-		`{"sizes":{"a":"1"}}`: `in "sizes", expected a number but got string`,
-		`{"count":-1}`:        `in "count", expected an integer of 0 or more but got number -1`,
+		`[]`:                   "expected an object but got array",
+		`{"flag":"true"}`:      `in "flag", expected true or false but got string`,
+		`{"rows":[{"n":"1"}]}`: `in "rows.n", expected an integer but got string`,
+		`{"names":"a"}`:        `in "names", expected an array but got string`,
+		`{"names":[1]}`:        `in "names", expected a string but got number`,
+		`{"host":1}`:           `in "host", expected a string but got number`,
+		`{"sizes":[]}`:         `in "sizes", expected an object but got array`,
+		`{"sizes":{"a":"1"}}`:  `in "sizes", expected a number but got string`,
+		`{"count":-1}`:         `in "count", expected an integer of 0 or more but got number -1`,
 	} {
 		var target struct {
 			Embedded
@@ -114,6 +115,9 @@ func TestAMismatchNamesNoGoType(t *testing.T) {
 			Host  netip.Addr         `json:"host"`
 			Sizes map[string]float64 `json:"sizes"`
 			Count uint               `json:"count"`
+			Rows  []struct {
+				N int `json:"n"`
+			} `json:"rows"`
 		}
 		require.EqualError(t, jsonx.Strict([]byte(source), &target), want, source)
 	}

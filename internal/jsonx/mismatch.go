@@ -11,16 +11,28 @@ import (
 
 // explain restates a type mismatch in JSON's terms, as its reader may be a
 // model or the user of another language. Other errors pass unchanged.
-func explain(err error) error {
+func explain(err error, target any) error {
 	wrong, ok := errors.AsType[*json.UnmarshalTypeError](err)
 	if !ok {
 		return err
 	}
-	// The path before the last key names embedded Go structs too.
-	if key := wrong.Field[strings.LastIndex(wrong.Field, ".")+1:]; key != "" {
-		return fmt.Errorf("in %q, expected %s but got %s", key, kind(wrong.Type), wrong.Value)
+	if wrong.Field == "" {
+		return fmt.Errorf("expected %s but got %s", kind(wrong.Type), wrong.Value)
 	}
-	return fmt.Errorf("expected %s but got %s", kind(wrong.Type), wrong.Value)
+	return fmt.Errorf("in %q, expected %s but got %s", keys(wrong.Field, reflect.TypeOf(target)), kind(wrong.Type), wrong.Value)
+}
+
+// keys cuts from a path the structs that t embeds, which the decoder names and the JSON does not.
+func keys(path string, t reflect.Type) string {
+	for t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	if first, rest, nested := strings.Cut(path, "."); nested && t.Kind() == reflect.Struct {
+		if field, _ := t.FieldByName(first); field.Anonymous {
+			return keys(rest, field.Type)
+		}
+	}
+	return path
 }
 
 func kind(t reflect.Type) string {

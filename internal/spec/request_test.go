@@ -36,7 +36,7 @@ func TestParseRequest(t *testing.T) {
 		{`{"input":"q","controls":{"max_task":1}}`, `did you mean "controls.max_tasks"?`},
 		{`{"input":7}`, `in "input", expected a string but got number`},
 		{`{"input":"q","controls":[]}`, `in "controls", expected an object but got array`},
-		{`{"input":"q","controls":{"max_tasks":1.5}}`, `in "max_tasks", expected an integer but got number 1.5`},
+		{`{"input":"q","controls":{"max_tasks":1.5}}`, `in "controls.max_tasks", expected an integer but got number 1.5`},
 		{`{"input":"q","controls":{"max_tasks":10001}}`, "must be from 1 to 10000"},
 		{`{"input":"q","controls":{"concurrency":0}}`, "must be from 1 to 1000"},
 		{`{"input":"q","controls":{"timeout_seconds":-1}}`, "must be from 0"},
