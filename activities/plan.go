@@ -36,8 +36,11 @@ func (a *activities) plan(ctx context.Context, t *attempt, input protocol.PlanIn
 		read: func(reply string) (*plan.Defect, error) {
 			stream := sender.close()
 			parsed, defect := parser.Close()
-			if reply != streamed.String() { // it held a secret
+			redacted := reply != streamed.String()
+			if redacted {
 				parsed, defect = plan.Parse(reply, env)
+			}
+			if redacted || parser.Restarted() { // the steps that were sent are not this plan's
 				stream = newStream()
 			}
 			if defect != nil {

@@ -31,6 +31,18 @@ func TestOnlyReadsStartWhileThePlanStreams(t *testing.T) {
 	require.Equal(t, "1 1", sent(r.get))
 }
 
+func TestReasoningThatEndsOnTheLastLineIsDropped(t *testing.T) {
+	r := newRig(t)
+	midway := r.draft(testsuite.Text(`No.</think>1. get("meant")`), `1. put("never")`)
+	result := r.succeeds(func() {
+		r.reaches("planned")
+		midway.release()
+	})
+	require.Empty(t, r.put.Calls())
+	require.Equal(t, `"meant"`, sent(r.get))
+	require.Equal(t, "completed", states(result))
+}
+
 func TestADroppedDraftsFinishedReadsAreReused(t *testing.T) {
 	second := lines(`1. get("slow")`, `2. get("new")`, `3. get("done")`)
 	for name, rest := range map[string]testsuite.Reply{

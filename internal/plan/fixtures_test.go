@@ -70,6 +70,9 @@ func stream(text string, e plan.Env, size func() int) ([]plan.Step, plan.Plan, *
 		steps, text = append(steps, progress.Steps...), text[n:]
 	}
 	p, defect := s.Close()
+	if s.Restarted() {
+		steps = nil
+	}
 	return steps, p, defect
 }
 

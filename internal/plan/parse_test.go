@@ -134,6 +134,7 @@ func TestStepsComeAsTheirLinesEnd(t *testing.T) {
 	p, defect := s.Close()
 	require.Nil(t, defect)
 	assert.Equal(t, "1. open()\n", p.Text)
+	assert.False(t, s.Restarted(), "Write has reported that restart")
 }
 
 func TestNestingUpToTheLimit(t *testing.T) {

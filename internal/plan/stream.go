@@ -56,8 +56,8 @@ func (s *Stream) Write(chunk string) Progress {
 	return progress
 }
 
-// Close says that the reply ended cleanly. The plan holds every step, those
-// that Write returned first.
+// Close says that the reply ended cleanly. The plan holds every step: first
+// those that Write returned, unless [Stream.Restarted] then says otherwise.
 func (s *Stream) Close() (Plan, *Defect) {
 	if len(s.partial) > 0 {
 		s.endLine()
@@ -76,6 +76,9 @@ func (s *Stream) Close() (Plan, *Defect) {
 	}
 	return Plan{}, newDefect(code, s.lines.String(), found...)
 }
+
+// Restarted is [Progress.Restart] for Close, which reads a last line that has no end.
+func (s *Stream) Restarted() bool { return s.restart }
 
 func (s *Stream) endLine() {
 	s.lines.WriteString(strings.ToValidUTF8(strings.TrimSuffix(string(s.partial), "\r"), "\uFFFD"))
