@@ -17,19 +17,22 @@ import (
 
 const module = "github.com/plait-run/plait"
 
-// pure is the logic with no clock, I/O or Temporal, and the helpers under it.
-var pure = []string{"internal/jsonx", "internal/text", "internal/schema", "internal/plan", "internal/schedule", "internal/retry", "internal/prompt"}
+// pure is the logic with no clock, I/O or Temporal.
+var pure = []string{"internal/base", "internal/lang", "internal/engine"}
 
-// rows is the layout. A package imports only from its own row and those above.
-var rows = [][]string{
-	{"."}, pure, {"internal"}, {"workflows"}, {"activities"}, {"worker"}, {"starter"}, {"testsuite"}, {"replays"}, {"cmd"}, {"examples"},
+// rows is the layout. A package imports only from its own group and those before it.
+var rows = []string{
+	".", "internal/base", "internal/lang", "internal/engine", "workflows",
+	"internal/sys", "internal/store", "internal/model", "internal/tool", "internal/agent", "internal/runtime",
+	"activities", "worker", "starter", "testsuite", "replays",
+	"internal/view", "internal/eval", "internal/serve", "cmd", "examples",
 }
 
-func row(dir string) int {
-	return slices.IndexFunc(rows, func(prefixes []string) bool {
-		return slices.ContainsFunc(prefixes, func(p string) bool { return dir == p || strings.HasPrefix(dir, p+"/") })
-	})
+func within(dir string) func(group string) bool {
+	return func(group string) bool { return dir == group || strings.HasPrefix(dir, group+"/") }
 }
+
+func row(dir string) int { return slices.IndexFunc(rows, within(dir)) }
 
 // imports maps each package's directory to what it imports outside its tests.
 // Our own packages appear as their directories, after "./".
@@ -56,7 +59,7 @@ func imports(t *testing.T) map[string][]string {
 		}
 		return nil
 	}))
-	require.Contains(t, all["workflows"], "./internal/schedule", "the walk missed the code")
+	require.Contains(t, all["workflows"], "./internal/engine/schedule", "the walk missed the code")
 	return all
 }
 
@@ -95,10 +98,14 @@ func TestTheRootNeedsOnlyTheStandardLibrary(t *testing.T) {
 func TestPureLogicAndWorkflowsReachNoIO(t *testing.T) {
 	all := imports(t)
 	banned := []string{"os", "os/exec", "net", "net/http", "io/fs", "syscall", "math/rand", "math/rand/v2", "crypto/rand", "go.temporal.io/sdk/client"}
-	for _, dir := range append([]string{"workflows"}, pure...) {
+	for dir := range all {
+		if dir != "workflows" && !slices.ContainsFunc(pure, within(dir)) {
+			continue
+		}
 		for _, imported := range reach(all, dir) {
 			assert.NotContains(t, banned, imported, "reached from %s", dir)
-			assert.False(t, dir != "workflows" && strings.HasPrefix(imported, "go.temporal.io/"), "%s reaches %s", dir, imported)
+			speaks := dir == "workflows" || dir == "internal/engine/protocol" // its payloads are Temporal's
+			assert.False(t, !speaks && strings.HasPrefix(imported, "go.temporal.io/"), "%s reaches %s", dir, imported)
 		}
 	}
 }
@@ -107,7 +114,7 @@ func TestOnlyTheCLILinksTheServer(t *testing.T) {
 	all := imports(t)
 	for dir := range all {
 		links := slices.ContainsFunc(reach(all, dir), func(imported string) bool { return strings.HasPrefix(imported, "go.temporal.io/server") })
-		may := dir == "cmd/plait" || dir == "internal/embedded" || strings.HasPrefix(dir, "testsuite/interop/")
+		may := dir == "cmd/plait" || dir == "internal/serve/embedded" || strings.HasPrefix(dir, "testsuite/interop/")
 		assert.True(t, may || !links, "%s links the Temporal server", dir)
 	}
 }

@@ -35,6 +35,9 @@ type ModelRequest struct {
 	// MaxTokens and Temperature are unset unless the agent sets them.
 	MaxTokens   int
 	Temperature *float64
+	// Grammar is GBNF, starting at root, for the replies that Plait can use. It
+	// may be empty, and a model may ignore it: the reply is checked either way.
+	Grammar string
 
 	Role      Role
 	RequestID string

@@ -10,13 +10,13 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/plait-run/plait"
-	"github.com/plait-run/plait/internal/jsonx"
-	"github.com/plait-run/plait/internal/plan"
-	"github.com/plait-run/plait/internal/protocol"
-	"github.com/plait-run/plait/internal/resolve"
-	"github.com/plait-run/plait/internal/spec"
-	"github.com/plait-run/plait/internal/text"
-	"github.com/plait-run/plait/internal/world"
+	"github.com/plait-run/plait/internal/base/jsonx"
+	"github.com/plait-run/plait/internal/base/text"
+	"github.com/plait-run/plait/internal/engine/protocol"
+	"github.com/plait-run/plait/internal/engine/spec"
+	"github.com/plait-run/plait/internal/lang/plan"
+	"github.com/plait-run/plait/internal/runtime/resolve"
+	"github.com/plait-run/plait/internal/runtime/world"
 )
 
 // recordBytes bounds the copy of the agent in history. The store has all of it.

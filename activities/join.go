@@ -5,10 +5,10 @@ import (
 	"encoding/json"
 
 	"github.com/plait-run/plait"
-	"github.com/plait-run/plait/internal/jsonx"
-	"github.com/plait-run/plait/internal/plan"
-	"github.com/plait-run/plait/internal/protocol"
-	"github.com/plait-run/plait/internal/schema"
+	"github.com/plait-run/plait/internal/base/jsonx"
+	"github.com/plait-run/plait/internal/engine/protocol"
+	"github.com/plait-run/plait/internal/lang/plan"
+	"github.com/plait-run/plait/internal/lang/schema"
 )
 
 // join is the Join activity.

@@ -9,14 +9,14 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/plait-run/plait"
-	"github.com/plait-run/plait/internal/modelcall"
-	"github.com/plait-run/plait/internal/plan"
-	"github.com/plait-run/plait/internal/prompt"
-	"github.com/plait-run/plait/internal/protocol"
-	"github.com/plait-run/plait/internal/spec"
-	"github.com/plait-run/plait/internal/telemetry"
-	"github.com/plait-run/plait/internal/text"
-	"github.com/plait-run/plait/internal/world"
+	"github.com/plait-run/plait/internal/base/text"
+	"github.com/plait-run/plait/internal/engine/protocol"
+	"github.com/plait-run/plait/internal/engine/spec"
+	"github.com/plait-run/plait/internal/lang/plan"
+	"github.com/plait-run/plait/internal/lang/prompt"
+	"github.com/plait-run/plait/internal/model/modelcall"
+	"github.com/plait-run/plait/internal/runtime/telemetry"
+	"github.com/plait-run/plait/internal/runtime/world"
 )
 
 // question is one call to a model.

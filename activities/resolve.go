@@ -6,12 +6,12 @@ import (
 	"fmt"
 
 	"github.com/plait-run/plait"
-	"github.com/plait-run/plait/internal/jsonx"
-	"github.com/plait-run/plait/internal/protocol"
-	"github.com/plait-run/plait/internal/resolve"
-	"github.com/plait-run/plait/internal/spec"
-	"github.com/plait-run/plait/internal/text"
-	"github.com/plait-run/plait/internal/world"
+	"github.com/plait-run/plait/internal/base/jsonx"
+	"github.com/plait-run/plait/internal/base/text"
+	"github.com/plait-run/plait/internal/engine/protocol"
+	"github.com/plait-run/plait/internal/engine/spec"
+	"github.com/plait-run/plait/internal/runtime/resolve"
+	"github.com/plait-run/plait/internal/runtime/world"
 )
 
 const (

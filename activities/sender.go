@@ -9,8 +9,8 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/plait-run/plait/internal/plan"
-	"github.com/plait-run/plait/internal/protocol"
+	"github.com/plait-run/plait/internal/engine/protocol"
+	"github.com/plait-run/plait/internal/lang/plan"
 )
 
 const (

@@ -6,9 +6,9 @@ import (
 	"fmt"
 
 	"github.com/plait-run/plait"
-	"github.com/plait-run/plait/internal/jsonx"
-	"github.com/plait-run/plait/internal/protocol"
-	"github.com/plait-run/plait/internal/resolve"
+	"github.com/plait-run/plait/internal/base/jsonx"
+	"github.com/plait-run/plait/internal/engine/protocol"
+	"github.com/plait-run/plait/internal/runtime/resolve"
 )
 
 // maxListBytes bounds a loop's list, which is built in memory.

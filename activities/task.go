@@ -12,15 +12,15 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/plait-run/plait"
-	"github.com/plait-run/plait/internal/jsonx"
-	"github.com/plait-run/plait/internal/plan"
-	"github.com/plait-run/plait/internal/prompt"
-	"github.com/plait-run/plait/internal/protocol"
-	"github.com/plait-run/plait/internal/resolve"
-	"github.com/plait-run/plait/internal/retry"
-	"github.com/plait-run/plait/internal/spec"
-	"github.com/plait-run/plait/internal/telemetry"
-	"github.com/plait-run/plait/internal/world"
+	"github.com/plait-run/plait/internal/base/jsonx"
+	"github.com/plait-run/plait/internal/engine/protocol"
+	"github.com/plait-run/plait/internal/engine/retry"
+	"github.com/plait-run/plait/internal/engine/spec"
+	"github.com/plait-run/plait/internal/lang/plan"
+	"github.com/plait-run/plait/internal/lang/prompt"
+	"github.com/plait-run/plait/internal/runtime/resolve"
+	"github.com/plait-run/plait/internal/runtime/telemetry"
+	"github.com/plait-run/plait/internal/runtime/world"
 )
 
 // errorBytes bounds a tool's error message.

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/plait-run/plait"
-	"github.com/plait-run/plait/internal/protocol"
+	"github.com/plait-run/plait/internal/engine/protocol"
 )
 
 // hook runs one of an agent's hooks, and returns a warning if it fails.

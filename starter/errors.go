@@ -7,7 +7,7 @@ import (
 
 	"go.temporal.io/api/serviceerror"
 
-	"github.com/plait-run/plait/internal/history"
+	"github.com/plait-run/plait/internal/runtime/history"
 )
 
 // Test for these with errors.Is. The error that wraps one has the details.

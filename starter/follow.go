@@ -10,8 +10,8 @@ import (
 	enumspb "go.temporal.io/api/enums/v1"
 
 	"github.com/plait-run/plait"
-	"github.com/plait-run/plait/internal/history"
-	"github.com/plait-run/plait/internal/protocol"
+	"github.com/plait-run/plait/internal/engine/protocol"
+	"github.com/plait-run/plait/internal/runtime/history"
 )
 
 // Wait returns a run's whole result once it has ended. A failed or cancelled

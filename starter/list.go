@@ -10,8 +10,8 @@ import (
 	"go.temporal.io/api/workflowservice/v1"
 
 	"github.com/plait-run/plait"
-	"github.com/plait-run/plait/internal/history"
-	"github.com/plait-run/plait/internal/text"
+	"github.com/plait-run/plait/internal/base/text"
+	"github.com/plait-run/plait/internal/runtime/history"
 )
 
 // Listing is one line of [Client.List].

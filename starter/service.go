@@ -12,7 +12,7 @@ import (
 	"go.temporal.io/sdk/temporal"
 
 	"github.com/plait-run/plait"
-	"github.com/plait-run/plait/internal/protocol"
+	"github.com/plait-run/plait/internal/engine/protocol"
 )
 
 // RollbackOptions configure [Client.Rollback].

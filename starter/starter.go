@@ -18,10 +18,10 @@ import (
 	"go.temporal.io/sdk/converter"
 
 	"github.com/plait-run/plait"
-	"github.com/plait-run/plait/internal/history"
-	"github.com/plait-run/plait/internal/jsonx"
-	"github.com/plait-run/plait/internal/protocol"
-	"github.com/plait-run/plait/internal/spec"
+	"github.com/plait-run/plait/internal/base/jsonx"
+	"github.com/plait-run/plait/internal/engine/protocol"
+	"github.com/plait-run/plait/internal/engine/spec"
+	"github.com/plait-run/plait/internal/runtime/history"
 )
 
 // Options configure a [Client].

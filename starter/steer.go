@@ -9,9 +9,9 @@ import (
 	"go.temporal.io/sdk/temporal"
 
 	"github.com/plait-run/plait"
-	"github.com/plait-run/plait/internal/history"
-	"github.com/plait-run/plait/internal/jsonx"
-	"github.com/plait-run/plait/internal/protocol"
+	"github.com/plait-run/plait/internal/base/jsonx"
+	"github.com/plait-run/plait/internal/engine/protocol"
+	"github.com/plait-run/plait/internal/runtime/history"
 )
 
 // Answer settles a question or an approval. Set AskID to that of the ask that

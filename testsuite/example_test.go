@@ -85,7 +85,7 @@ func ExampleModel_Queue() {
 }
 
 func ExampleReplay() {
-	frozen, err := os.ReadFile("../internal/recording/testdata/v1.json") // from plait freeze
+	frozen, err := os.ReadFile("../internal/runtime/recording/testdata/v1.json") // from plait freeze
 	if err != nil {
 		log.Fatal(err)
 	}

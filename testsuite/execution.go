@@ -18,8 +18,8 @@ import (
 
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/activities"
-	"github.com/plait-run/plait/internal/protocol"
-	"github.com/plait-run/plait/internal/world"
+	"github.com/plait-run/plait/internal/engine/protocol"
+	"github.com/plait-run/plait/internal/runtime/world"
 	"github.com/plait-run/plait/workflows"
 )
 

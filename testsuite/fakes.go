@@ -8,12 +8,12 @@ import (
 	"strings"
 
 	"github.com/plait-run/plait"
-	"github.com/plait-run/plait/internal/agentfile"
-	"github.com/plait-run/plait/internal/builtin"
-	"github.com/plait-run/plait/internal/host"
-	"github.com/plait-run/plait/internal/provider"
-	"github.com/plait-run/plait/internal/spec"
-	"github.com/plait-run/plait/internal/world"
+	"github.com/plait-run/plait/internal/agent/agentfile"
+	"github.com/plait-run/plait/internal/engine/spec"
+	"github.com/plait-run/plait/internal/model/provider"
+	"github.com/plait-run/plait/internal/runtime/host"
+	"github.com/plait-run/plait/internal/runtime/world"
+	"github.com/plait-run/plait/internal/tool/builtin"
 )
 
 // cast is the agents that a request can reach: its own and the sub-agents below.

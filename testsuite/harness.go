@@ -18,11 +18,11 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/plait-run/plait"
-	"github.com/plait-run/plait/internal/agentfile"
-	"github.com/plait-run/plait/internal/host"
-	"github.com/plait-run/plait/internal/resolve"
-	"github.com/plait-run/plait/internal/statedir"
-	"github.com/plait-run/plait/internal/world"
+	"github.com/plait-run/plait/internal/agent/agentfile"
+	"github.com/plait-run/plait/internal/runtime/host"
+	"github.com/plait-run/plait/internal/runtime/resolve"
+	"github.com/plait-run/plait/internal/runtime/world"
+	"github.com/plait-run/plait/internal/store/statedir"
 )
 
 // defaultModel is the name that an agent which names no model gets.

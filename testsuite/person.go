@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/plait-run/plait"
-	"github.com/plait-run/plait/internal/protocol"
+	"github.com/plait-run/plait/internal/engine/protocol"
 )
 
 // asksAtOnce keeps the signals of one look within the environment's queue of callbacks.

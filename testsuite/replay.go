@@ -10,15 +10,15 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/plait-run/plait"
-	"github.com/plait-run/plait/internal/agentfile"
-	"github.com/plait-run/plait/internal/blob"
-	"github.com/plait-run/plait/internal/host"
-	"github.com/plait-run/plait/internal/protocol"
-	"github.com/plait-run/plait/internal/recording"
-	"github.com/plait-run/plait/internal/resolve"
-	"github.com/plait-run/plait/internal/secret"
-	"github.com/plait-run/plait/internal/spec"
-	"github.com/plait-run/plait/internal/world"
+	"github.com/plait-run/plait/internal/agent/agentfile"
+	"github.com/plait-run/plait/internal/agent/secret"
+	"github.com/plait-run/plait/internal/engine/protocol"
+	"github.com/plait-run/plait/internal/engine/spec"
+	"github.com/plait-run/plait/internal/runtime/host"
+	"github.com/plait-run/plait/internal/runtime/recording"
+	"github.com/plait-run/plait/internal/runtime/resolve"
+	"github.com/plait-run/plait/internal/runtime/world"
+	"github.com/plait-run/plait/internal/store/blob"
 )
 
 // ReplayOptions replace parts of a recording with today's. With the zero value

@@ -8,7 +8,7 @@ import (
 	"sync"
 
 	"github.com/plait-run/plait"
-	"github.com/plait-run/plait/internal/jsonx"
+	"github.com/plait-run/plait/internal/base/jsonx"
 )
 
 // Tool is a fake [plait.Tool] that keeps its calls. Until [Tool.Returns] or

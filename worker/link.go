@@ -7,8 +7,8 @@ import (
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/temporal"
 
-	"github.com/plait-run/plait/internal/history"
-	"github.com/plait-run/plait/internal/protocol"
+	"github.com/plait-run/plait/internal/engine/protocol"
+	"github.com/plait-run/plait/internal/runtime/history"
 )
 
 // link lets a running activity reach its workflow.

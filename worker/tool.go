@@ -9,7 +9,7 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 
 	"github.com/plait-run/plait"
-	"github.com/plait-run/plait/internal/jsonx"
+	"github.com/plait-run/plait/internal/base/jsonx"
 )
 
 // encodedTypes are the types whose JSON is not what their kind suggests.

@@ -20,14 +20,14 @@ import (
 
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/activities"
-	"github.com/plait-run/plait/internal/blob"
-	"github.com/plait-run/plait/internal/history"
-	"github.com/plait-run/plait/internal/host"
-	"github.com/plait-run/plait/internal/recording"
-	"github.com/plait-run/plait/internal/resolve"
-	"github.com/plait-run/plait/internal/statedir"
-	"github.com/plait-run/plait/internal/telemetry"
-	"github.com/plait-run/plait/internal/world"
+	"github.com/plait-run/plait/internal/runtime/history"
+	"github.com/plait-run/plait/internal/runtime/host"
+	"github.com/plait-run/plait/internal/runtime/recording"
+	"github.com/plait-run/plait/internal/runtime/resolve"
+	"github.com/plait-run/plait/internal/runtime/telemetry"
+	"github.com/plait-run/plait/internal/runtime/world"
+	"github.com/plait-run/plait/internal/store/blob"
+	"github.com/plait-run/plait/internal/store/statedir"
 	"github.com/plait-run/plait/workflows"
 )
 

@@ -6,10 +6,10 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/plait-run/plait"
-	"github.com/plait-run/plait/internal/jsonx"
-	"github.com/plait-run/plait/internal/protocol"
-	"github.com/plait-run/plait/internal/spec"
-	"github.com/plait-run/plait/internal/text"
+	"github.com/plait-run/plait/internal/base/jsonx"
+	"github.com/plait-run/plait/internal/base/text"
+	"github.com/plait-run/plait/internal/engine/protocol"
+	"github.com/plait-run/plait/internal/engine/spec"
 )
 
 // decision is how an ask was settled. Value is the answer, or new arguments.

@@ -2,8 +2,8 @@ package workflows
 
 import (
 	"github.com/plait-run/plait"
-	"github.com/plait-run/plait/internal/protocol"
-	"github.com/plait-run/plait/internal/schedule"
+	"github.com/plait-run/plait/internal/engine/protocol"
+	"github.com/plait-run/plait/internal/engine/schedule"
 )
 
 // draft is a plan that is still streaming. Its reads run on speculation.

@@ -8,7 +8,7 @@ import (
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/plait-run/plait/internal/protocol"
+	"github.com/plait-run/plait/internal/engine/protocol"
 )
 
 // execute runs one of a step's activities. What is left of the transport

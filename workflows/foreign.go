@@ -12,8 +12,8 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/plait-run/plait"
-	"github.com/plait-run/plait/internal/protocol"
-	"github.com/plait-run/plait/internal/text"
+	"github.com/plait-run/plait/internal/base/text"
+	"github.com/plait-run/plait/internal/engine/protocol"
 )
 
 // callActivity makes one attempt at an activity on someone else's worker. That

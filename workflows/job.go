@@ -7,9 +7,9 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/plait-run/plait"
-	"github.com/plait-run/plait/internal/protocol"
-	"github.com/plait-run/plait/internal/retry"
-	"github.com/plait-run/plait/internal/schedule"
+	"github.com/plait-run/plait/internal/engine/protocol"
+	"github.com/plait-run/plait/internal/engine/retry"
+	"github.com/plait-run/plait/internal/engine/schedule"
 )
 
 // job is a step that has begun: a model call, a task or a loop element. All

@@ -6,8 +6,8 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/plait-run/plait"
-	"github.com/plait-run/plait/internal/protocol"
-	"github.com/plait-run/plait/internal/text"
+	"github.com/plait-run/plait/internal/base/text"
+	"github.com/plait-run/plait/internal/engine/protocol"
 )
 
 // itemMessageBytes is short, as a loop may fail ten thousand times.

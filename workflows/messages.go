@@ -13,9 +13,9 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/plait-run/plait"
-	"github.com/plait-run/plait/internal/jsonx"
-	"github.com/plait-run/plait/internal/protocol"
-	"github.com/plait-run/plait/internal/text"
+	"github.com/plait-run/plait/internal/base/jsonx"
+	"github.com/plait-run/plait/internal/base/text"
+	"github.com/plait-run/plait/internal/engine/protocol"
 )
 
 // maxIgnored bounds the list of ignored signals. The latest are kept.

@@ -11,7 +11,7 @@ import (
 	temporaltest "go.temporal.io/sdk/testsuite"
 
 	"github.com/plait-run/plait"
-	"github.com/plait-run/plait/internal/jsonx"
+	"github.com/plait-run/plait/internal/base/jsonx"
 	"github.com/plait-run/plait/testsuite"
 )
 

@@ -9,8 +9,8 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/plait-run/plait"
-	"github.com/plait-run/plait/internal/jsonx"
-	"github.com/plait-run/plait/internal/protocol"
+	"github.com/plait-run/plait/internal/base/jsonx"
+	"github.com/plait-run/plait/internal/engine/protocol"
 )
 
 // Bounds on what one workflow task may send, which Temporal caps at 4 MB.

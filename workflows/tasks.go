@@ -8,9 +8,9 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/plait-run/plait"
-	"github.com/plait-run/plait/internal/protocol"
-	"github.com/plait-run/plait/internal/schedule"
-	"github.com/plait-run/plait/internal/spec"
+	"github.com/plait-run/plait/internal/engine/protocol"
+	"github.com/plait-run/plait/internal/engine/schedule"
+	"github.com/plait-run/plait/internal/engine/spec"
 )
 
 // task is a step of a plan and what came of it. Its state is in the graph.

@@ -11,10 +11,10 @@ import (
 	"github.com/spf13/cobra"
 	"go.uber.org/zap"
 
-	"github.com/plait-run/plait/cmd/plait/internal/view"
-	"github.com/plait-run/plait/internal/agentfile"
-	"github.com/plait-run/plait/internal/host"
-	"github.com/plait-run/plait/internal/text"
+	"github.com/plait-run/plait/internal/agent/agentfile"
+	"github.com/plait-run/plait/internal/base/text"
+	"github.com/plait-run/plait/internal/runtime/host"
+	"github.com/plait-run/plait/internal/view/screen"
 )
 
 // inspector reads agent files on this machine, with no Temporal and no state.
@@ -95,7 +95,7 @@ func (a *app) agentsCommand() *cobra.Command {
 				agents = append(agents, agent)
 				rows = append(rows, []string{text.Line(entry.Name, 100), entry.Origin, agent.State, text.Line(about, 200)})
 			}
-			return a.show(agents, func() { view.Table(a.stdout, []string{"NAME", "FROM", "STATE", "DESCRIPTION"}, rows) })
+			return a.show(agents, func() { screen.Table(a.stdout, []string{"NAME", "FROM", "STATE", "DESCRIPTION"}, rows) })
 		},
 	}
 }

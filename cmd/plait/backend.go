@@ -15,8 +15,8 @@ import (
 	"go.uber.org/zap"
 	"google.golang.org/grpc"
 
-	"github.com/plait-run/plait/internal/embedded"
-	"github.com/plait-run/plait/internal/statedir"
+	"github.com/plait-run/plait/internal/serve/embedded"
+	"github.com/plait-run/plait/internal/store/statedir"
 	"github.com/plait-run/plait/starter"
 	"github.com/plait-run/plait/worker"
 )

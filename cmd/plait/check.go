@@ -9,10 +9,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/plait-run/plait"
-	"github.com/plait-run/plait/cmd/plait/internal/view"
-	"github.com/plait-run/plait/internal/agentfile"
-	"github.com/plait-run/plait/internal/spec"
-	"github.com/plait-run/plait/internal/text"
+	"github.com/plait-run/plait/internal/agent/agentfile"
+	"github.com/plait-run/plait/internal/base/text"
+	"github.com/plait-run/plait/internal/engine/spec"
+	"github.com/plait-run/plait/internal/view/screen"
 )
 
 // checked is what `plait check` found.
@@ -113,6 +113,6 @@ func (c *checked) print(a *app, file *agentfile.File) {
 	}
 	if len(rows) > 0 {
 		fmt.Fprintln(a.stdout)
-		view.Table(a.stdout, []string{"TOOL", "SOURCE", "EFFECT", "APPROVAL"}, rows)
+		screen.Table(a.stdout, []string{"TOOL", "SOURCE", "EFFECT", "APPROVAL"}, rows)
 	}
 }

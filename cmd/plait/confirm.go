@@ -7,11 +7,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/plait-run/plait"
-	"github.com/plait-run/plait/internal/agentfile"
-	"github.com/plait-run/plait/internal/confirm"
-	"github.com/plait-run/plait/internal/host"
-	"github.com/plait-run/plait/internal/spec"
-	"github.com/plait-run/plait/internal/workspace"
+	"github.com/plait-run/plait/internal/agent/agentfile"
+	"github.com/plait-run/plait/internal/agent/confirm"
+	"github.com/plait-run/plait/internal/engine/spec"
+	"github.com/plait-run/plait/internal/runtime/host"
+	"github.com/plait-run/plait/internal/sys/workspace"
 )
 
 func (a *app) confirmCommand() *cobra.Command {

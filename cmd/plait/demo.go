@@ -8,7 +8,7 @@ import (
 
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/cmd/plait/internal/demo"
-	"github.com/plait-run/plait/cmd/plait/internal/view"
+	"github.com/plait-run/plait/internal/view/screen"
 	"github.com/plait-run/plait/starter"
 )
 
@@ -36,7 +36,7 @@ func (a *app) demoCommand() *cobra.Command {
 				err = b.conclude(result)
 			}
 			if err == nil && !a.json {
-				a.sayf("\nNext: `plait status %s` shows where the time went, and `plait dev` opens the run in Temporal's Web UI.", view.Quote(id))
+				a.sayf("\nNext: `plait status %s` shows where the time went, and `plait dev` opens the run in Temporal's Web UI.", screen.Quote(id))
 			}
 			return err
 		},

@@ -11,11 +11,11 @@ import (
 	"time"
 
 	"github.com/plait-run/plait"
-	"github.com/plait-run/plait/cmd/plait/internal/view"
-	"github.com/plait-run/plait/internal/text"
+	"github.com/plait-run/plait/internal/base/text"
+	"github.com/plait-run/plait/internal/view/screen"
 )
 
-func (a *app) onTerminal() bool { return view.IsTerminal(a.stdin) && view.IsTerminal(a.stderr) }
+func (a *app) onTerminal() bool { return screen.IsTerminal(a.stdin) && screen.IsTerminal(a.stderr) }
 
 // typed returns the lines that the person types from now on. What was typed
 // ahead is discarded, so that it cannot approve something unseen.
@@ -57,7 +57,7 @@ func (a *app) agrees(question string) bool {
 type dialogue struct {
 	*app
 	following
-	progress view.Progress
+	progress screen.Progress
 	enabled  bool
 
 	// open is the ask on screen, or all the approvals of one loop.
@@ -107,9 +107,9 @@ func (d *dialogue) update(ctx context.Context, result plait.Result) bool {
 		d.open = slices.DeleteFunc(asks, func(ask plait.Ask) bool { return loopOf(ask) != loop })
 	}
 	if len(d.open) > 1 {
-		view.Asks(d.stderr, d.open)
+		screen.Asks(d.stderr, d.open)
 	} else {
-		view.Ask(d.stderr, d.open[0])
+		screen.Ask(d.stderr, d.open[0])
 	}
 	d.prompt()
 	return true
@@ -152,7 +152,7 @@ var errUnclear = errors.New("that is not one of the options")
 func (d *dialogue) reply(ctx context.Context, line string, ok bool) {
 	if !ok {
 		d.enabled = false
-		d.drop("No more input. Settle this from another terminal; `plait status " + view.Quote(d.id) + "` says how.")
+		d.drop("No more input. Settle this from another terminal; `plait status " + screen.Quote(d.id) + "` says how.")
 		return
 	}
 	if err := d.send(ctx, strings.TrimSpace(line)); err != nil {

@@ -14,15 +14,15 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/plait-run/plait"
-	"github.com/plait-run/plait/cmd/plait/internal/eval"
-	"github.com/plait-run/plait/cmd/plait/internal/eval/dataset"
-	"github.com/plait-run/plait/cmd/plait/internal/eval/score"
-	"github.com/plait-run/plait/cmd/plait/internal/view"
-	"github.com/plait-run/plait/cmd/plait/internal/view/outline"
-	"github.com/plait-run/plait/internal/agentfile"
-	"github.com/plait-run/plait/internal/history"
-	"github.com/plait-run/plait/internal/provider"
-	"github.com/plait-run/plait/internal/spec"
+	"github.com/plait-run/plait/internal/agent/agentfile"
+	"github.com/plait-run/plait/internal/engine/spec"
+	"github.com/plait-run/plait/internal/eval"
+	"github.com/plait-run/plait/internal/eval/dataset"
+	"github.com/plait-run/plait/internal/eval/score"
+	"github.com/plait-run/plait/internal/model/provider"
+	"github.com/plait-run/plait/internal/runtime/history"
+	"github.com/plait-run/plait/internal/view/outline"
+	"github.com/plait-run/plait/internal/view/screen"
 	"github.com/plait-run/plait/starter"
 )
 
@@ -136,7 +136,7 @@ func (a *app) readDataset(path string, f evalFlags) (*dataset.Set, error) {
 		return nil, usagef("%w", err)
 	}
 	for _, note := range set.Notes {
-		a.sayf("%s: %s", view.Quote(path), note)
+		a.sayf("%s: %s", screen.Quote(path), note)
 	}
 	for _, problem := range set.Bad {
 		a.sayf("%v", problem)
@@ -154,7 +154,7 @@ func printRows(a *app, rows []dataset.Row) {
 	for i, row := range rows {
 		cells[i] = []string{strconv.Itoa(row.Line), row.ID, strings.Join(row.Expected, " | "), row.Question}
 	}
-	view.Table(a.stdout, []string{"LINE", "ID", "EXPECTED", "QUESTION"}, cells)
+	screen.Table(a.stdout, []string{"LINE", "ID", "EXPECTED", "QUESTION"}, cells)
 }
 
 // identify pins the agent as it is now, and names the evaluation after it and all of rows.

@@ -8,7 +8,7 @@ import (
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 
-	"github.com/plait-run/plait/cmd/plait/internal/view"
+	"github.com/plait-run/plait/internal/view/screen"
 )
 
 // logBytes is the size past which a command sets the log aside as worker.log.1.
@@ -39,7 +39,7 @@ func (a *app) openLog() (*zap.Logger, error) {
 func (a *app) alsoToStderr(log *zap.Logger) *zap.Logger {
 	format := logFormat()
 	encoder := zapcore.NewJSONEncoder(format)
-	if view.IsTerminal(a.stderr) {
+	if screen.IsTerminal(a.stderr) {
 		format.EncodeTime = zapcore.TimeEncoderOfLayout("15:04:05")
 		encoder = zapcore.NewConsoleEncoder(format)
 	}

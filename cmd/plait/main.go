@@ -10,8 +10,8 @@ import (
 	temporalworker "go.temporal.io/sdk/worker"
 
 	"github.com/plait-run/plait"
-	"github.com/plait-run/plait/internal/protocol"
-	"github.com/plait-run/plait/internal/text"
+	"github.com/plait-run/plait/internal/base/text"
+	"github.com/plait-run/plait/internal/engine/protocol"
 	"github.com/plait-run/plait/starter"
 )
 

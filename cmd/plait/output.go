@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/plait-run/plait/cmd/plait/internal/view"
-	"github.com/plait-run/plait/internal/jsonx"
-	"github.com/plait-run/plait/internal/text"
+	"github.com/plait-run/plait/internal/base/jsonx"
+	"github.com/plait-run/plait/internal/base/text"
+	"github.com/plait-run/plait/internal/view/screen"
 )
 
 // sayf writes a line for the person. Only results go to stdout.
@@ -28,7 +28,7 @@ func (a *app) printJSON(value any) error {
 
 // print writes a result to stdout: exactly, unless that is a terminal.
 func (a *app) print(result string) error {
-	if view.IsTerminal(a.stdout) {
+	if screen.IsTerminal(a.stdout) {
 		result = text.Safe(result)
 	}
 	_, err := fmt.Fprintln(a.stdout, result)

@@ -12,10 +12,10 @@ import (
 
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/cmd/plait/internal/demo"
-	"github.com/plait-run/plait/internal/history"
-	"github.com/plait-run/plait/internal/jsonx"
-	"github.com/plait-run/plait/internal/resolve"
-	"github.com/plait-run/plait/internal/spec"
+	"github.com/plait-run/plait/internal/base/jsonx"
+	"github.com/plait-run/plait/internal/engine/spec"
+	"github.com/plait-run/plait/internal/runtime/history"
+	"github.com/plait-run/plait/internal/runtime/resolve"
 	"github.com/plait-run/plait/starter"
 	"github.com/plait-run/plait/worker"
 )

@@ -10,10 +10,10 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/plait-run/plait"
-	"github.com/plait-run/plait/internal/protocol"
-	"github.com/plait-run/plait/internal/recording"
-	"github.com/plait-run/plait/internal/spec"
-	"github.com/plait-run/plait/internal/text"
+	"github.com/plait-run/plait/internal/base/text"
+	"github.com/plait-run/plait/internal/engine/protocol"
+	"github.com/plait-run/plait/internal/engine/spec"
+	"github.com/plait-run/plait/internal/runtime/recording"
 	"github.com/plait-run/plait/testsuite"
 )
 

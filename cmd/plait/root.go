@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/plait-run/plait"
-	"github.com/plait-run/plait/internal/secret"
+	"github.com/plait-run/plait/internal/agent/secret"
 )
 
 // app is one invocation: its streams, its global flags, and what it has opened.

@@ -15,7 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/plait-run/plait"
-	"github.com/plait-run/plait/internal/spec"
+	"github.com/plait-run/plait/internal/engine/spec"
 	"github.com/plait-run/plait/starter"
 )
 

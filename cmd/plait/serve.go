@@ -11,8 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/plait-run/plait/cmd/plait/internal/mcpserve"
-	"github.com/plait-run/plait/internal/text"
+	"github.com/plait-run/plait/internal/base/text"
+	"github.com/plait-run/plait/internal/serve/mcpserve"
 	"github.com/plait-run/plait/starter"
 )
 

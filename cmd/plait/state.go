@@ -7,8 +7,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/plait-run/plait"
-	"github.com/plait-run/plait/cmd/plait/internal/view"
-	"github.com/plait-run/plait/internal/text"
+	"github.com/plait-run/plait/internal/base/text"
+	"github.com/plait-run/plait/internal/view/screen"
 	"github.com/plait-run/plait/starter"
 )
 
@@ -44,7 +44,7 @@ func (a *app) sessionCommand() *cobra.Command {
 			func(ctx context.Context, runs *starter.Client, args []string) (plait.Session, error) {
 				return runs.Session(ctx, args[0])
 			},
-			func(s plait.Session) { view.Session(a.stdout, s) }),
+			func(s plait.Session) { screen.Session(a.stdout, s) }),
 		subcommand("model NAME MODEL", "Change a session's model, between runs", "model alice openai/gpt-5-mini", 2,
 			func(ctx context.Context, runs *starter.Client, args []string) (plait.Session, error) {
 				return runs.SetSessionModel(ctx, args[0], args[1])
@@ -73,7 +73,7 @@ func (a *app) rollbackCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.show(rollback, func() { view.Rollback(a.stdout, args[0], rollback) })
+			return a.show(rollback, func() { screen.Rollback(a.stdout, args[0], rollback) })
 		},
 	}
 	command.Flags().BoolVarP(&apply, "yes", "y", false, "apply the rollback; without this it is only shown")

@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/plait-run/plait/cmd/plait/internal/report"
-	"github.com/plait-run/plait/cmd/plait/internal/view"
+	"github.com/plait-run/plait/internal/view/report"
+	"github.com/plait-run/plait/internal/view/screen"
 	"github.com/plait-run/plait/starter"
 )
 
@@ -32,7 +32,7 @@ func (a *app) listCommand() *cobra.Command {
 					return err
 				}
 			}
-			return a.show(runs, func() { view.List(a.stdout, runs, time.Now()) })
+			return a.show(runs, func() { screen.List(a.stdout, runs, time.Now()) })
 		},
 	}
 	command.Flags().IntVar(&limit, "limit", 20, "most runs to list")
@@ -53,9 +53,9 @@ func (a *app) statusCommand() *cobra.Command {
 				return err
 			}
 			if !result.Status.Done() && o.orphaned(o.place) {
-				defer a.sayf("No command is running this run. `plait watch %s` carries it on.", view.Quote(args[0]))
+				defer a.sayf("No command is running this run. `plait watch %s` carries it on.", screen.Quote(args[0]))
 			}
-			return a.show(result, func() { view.Status(a.stdout, result, o.logHint()) })
+			return a.show(result, func() { screen.Status(a.stdout, result, o.logHint()) })
 		},
 	}
 }
@@ -107,7 +107,7 @@ func (a *app) queueCommand() *cobra.Command {
 			if !b.standing() {
 				defer a.sayf("No standing worker is running, so this is an idle worker's queue. `plait dev` starts one.")
 			}
-			return a.show(queue, func() { view.Queue(a.stdout, queue) })
+			return a.show(queue, func() { screen.Queue(a.stdout, queue) })
 		},
 	}
 }

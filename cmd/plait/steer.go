@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/plait-run/plait"
-	"github.com/plait-run/plait/cmd/plait/internal/view"
-	"github.com/plait-run/plait/internal/text"
+	"github.com/plait-run/plait/internal/base/text"
+	"github.com/plait-run/plait/internal/view/screen"
 )
 
 // steer sends one command about a step. ask is the step's open ask, or empty
@@ -36,7 +36,7 @@ func (a *app) steer(ctx context.Context, id, step, done string, send func(observ
 	}
 	a.sayf("%s", text.Safe(done))
 	if o.orphaned(o.place) {
-		a.sayf("No command is running this run. `plait watch %s` carries it on.", view.Quote(id))
+		a.sayf("No command is running this run. `plait watch %s` carries it on.", screen.Quote(id))
 	}
 	return a.applied(id)
 }
@@ -176,7 +176,7 @@ func (a *app) cancel(ctx context.Context, id string, signal plait.CancelSignal) 
 	}
 	switch result, err := o.runs.Wait(waiting, id); {
 	case err != nil:
-		a.sayf("The cancel is recorded, and takes effect when a worker has the run. `plait watch %s` follows it.", view.Quote(id))
+		a.sayf("The cancel is recorded, and takes effect when a worker has the run. `plait watch %s` follows it.", screen.Quote(id))
 	case result.FailureCode != plait.CodeCancelled:
 		return usagef("the run had already ended as %s", result.Status)
 	default:

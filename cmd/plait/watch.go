@@ -14,8 +14,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/plait-run/plait"
-	"github.com/plait-run/plait/cmd/plait/internal/view"
-	"github.com/plait-run/plait/internal/text"
+	"github.com/plait-run/plait/internal/base/text"
+	"github.com/plait-run/plait/internal/view/screen"
 	"github.com/plait-run/plait/starter"
 )
 
@@ -83,7 +83,7 @@ func (b *backend) follow(ctx context.Context, f following) (plait.Result, error)
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	interval := time.Second
-	if view.IsTerminal(b.stderr) {
+	if screen.IsTerminal(b.stderr) {
 		interval = 150 * time.Millisecond
 	}
 	updates, ended := make(chan plait.Result, 1), make(chan outcome, 1)
@@ -96,7 +96,7 @@ func (b *backend) follow(ctx context.Context, f following) (plait.Result, error)
 		})
 	}()
 
-	progress := view.NewProgress(b.stderr)
+	progress := screen.NewProgress(b.stderr)
 	talk := &dialogue{app: b.app, following: f, progress: progress, enabled: f.asks && b.onTerminal(), settled: map[string]bool{}}
 	for cancelled := false; ; {
 		select {
@@ -137,7 +137,7 @@ func (b *backend) cancelOwn(ctx context.Context, f following) {
 }
 
 func (b *backend) leave(id string, received os.Signal) error {
-	b.sayf("\nThe run is still open. `plait watch %s` carries it on.", view.Quote(id))
+	b.sayf("\nThe run is still open. `plait watch %s` carries it on.", screen.Quote(id))
 	if received == os.Interrupt {
 		return &exitError{code: exitCancelled}
 	}

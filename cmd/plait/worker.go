@@ -17,7 +17,7 @@ import (
 	"go.temporal.io/sdk/client"
 	temporalworker "go.temporal.io/sdk/worker"
 
-	"github.com/plait-run/plait/internal/embedded"
+	"github.com/plait-run/plait/internal/serve/embedded"
 )
 
 const listenHelp = "serve /healthz and /metrics on this address, such as 127.0.0.1:9090"

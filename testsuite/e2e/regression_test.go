@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/plait-run/plait"
-	"github.com/plait-run/plait/internal/jsonx"
+	"github.com/plait-run/plait/internal/base/jsonx"
 	"github.com/plait-run/plait/testsuite/internal/rig"
 )
 

@@ -12,7 +12,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/plait-run/plait"
-	"github.com/plait-run/plait/internal/jsonx"
+	"github.com/plait-run/plait/internal/base/jsonx"
 	"github.com/plait-run/plait/testsuite/internal/rig"
 )
 

@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/plait-run/plait"
-	"github.com/plait-run/plait/internal/resolve"
+	"github.com/plait-run/plait/internal/runtime/resolve"
 	"github.com/plait-run/plait/testsuite/internal/rig"
 )
 

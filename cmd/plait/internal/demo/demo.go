@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/plait-run/plait"
-	"github.com/plait-run/plait/internal/jsonx"
+	"github.com/plait-run/plait/internal/base/jsonx"
 	"github.com/plait-run/plait/worker"
 )
 

@@ -1,7 +1,0 @@
-//go:build !windows
-
-package view
-
-import "os"
-
-func enableEscapes(*os.File) bool { return true }

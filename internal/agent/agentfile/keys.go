@@ -1,0 +1,236 @@
+package agentfile
+
+import (
+	"maps"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/internal/model/provider"
+	"github.com/plait-run/plait/internal/tool/builtin"
+)
+
+// extensionPrefix starts top-level keys that are only there to hold anchors.
+const extensionPrefix = "x-"
+
+var agentShape = block(agentKeys)
+
+func agentKeys(a *plait.Agent) []key {
+	return []key{
+		field("description", &a.Description, anyText, "What the agent is for. Shown in lists, and to agents that call this one."),
+		field("instructions", &a.Instructions, anyText, "Guidance for the planner and the joiner."),
+		field("model", &a.Model, model, "The model, as provider/model."),
+		field("planner", &a.Planner, role, "Settings of the model call that writes plans."),
+		field("joiner", &a.Joiner, role, "Settings of the model call that answers or asks for a new plan."),
+		field("fallback", &a.Fallback, list(model), "Models to try, in order, when one is out of retries or refuses for good."),
+		field("providers", &a.Providers, providers, "Endpoints that serve models, by name."),
+		field("builtin", &a.Builtin, set(enum(builtin.Names()...)), "The built-in tools that the agent may call. None by default."),
+		field("go_tools", &a.GoTools, set(glob), "Names or globs of the worker's Go tools that the agent may call."),
+		serversKey("mcpServers", a, "Model Context Protocol servers, by name."),
+		foreign(serversKey("servers", a, "The same as mcpServers.")),
+		field("activities", &a.Activities, table(someText, activity), "Temporal activities to offer as tools, by activity type."),
+		field("agents", &a.Agents, set(agentName), "Other agents to offer as tools."),
+		field("tools", &a.Tools, table(glob, toolSettings), "Settings by tool name or glob. The more specific key wins."),
+		field("approval", &a.Approval, approval, "What happens before a tool that is not a read is called. Default ask."),
+		field("controls", &a.Controls, block(controlKeys), "Limits of a run."),
+		field("retry", &a.Retry, block(retryKeys), "Budgets of each step."),
+		field("timeouts", &a.Timeouts, block(timeoutKeys), "Clocks on a model's stream."),
+		field("hooks", &a.Hooks, block(hookKeys), "Commands run in the workspace, with the event as JSON on standard input."),
+		field("output_schema", &a.OutputSchema, embeddedSchema, "A JSON Schema that the answer must fit."),
+		ignored("$schema", "For editors."),
+		ignored("inputs", "Ignored. Use environment variables."),
+	}
+}
+
+// keyHints answer likely keys that are not misspellings, by section and key.
+var keyHints = map[string]string{
+	"name":                        "an agent is named by its file, so remove it",
+	"prompt":                      `did you mean "instructions"?`,
+	"system":                      `did you mean "instructions"?`,
+	"system_prompt":               `did you mean "instructions"?`,
+	"mcp":                         `did you mean "mcpServers"?`,
+	"temperature":                 "put it under planner or joiner",
+	"examples":                    "put it under planner or joiner",
+	"max_tokens":                  "put it under controls for a run, or under planner or joiner for one reply",
+	"max_tasks":                   "put it under controls",
+	"max_replans":                 "put it under controls",
+	"concurrency":                 "put it under controls",
+	"read_only":                   "put it under controls",
+	"max_attempts":                "put it under retry",
+	"timeout":                     "use controls.timeout_seconds for a run, or timeouts for a model's stream",
+	"providers.api_key":           "put the key in a variable, and name that in api_key_env",
+	"mcpServers.envFile":          "load the file with --env-file, and name its variables in env",
+	"mcpServers.oauth":            "OAuth is not supported, so send a token in headers",
+	"mcpServers.auth":             "send a token in headers",
+	"mcpServers.authProviderType": "send a token in headers",
+}
+
+var (
+	model     = matching(`^[^/\s]+/\S(.*\S)?$`, "must be provider/model, such as openai/gpt-5-mini, not %s")
+	approval  = enum(plait.ApprovalAsk, plait.ApprovalAuto, plait.ApprovalDeny)
+	effect    = enum(plait.EffectRead, plait.EffectIdempotent, plait.EffectWrite)
+	agentName = refined(anyText, func(name string) string {
+		if err := ValidName(name); err != nil {
+			return "is wrong: " + err.Error()
+		}
+		return ""
+	}, func(s *jsonSchema) { s.Pattern = namePattern.String() })
+)
+
+var role = block(func(s *plait.RoleSettings) []key {
+	return []key{
+		field("model", &s.Model, model, "This role's model. Default: the agent's."),
+		field("instructions", &s.Instructions, anyText, "Guidance for this role alone."),
+		field("examples", &s.Examples, examples, "Examples shown to the model as written."),
+		field("max_tokens", &s.MaxTokens, integer(1, unbounded), "The most tokens in one reply."),
+		field("temperature", &s.Temperature, optional(number(0, 2)), "Default: the provider's."),
+	}
+})
+
+var examples = shape[[]string]{
+	jsonSchema{Type: types{"array", "string"}, Items: &anyText.schema},
+	func(r *reader, n *node, path string) []string {
+		if n.kind == kindText {
+			return []string{n.text}
+		}
+		return list(anyText).read(r, n, path)
+	},
+}
+
+var endpoint = block(func(p *plait.Provider) []key {
+	return []key{
+		field("api", &p.API, enum("openai", "anthropic"), "The wire protocol. Default openai."),
+		field("base_url", &p.BaseURL, httpURL, "The endpoint, usually ending in /v1. A built-in provider may leave it out."),
+		field("api_key_env", &p.APIKeyEnv, keyVariable, "The name of the variable that holds the key."),
+		field("max_in_flight", &p.MaxInFlight, integer(1, unbounded), "The most requests that one worker has open. Default 64."),
+		field("max_pending", &p.MaxPending, integer(1, unbounded), "The most calls that wait before new runs are rejected. Default 10000."),
+	}
+})
+
+// providers lets an entry with only limits go without a URL, since the worker
+// may supply that provider in Go.
+var providers = func() shape[map[string]plait.Provider] {
+	builtinProviders := provider.Names()
+	named := table(matching(`^[^/\s]+$`, "must have no slash or space, unlike %s"), endpoint)
+	s := then(named, func(r *reader, n *node, path string, all map[string]plait.Provider) map[string]plait.Provider {
+		for _, e := range n.entries {
+			if p := all[e.key]; p.BaseURL == "" && p.API+p.APIKeyEnv != "" && !slices.Contains(builtinProviders, e.key) {
+				r.fail(e.line, "%s needs base_url, since it is not built in (%s)", join(path, e.key), strings.Join(builtinProviders, ", "))
+			}
+		}
+		return all
+	})
+	s.schema.AllOf = []jsonSchema{{
+		PatternProperties: map[string]jsonSchema{"^(" + strings.Join(builtinProviders, "|") + ")$": {}},
+		AdditionalProperties: jsonSchema{
+			If:   &jsonSchema{AnyOf: []jsonSchema{having("api"), having("api_key_env")}},
+			Then: new(having("base_url")),
+		},
+	}}
+	return s
+}()
+
+var activity = refined(block(func(a *plait.ActivityTool) []key {
+	return []key{
+		field("task_queue", &a.TaskQueue, someText, "The queue that the activity's worker polls."),
+		field("description", &a.Description, anyText, "What the planner is told about it."),
+		field("input_schema", &a.InputSchema, embeddedSchema, "A JSON Schema of the one object that it takes."),
+		field("effect", &a.Effect, effect, "Default write."),
+	}
+}), func(a plait.ActivityTool) string {
+	if a.TaskQueue == "" {
+		return "needs task_queue, the queue that the activity's worker polls"
+	}
+	return ""
+}, func(s *jsonSchema) { s.AnyOf = []jsonSchema{{Type: types{"null"}}, having("task_queue")} })
+
+var toolSettings = block(func(t *plait.ToolSettings) []key {
+	return []key{
+		field("enabled", &t.Enabled, optional(boolean), "False hides the tool."),
+		field("effect", &t.Effect, effect, "Overrides what the tool says of itself."),
+		field("approval", &t.Approval, approval, "Overrides the agent's approval mode."),
+		field("timeout", &t.Timeout, duration, "The limit on one call. Default: the MCP server's, else 60s; none for llm and sub-agents."),
+		field("parallel", &t.Parallel, optional(boolean), "Frees the tool from plan order within its source."),
+		field("max_concurrent", &t.MaxConcurrent, integer(1, unbounded), "The most calls open at once in a run."),
+		field("argument_order", &t.ArgumentOrder, argumentOrder, "The order of positional arguments."),
+		field("allow_hosts", &t.AllowHosts, set(host), "Private hosts that fetch may reach."),
+	}
+})
+
+var host = matching(`^[^/\s@]+$`, "must be a host such as localhost or 10.0.0.5:8080, with no scheme or path")
+
+var argumentOrder = refined(list(someText), func(names []string) string {
+	if len(slices.Compact(slices.Sorted(slices.Values(names)))) < len(names) {
+		return "names an argument twice"
+	}
+	return ""
+}, func(s *jsonSchema) { s.UniqueItems = true })
+
+func controlKeys(c *plait.Controls) []key {
+	count, flag := optional(integer(0, unbounded)), optional(boolean)
+	return []key{
+		field("max_tasks", &c.MaxTasks, optional(integer(1, plait.MaxTasks)), "The most tasks in a run. Default 1000."),
+		field("max_replans", &c.MaxReplans, count, "The most plans after the first. Default 2."),
+		field("concurrency", &c.Concurrency, optional(integer(1, plait.MaxConcurrency)), "The most tasks running at once. Default 32."),
+		field("streaming", &c.Streaming, flag, "Start reads while the plan is still being written. Default true."),
+		field("timeout_seconds", &c.TimeoutSeconds, count, "The run's deadline. Default 0, which means none."),
+		field("max_tokens", &c.MaxTokens, optional(integer(0, min(math.MaxInt, 1e15))), "Input plus output tokens in a run. Default 2000000; 0 means no limit."),
+		field("fail_fast", &c.FailFast, flag, "Fail the run at the first failed task."),
+		field("read_only", &c.ReadOnly, flag, "Reject the agent if any tool writes or uses the network."),
+		field("direct_finish", &c.DirectFinish, flag, "Let the planner end with finish(value) and skip the joiner."),
+	}
+}
+
+func retryKeys(r *plait.Retry) []key {
+	count := optional(integer(0, unbounded))
+	return []key{
+		field("max_attempts", &r.MaxAttempts, integer(1, 100), "The most calls for one step on one model. Default 8."),
+		field("transport_retries", &r.TransportRetries, count, "Retries after rate limits, timeouts and broken connections. Default 5."),
+		field("output_invalid_retries", &r.OutputInvalidRetries, count, "Repairs of invalid model output. Default 2."),
+		field("initial_backoff", &r.InitialBackoff, backoff, "The first wait between retries. Default 1s."),
+		field("max_backoff", &r.MaxBackoff, backoff, "The longest wait between retries. Default 30s."),
+	}
+}
+
+func timeoutKeys(t *plait.Timeouts) []key {
+	return []key{
+		field("first_event", &t.FirstEvent, duration, "Until the model's first output. Default 120s."),
+		field("idle", &t.Idle, duration, "Between pieces of output. Default 60s."),
+		field("absolute", &t.Absolute, duration, "For the whole reply. Default 10m."),
+	}
+}
+
+func hookKeys(h *plait.Hooks) []key {
+	// A hook is run as written, so that its shell can have its own dollar signs.
+	argv := refined(list(word), func(argv []string) string {
+		if len(argv) > 0 && strings.TrimSpace(argv[0]) == "" {
+			return "must start with a command"
+		}
+		return ""
+	}, nil)
+	return []key{
+		field("run_start", &h.RunStart, argv, "A command and its arguments, run when a run starts."),
+		field("run_end", &h.RunEnd, argv, "A command and its arguments, run when a run ends."),
+		field("session_start", &h.SessionStart, argv, "A command and its arguments, run when a session starts."),
+		field("session_end", &h.SessionEnd, argv, "A command and its arguments, run when a session ends."),
+	}
+}
+
+// Hook is one of an agent's hooks under its key in the file.
+type Hook struct {
+	Event string
+	Argv  []string
+}
+
+// Hooks lists the hooks that are set, in a fixed order.
+func Hooks(h plait.Hooks) []Hook {
+	byEvent := map[string][]string{"run_start": h.RunStart, "run_end": h.RunEnd, "session_start": h.SessionStart, "session_end": h.SessionEnd}
+	var hooks []Hook
+	for _, event := range slices.Sorted(maps.Keys(byEvent)) {
+		if len(byEvent[event]) > 0 {
+			hooks = append(hooks, Hook{event, byEvent[event]})
+		}
+	}
+	return hooks
+}

@@ -1,0 +1,220 @@
+package confirm
+
+import (
+	"cmp"
+	"fmt"
+	"iter"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/internal/agent/agentfile"
+	"github.com/plait-run/plait/internal/agent/secret"
+	"github.com/plait-run/plait/internal/base/text"
+)
+
+// Describe tells a person what confirming the file would allow, and what has
+// changed since previous, which may be nil. It reads no variable, starts
+// nothing, hides credentials written in the file, and is safe for a terminal.
+func Describe(file *agentfile.File, previous *Record) string {
+	agent := file.Agent
+	d := &description{uses: map[string][]string{}}
+	fmt.Fprintf(&d.out, "Agent %s (%s)\n", quote(agent.Name), quote(cmp.Or(file.Path, file.Origin)))
+	// The diff can be long, so it goes first and the summary stays by the prompt.
+	if previous != nil {
+		d.out.WriteString(describeChange(file, previous))
+	}
+	d.section("Starts these commands", d.commands(agent))
+	d.section("Runs these hooks in the workspace", d.hooks(agent))
+	d.section("Runs these local files, and must be confirmed again if one changes", scripts(file))
+	d.section("Connects to", slices.Concat(d.servers(agent), d.providers(agent)))
+	d.section("Reads these variables", d.variables())
+	d.section("Calls these Temporal activities", activities(agent))
+	d.section("Calls these agents, each confirmed on its own", words(agent.Agents))
+	d.section("Calls these Go tools of the worker", words(agent.GoTools))
+	d.section("Has these built-in tools that write", words(slices.DeleteFunc(slices.Clone(agent.Builtin), func(name string) bool { return !writes(name) })))
+	d.section("Has these other built-in tools", words(slices.DeleteFunc(slices.Clone(agent.Builtin), writes)))
+	d.section("Approval", append([]string{approvalModes[cmp.Or(agent.Approval, plait.ApprovalAsk)]}, overrides(agent)...))
+	if strings.Contains(d.out.String(), secret.Placeholder) {
+		fmt.Fprintf(&d.out, "\n%s hides text that looks like a credential. Open the file to check it.\n", secret.Placeholder)
+	}
+	return text.Safe(d.out.String())
+}
+
+var approvalModes = map[plait.Approval]string{
+	plait.ApprovalAsk:  "ask: a person approves each call that is not a read",
+	plait.ApprovalAuto: "auto: tools that write run without asking",
+	plait.ApprovalDeny: "deny: calls that are not reads are refused",
+}
+
+type description struct {
+	out  strings.Builder
+	uses map[string][]string // where each variable's value goes
+}
+
+func (d *description) section(title string, lines []string) {
+	if len(lines) > 0 {
+		fmt.Fprintf(&d.out, "\n%s:\n  %s\n", title, strings.Join(lines, "\n  "))
+	}
+}
+
+func (d *description) reads(destination string, values ...string) {
+	for _, value := range values {
+		for _, name := range secret.Variables(value) {
+			if !slices.Contains(d.uses[name], destination) {
+				d.uses[name] = append(d.uses[name], destination)
+			}
+		}
+	}
+}
+
+func (d *description) commands(agent plait.Agent) (lines []string) {
+	for name, server := range sorted(agent.MCPServers) {
+		if server.Command == "" {
+			continue
+		}
+		argv, destination := append([]string{server.Command}, server.Args...), "passed to server "+quote(name)
+		lines = append(lines, quote(name)+": "+commandLine(argv))
+		d.reads(destination, append(argv, server.Cwd)...)
+		if server.Cwd != "" {
+			lines = append(lines, "  in "+quote(server.Cwd))
+		}
+		for variable, value := range sorted(server.Env) {
+			lines = append(lines, "  with "+quote(variable)+"="+quote(secret.Mask(variable, value)))
+			d.reads(destination, value)
+		}
+	}
+	return lines
+}
+
+func (d *description) hooks(agent plait.Agent) (lines []string) {
+	for _, hook := range agentfile.Hooks(agent.Hooks) {
+		lines = append(lines, hook.Event+": "+commandLine(hook.Argv))
+	}
+	return lines
+}
+
+func (d *description) servers(agent plait.Agent) (lines []string) {
+	for name, server := range sorted(agent.MCPServers) {
+		if server.URL == "" {
+			continue
+		}
+		address := quote(secret.Mask("", server.URL))
+		lines = append(lines, "server "+quote(name)+": "+address)
+		d.reads("sent to "+address, server.URL)
+		for header, value := range sorted(server.Headers) {
+			lines = append(lines, "  with "+quote(header)+": "+quote(secret.Mask(header, value)))
+			d.reads("sent to "+address, value)
+		}
+	}
+	return lines
+}
+
+func (d *description) providers(agent plait.Agent) (lines []string) {
+	for name, provider := range sorted(agent.Providers) {
+		if !redirects(name, provider) {
+			continue
+		}
+		address := "the usual address of " + quote(name)
+		if provider.BaseURL != "" {
+			address = quote(secret.Mask("", provider.BaseURL))
+		}
+		lines = append(lines, "provider "+quote(name)+": "+address+", which sees prompts and tool results")
+		d.reads("sent to "+address, provider.BaseURL)
+		keys := []string{provider.APIKeyEnv}
+		if provider.APIKeyEnv == "" {
+			keys = usualKeys(name) // which go even to a new address
+		}
+		for _, key := range keys {
+			d.reads("sent to "+address, "${"+key+"}")
+		}
+	}
+	return lines
+}
+
+func (d *description) variables() (lines []string) {
+	for name, destinations := range sorted(d.uses) {
+		lines = append(lines, name+": "+strings.Join(destinations, ", "))
+	}
+	return lines
+}
+
+func scripts(file *agentfile.File) (lines []string) {
+	for _, script := range file.Scripts {
+		lines = append(lines, fmt.Sprintf("%s (sha256 %.12s)", quote(script.Path), script.SHA256))
+	}
+	return lines
+}
+
+func activities(agent plait.Agent) (lines []string) {
+	for name, activity := range sorted(agent.Activities) {
+		lines = append(lines, fmt.Sprintf("%s on queue %s (%s)", quote(name), quote(activity.TaskQueue), cmp.Or(activity.Effect, plait.EffectWrite)))
+	}
+	return lines
+}
+
+func overrides(agent plait.Agent) (lines []string) {
+	for pattern, settings := range sorted(agent.Tools) {
+		var parts []string
+		if settings.Effect == plait.EffectRead {
+			parts = append(parts, "treated as a read, which by default runs without asking")
+		} else if settings.Effect != "" {
+			parts = append(parts, "effect "+string(settings.Effect))
+		}
+		if settings.Approval != "" {
+			parts = append(parts, "approval "+string(settings.Approval))
+		}
+		if len(settings.AllowHosts) > 0 {
+			parts = append(parts, "may reach the private hosts "+words(settings.AllowHosts)[0])
+		}
+		if len(parts) > 0 {
+			lines = append(lines, quote(pattern)+": "+strings.Join(parts, "; "))
+		}
+	}
+	return lines
+}
+
+// commandLine never hides the program, whatever its name looks like.
+func commandLine(argv []string) string {
+	return strings.Join(quoteAll(append([]string{argv[0]}, secret.MaskArgs(argv[1:])...)), " ")
+}
+
+// words is a list on one line, or no line.
+func words(names []string) []string {
+	if len(names) == 0 {
+		return nil
+	}
+	return []string{strings.Join(quoteAll(names), ", ")}
+}
+
+var plainWord = regexp.MustCompile(`^[\w@%+=:./*?&${}\[\]~-]+$`)
+
+// quote shows where a value starts and ends, and spells out every character
+// that is invisible or could pass for another.
+func quote(s string) string {
+	if plainWord.MatchString(s) {
+		return s
+	}
+	return strconv.QuoteToASCII(s)
+}
+
+func quoteAll(values []string) []string {
+	quoted := make([]string, len(values))
+	for i, value := range values {
+		quoted[i] = quote(value)
+	}
+	return quoted
+}
+
+func sorted[V any](m map[string]V) iter.Seq2[string, V] {
+	return func(yield func(string, V) bool) {
+		for _, key := range slices.Sorted(maps.Keys(m)) {
+			if !yield(key, m[key]) {
+				return
+			}
+		}
+	}
+}

@@ -1,0 +1,51 @@
+package confirm
+
+import (
+	"slices"
+
+	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/internal/agent/agentfile"
+	"github.com/plait-run/plait/internal/model/provider"
+	"github.com/plait-run/plait/internal/tool/builtin"
+)
+
+// Needed reports whether a file can run a command, contact an address of its
+// choosing, read a key of its choosing, or write. Go tools count, as only their
+// worker knows whether they write.
+func Needed(file *agentfile.File) bool {
+	if file.Origin == agentfile.OriginBuiltin || file.Origin == agentfile.OriginCode {
+		return false
+	}
+	agent := file.Agent
+	for name, endpoint := range agent.Providers {
+		if redirects(name, endpoint) {
+			return true
+		}
+	}
+	for _, settings := range agent.Tools {
+		if len(settings.AllowHosts) > 0 {
+			return true
+		}
+	}
+	return len(agent.MCPServers)+len(agent.Activities)+len(agent.GoTools)+len(agentfile.Hooks(agent.Hooks)) > 0 || slices.ContainsFunc(agent.Builtin, writes)
+}
+
+// redirects reports whether a provider changes where requests go, or with which key.
+func redirects(name string, endpoint plait.Provider) bool {
+	return endpoint.BaseURL != "" || endpoint.APIKeyEnv != "" && !slices.Contains(usualKeys(name), endpoint.APIKeyEnv)
+}
+
+// usualKeys lists the variables that a built-in provider takes its key from.
+func usualKeys(name string) []string {
+	return slices.DeleteFunc(provider.KeyVariables(), func(variable string) bool {
+		onlyThis := map[string]string{variable: "set"}
+		usual, _ := provider.Builtin(name, func(key string) string { return onlyThis[key] })
+		return usual.APIKeyEnv != variable
+	})
+}
+
+// writes goes by what the tool does, whatever effect the file claims for it.
+func writes(name string) bool {
+	spec, known := builtin.Spec(name)
+	return !known || spec.Effect != plait.EffectRead
+}

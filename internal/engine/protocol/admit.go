@@ -1,0 +1,160 @@
+package protocol
+
+import (
+	"bytes"
+	"encoding/json"
+	"time"
+
+	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/internal/engine/retry"
+	"github.com/plait-run/plait/internal/engine/spec"
+)
+
+// The activities of a run.
+const (
+	ActivityAdmit  = "Admit"
+	ActivityPlan   = "Plan"
+	ActivityReplan = "Replan"
+	ActivityTask   = "Task"
+	ActivityJoin   = "Join"
+	// The rest have a prefix, as they share a worker with its owner's activities.
+	ActivityHook     = "PlaitHook"
+	ActivityRemember = "PlaitRemember"
+	ActivityResolve  = "PlaitResolve"
+	ActivityGather   = "PlaitGather"
+	ActivityFinish   = "PlaitFinish"
+	ActivitySave     = "PlaitSave"
+	ActivityLoad     = "PlaitLoad"
+	ActivityReport   = "PlaitReport"
+)
+
+// MaxAgentDepth is how many levels of sub-agents may lie below a run.
+const MaxAgentDepth = 3
+
+// Carry is AgentRun's second argument, which only Plait itself sets.
+type Carry struct {
+	// Parent is set when the run is a sub-agent.
+	Parent *Parent `json:"parent,omitempty"`
+	// State is set when the run continues as new.
+	State *Packed[json.RawMessage] `json:"state,omitempty"`
+	Run   Run                      `json:"run,omitzero"`
+	// Accepted repeats the answer to the request, whose first history may be gone.
+	Accepted *Accepted `json:"accepted,omitempty"`
+}
+
+// UnmarshalJSON leaves a stray second input empty, for admission to refuse. An
+// error here would fail the workflow before it had begun.
+func (c *Carry) UnmarshalJSON(data []byte) error {
+	if !bytes.HasPrefix(data, []byte("{")) {
+		return nil
+	}
+	type plain Carry
+	return json.Unmarshal(data, (*plain)(c))
+}
+
+// Parent is what a sub-agent inherits. It can only narrow the sub-agent.
+type Parent struct {
+	// Job identifies the call in the parent.
+	Job   int `json:"job"`
+	Depth int `json:"depth"`
+	Run   Run `json:"run"`
+	// Model serves a sub-agent that names none.
+	Model          string         `json:"model,omitempty"`
+	Approval       plait.Approval `json:"approval,omitempty"`
+	MaxTokens      int            `json:"max_tokens,omitempty"`
+	MaxTasks       int            `json:"max_tasks,omitempty"`
+	TimeoutSeconds int            `json:"timeout_seconds,omitempty"`
+	ReadOnly       bool           `json:"read_only,omitempty"`
+}
+
+// ChildID is the workflow id of the sub-agent that a step calls.
+func ChildID(parent, step string) string { return parent + "/" + step }
+
+// Narrow lowers a sub-agent's controls to what its parent has left.
+func (p *Parent) Narrow(c spec.Controls) spec.Controls {
+	lower := func(own, inherited int) int {
+		if own == 0 || inherited == 0 {
+			return max(own, inherited)
+		}
+		return min(own, inherited)
+	}
+	c.MaxTokens, c.MaxTasks = lower(c.MaxTokens, p.MaxTokens), lower(c.MaxTasks, p.MaxTasks)
+	c.TimeoutSeconds, c.ReadOnly = lower(c.TimeoutSeconds, p.TimeoutSeconds), c.ReadOnly || p.ReadOnly
+	return c
+}
+
+// Run tells an activity what it works for.
+type Run struct {
+	// Agent is the key of the admitted agent.
+	Agent string `json:"agent"`
+	// Store is the id of the state directory that holds the run's values.
+	Store string `json:"store"`
+	// Root is the top run's id, which owns those values.
+	Root string `json:"root"`
+	// Workspace is relative to the worker's directory.
+	Workspace string    `json:"workspace,omitempty"`
+	Session   string    `json:"session,omitempty"`
+	Started   time.Time `json:"started"`
+}
+
+// AdmitInput is the rest of what admission needs. The request is a separate
+// argument, exactly as it was sent.
+type AdmitInput struct {
+	// Execution is the run id of the first history, which a reset keeps.
+	Execution string    `json:"execution"`
+	Started   time.Time `json:"started"`
+	Parent    *Parent   `json:"parent,omitempty"`
+}
+
+// AdmitOutput is a rejection or an admission.
+type AdmitOutput struct {
+	Rejection *plait.Error      `json:"rejection,omitempty"`
+	Admission Packed[Admission] `json:"admission,omitzero"`
+	// Agent records the prompts, budgets and tool schemas for people to read.
+	Agent json.RawMessage `json:"agent,omitempty"`
+	Run   Run             `json:"run,omitzero"`
+}
+
+// Admission is what the workflow needs to drive a run.
+type Admission struct {
+	Accepted
+	Input       Value          `json:"input"`
+	Memory      Value          `json:"memory,omitzero"`
+	Mode        plait.Mode     `json:"mode,omitempty"`
+	Interactive bool           `json:"interactive,omitempty"`
+	Approval    plait.Approval `json:"approval,omitempty"`
+	// Denied means that the agent itself sets approval: deny.
+	Denied   bool                    `json:"denied,omitempty"`
+	Controls spec.Controls           `json:"controls"`
+	Retry    retry.Policy            `json:"retry"`
+	Absolute time.Duration           `json:"absolute_ns"`
+	Models   map[plait.Role][]string `json:"models"`
+	Tools    map[string]spec.Policy  `json:"tools"`
+	// Hooks lists the events that have one in this run.
+	Hooks []string `json:"hooks,omitempty"`
+	// Structured means that the answer is JSON.
+	Structured bool     `json:"structured,omitempty"`
+	Fixed      *Planned `json:"fixed,omitempty"`
+	// Replay runs one task at a time and takes people's decisions from Script.
+	Replay bool             `json:"replay,omitempty"`
+	Script []plait.Decision `json:"script,omitempty"`
+}
+
+// Accepted is the answer to an accepted request. The workflow records it in
+// its only side effect, where any client can read it without a worker.
+type Accepted struct {
+	RequestDigest string `json:"request_digest"`
+	Agent         string `json:"agent"`
+	SpecDigest    string `json:"spec_digest"`
+	Fingerprint   string `json:"environment_fingerprint"`
+	// Question is the start of the input, for lists.
+	Question string `json:"question"`
+}
+
+// RememberInput adds a turn to the run's session. With no Answer, the run was
+// rejected after all, and a session that it made is removed.
+type RememberInput struct {
+	Run      Run   `json:"run"`
+	Question Value `json:"question,omitzero"`
+	Answer   Value `json:"answer,omitzero"`
+}

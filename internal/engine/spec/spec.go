@@ -1,0 +1,157 @@
+// Package spec is an agent as admitted: every default applied, every tool
+// listed, and fixed for the life of a run.
+package spec
+
+import (
+	"encoding/json"
+	"slices"
+	"time"
+
+	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/internal/engine/retry"
+)
+
+// Version is the format of a stored Agent.
+const Version = 1
+
+// Agent is an admitted agent.
+type Agent struct {
+	Version      int    `json:"version"`
+	Name         string `json:"name"`
+	Digest       string `json:"spec_digest"`
+	Fingerprint  string `json:"environment_fingerprint"`
+	Instructions string `json:"instructions,omitempty"`
+	// Model serves the llm tool. The roles always name their own.
+	Model        string             `json:"model,omitempty"`
+	Planner      plait.RoleSettings `json:"planner"`
+	Joiner       plait.RoleSettings `json:"joiner"`
+	Fallback     []string           `json:"fallback,omitempty"`
+	Tools        []Tool             `json:"tools"`
+	Approval     plait.Approval     `json:"approval"`
+	Controls     Controls           `json:"controls"`
+	Retry        retry.Policy       `json:"retry"`
+	Timeouts     plait.Timeouts     `json:"timeouts_ns"`
+	OutputSchema json.RawMessage    `json:"output_schema,omitempty"`
+	// Prompts is the prompt templates, so that an upgrade disturbs neither a
+	// run in flight nor a recording.
+	Prompts string `json:"prompts"`
+	// Wiring may hold literal credentials, so it never leaves the worker.
+	Wiring Wiring `json:"wiring,omitzero"`
+}
+
+// Wiring is how the worker reaches an agent's models, servers and hooks.
+// Variables in it are not expanded.
+type Wiring struct {
+	Providers map[string]plait.Provider  `json:"providers,omitempty"`
+	Servers   map[string]plait.MCPServer `json:"servers,omitempty"`
+	Hooks     plait.Hooks                `json:"hooks,omitzero"`
+}
+
+// Public is the agent without its wiring, fit for history and recordings.
+func (a *Agent) Public() *Agent {
+	public := *a
+	public.Wiring = Wiring{}
+	return &public
+}
+
+// Models lists the models that serve a role, in the order they are tried.
+func (a *Agent) Models(role plait.Role) []string {
+	models := []string{a.Role(role).Model}
+	for _, model := range a.Fallback {
+		if !slices.Contains(models, model) {
+			models = append(models, model)
+		}
+	}
+	return models
+}
+
+// Role returns a role's settings.
+func (a *Agent) Role(role plait.Role) plait.RoleSettings {
+	switch role {
+	case plait.RolePlanner:
+		return a.Planner
+	case plait.RoleJoiner:
+		return a.Joiner
+	default:
+		return plait.RoleSettings{Model: a.Model}
+	}
+}
+
+// Controls are a run's bounds, with nothing left unset.
+type Controls struct {
+	MaxTasks       int  `json:"max_tasks"`
+	MaxReplans     int  `json:"max_replans"`
+	Concurrency    int  `json:"concurrency"`
+	Streaming      bool `json:"streaming"`
+	TimeoutSeconds int  `json:"timeout_seconds"`
+	MaxTokens      int  `json:"max_tokens"`
+	FailFast       bool `json:"fail_fast"`
+	ReadOnly       bool `json:"read_only"`
+	DirectFinish   bool `json:"direct_finish"`
+}
+
+// Kind says how a tool is run.
+type Kind string
+
+// The kinds of tool.
+const (
+	KindBuiltin  Kind = "builtin"
+	KindLLM      Kind = "llm"
+	KindQuestion Kind = "question"
+	KindMCP      Kind = "mcp"
+	KindGo       Kind = "go"
+	KindActivity Kind = "activity"
+	KindAgent    Kind = "agent"
+)
+
+// Tool is a tool with its settings applied.
+type Tool struct {
+	// Name is what plans call it. Original is its name at its source.
+	Name         string          `json:"name"`
+	Original     string          `json:"original"`
+	Server       string          `json:"server,omitempty"`
+	Description  string          `json:"description,omitempty"`
+	InputSchema  json.RawMessage `json:"input_schema,omitempty"`
+	OutputSchema json.RawMessage `json:"output_schema,omitempty"`
+	// Declared is the effect that the tool's source gave it.
+	Declared plait.Effect `json:"declared_effect"`
+	Network  bool         `json:"network,omitempty"`
+	// Params is the order of positional arguments.
+	Params []string `json:"params,omitempty"`
+	// Manual is the tool's entry in the planner's prompt.
+	Manual     string   `json:"manual"`
+	AllowHosts []string `json:"allow_hosts,omitempty"`
+	Policy     Policy   `json:"policy"`
+}
+
+// Policy is what the workflow needs to know of a tool.
+type Policy struct {
+	Kind   Kind         `json:"kind"`
+	Effect plait.Effect `json:"effect"`
+	Source string       `json:"source"`
+	// Approval is empty for a tool that needs none.
+	Approval      plait.Approval `json:"approval,omitempty"`
+	Timeout       time.Duration  `json:"timeout_ns"`
+	Parallel      bool           `json:"parallel,omitempty"`
+	MaxConcurrent int            `json:"max_concurrent,omitempty"`
+	// Target is the activity type or agent to call, and TaskQueue the activity's.
+	Target    string `json:"target,omitempty"`
+	TaskQueue string `json:"task_queue,omitempty"`
+}
+
+// Mode is the tool's approval mode under a run's override, which never lifts deny.
+func (p Policy) Mode(override plait.Approval) plait.Approval {
+	switch {
+	case p.Approval == "":
+		return plait.ApprovalAuto
+	case p.Approval == plait.ApprovalDeny || override == "":
+		return p.Approval
+	default:
+		return override
+	}
+}
+
+// Early reports whether a call may start before its plan is accepted.
+func (p Policy) Early() bool {
+	return p.Effect == plait.EffectRead && p.Approval == "" && p.Kind != KindQuestion && p.Kind != KindAgent
+}

@@ -1,0 +1,237 @@
+package spec
+
+import (
+	"cmp"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/internal/base/text"
+	"github.com/plait-run/plait/internal/lang/schema"
+)
+
+// DefaultToolTimeout bounds a call unless the agent says otherwise.
+const DefaultToolTimeout = time.Minute
+
+// Offer is a tool as its source describes it.
+type Offer struct {
+	plait.ToolSpec
+	// Alias is the name in a form that a plan can call.
+	Alias  string
+	Kind   Kind
+	Source string
+	// Server names the MCP server, and TaskQueue the activity's queue.
+	Server    string
+	TaskQueue string
+	Timeout   time.Duration
+}
+
+// Offer undoes the settings, so that others can be applied.
+func (t Tool) Offer() Offer {
+	return Offer{
+		ToolSpec: plait.ToolSpec{
+			Name: t.Original, Description: t.Description, InputSchema: t.InputSchema,
+			OutputSchema: t.OutputSchema, Effect: t.Declared, Network: t.Network,
+		},
+		Alias: t.Name, Kind: t.Policy.Kind, Source: t.Policy.Source, Server: t.Server, TaskQueue: t.Policy.TaskQueue,
+	}
+}
+
+// Tools names the offered tools, applies the agent's settings and leaves out
+// the disabled. The result is sorted by name.
+func Tools(agent plait.Agent, offers []Offer) ([]Tool, error) {
+	names := uniqueNames(offers)
+	if err := checkKeys(agent.Tools, offers, names); err != nil {
+		return nil, err
+	}
+	tools := make([]Tool, 0, len(offers))
+	for i, offer := range offers {
+		settings := Settings(agent.Tools, names[i], offer.Alias, offer.Name)
+		if !first(true, settings.Enabled) {
+			continue
+		}
+		tool, err := configure(offer, names[i], settings, cmp.Or(agent.Approval, plait.ApprovalAsk))
+		if err != nil {
+			return nil, Errorf(plait.CodeAgentInvalid, "tool %s: %v", names[i], err)
+		}
+		tools = append(tools, tool)
+	}
+	slices.SortFunc(tools, func(a, b Tool) int { return strings.Compare(a.Name, b.Name) })
+	return tools, nil
+}
+
+// uniqueNames resolves clashes whatever order servers list their tools in: an
+// MCP tool whose name is taken gets its server's name in front.
+func uniqueNames(offers []Offer) []string {
+	order := make([]int, len(offers))
+	wanted := map[string]int{"join": 1, "finish": 1}
+	for i, offer := range offers {
+		order[i] = i
+		if offer.Alias == offer.Name {
+			wanted[offer.Alias]++
+		}
+	}
+	renamed := func(i int) int {
+		if offers[i].Alias != offers[i].Name {
+			return 1
+		}
+		return 0
+	}
+	slices.SortFunc(order, func(a, b int) int {
+		return cmp.Or(renamed(a)-renamed(b), strings.Compare(offers[a].Server, offers[b].Server),
+			strings.Compare(offers[a].Name, offers[b].Name), a-b)
+	})
+	names, taken := make([]string, len(offers)), map[string]bool{"join": true, "finish": true}
+	for _, i := range order {
+		base := offers[i].Alias
+		if offers[i].Server != "" && renamed(i) == 0 && wanted[base] > 1 {
+			base = identifier(offers[i].Server) + "." + base
+		}
+		names[i] = base
+		for n := 2; taken[names[i]]; n++ {
+			names[i] = fmt.Sprintf("%s_%d", base, n)
+		}
+		taken[names[i]] = true
+	}
+	return names
+}
+
+func identifier(name string) string {
+	clean := strings.Map(func(r rune) rune {
+		if unicode.IsLetter(r) || unicode.IsDigit(r) {
+			return r
+		}
+		return '_'
+	}, name)
+	if clean[0] <= '9' {
+		return "_" + clean
+	}
+	return clean
+}
+
+func isGlob(key string) bool { return strings.ContainsAny(key, "*?[") }
+
+// checkKeys refuses a setting for a misspelt tool, which would leave the real
+// one unguarded. A key that resembles nothing may be for a tool that is absent today.
+func checkKeys(settings map[string]plait.ToolSettings, offers []Offer, names []string) error {
+	known := slices.Clone(names)
+	for _, offer := range offers {
+		known = append(known, offer.Name, offer.Alias)
+	}
+	for _, key := range sortedKeys(settings) {
+		if isGlob(key) || slices.Contains(known, key) {
+			continue
+		}
+		near := text.Closest(key, known)
+		if _, set := settings[near]; near != "" && !set && len(key) > 3 && abs(len(near)-len(key)) <= 1 {
+			return Errorf(plait.CodeAgentInvalid, "tools: no tool is named %q; did you mean %q?", key, near)
+		}
+	}
+	return nil
+}
+
+func abs(n int) int { return max(n, -n) }
+
+// Settings merges the entries that match any of a tool's names. An exact name
+// beats a glob, and a longer glob a shorter one.
+func Settings(all map[string]plait.ToolSettings, names ...string) plait.ToolSettings {
+	keys := slices.DeleteFunc(sortedKeys(all), func(key string) bool { return !Matches(key, names...) })
+	rank := func(key string) int {
+		if isGlob(key) {
+			return len(key)
+		}
+		return plait.MaxTextBytes + len(key)
+	}
+	slices.SortStableFunc(keys, func(a, b string) int { return rank(a) - rank(b) })
+	var merged plait.ToolSettings
+	for _, key := range keys {
+		s := all[key]
+		merged.Enabled = cmp.Or(s.Enabled, merged.Enabled)
+		merged.Effect = cmp.Or(s.Effect, merged.Effect)
+		merged.Approval = cmp.Or(s.Approval, merged.Approval)
+		merged.Timeout = cmp.Or(s.Timeout, merged.Timeout)
+		merged.Parallel = cmp.Or(s.Parallel, merged.Parallel)
+		merged.MaxConcurrent = cmp.Or(s.MaxConcurrent, merged.MaxConcurrent)
+		if s.ArgumentOrder != nil {
+			merged.ArgumentOrder = s.ArgumentOrder
+		}
+		if s.AllowHosts != nil {
+			merged.AllowHosts = s.AllowHosts
+		}
+	}
+	return merged
+}
+
+// Matches reports whether a name or glob covers any of the names.
+func Matches(pattern string, names ...string) bool {
+	return slices.ContainsFunc(names, func(name string) bool {
+		matched, _ := path.Match(pattern, name)
+		return matched || pattern == name
+	})
+}
+
+func configure(offer Offer, name string, settings plait.ToolSettings, approval plait.Approval) (Tool, error) {
+	tool := Tool{
+		Name: name, Original: offer.Name, Server: offer.Server, Description: offer.Description,
+		InputSchema: offer.InputSchema, OutputSchema: offer.OutputSchema,
+		Declared: cmp.Or(offer.Effect, plait.EffectWrite), Network: offer.Network, AllowHosts: settings.AllowHosts,
+	}
+	tool.Policy = Policy{
+		Kind: offer.Kind, Effect: cmp.Or(settings.Effect, tool.Declared), Source: offer.Source,
+		Timeout:  cmp.Or(settings.Timeout, offer.Timeout, DefaultToolTimeout),
+		Parallel: first(false, settings.Parallel), MaxConcurrent: settings.MaxConcurrent, TaskQueue: offer.TaskQueue,
+	}
+	if offer.Kind == KindActivity || offer.Kind == KindAgent {
+		tool.Policy.Target = offer.Name
+	}
+	if offer.Kind == KindLLM || offer.Kind == KindAgent { // they have clocks of their own
+		tool.Policy.Timeout = settings.Timeout
+	}
+	switch {
+	case tool.Policy.Effect != plait.EffectRead:
+		tool.Policy.Approval = cmp.Or(settings.Approval, approval)
+	case settings.Approval != plait.ApprovalAuto && offer.Kind != KindQuestion:
+		tool.Policy.Approval = settings.Approval
+	}
+	input, err := schema.Compile(offer.InputSchema)
+	if err != nil {
+		return tool, fmt.Errorf("its input schema is unusable (%w); fix it, or set enabled: false under tools", err)
+	}
+	if tool.Params, err = order(input.Params(), settings.ArgumentOrder); err != nil {
+		return tool, err
+	}
+	tool.Manual = manual(tool, input)
+	return tool, nil
+}
+
+func order(params, wanted []string) ([]string, error) {
+	for _, name := range wanted {
+		if len(params) > 0 && !slices.Contains(params, name) {
+			return nil, fmt.Errorf("argument_order names %q, but its parameters are %s", name, strings.Join(params, ", "))
+		}
+	}
+	rest := slices.DeleteFunc(slices.Clone(params), func(name string) bool { return slices.Contains(wanted, name) })
+	return slices.Concat(wanted, rest), nil
+}
+
+// manual describes a tool to the planner.
+func manual(tool Tool, input *schema.Schema) string {
+	var out strings.Builder
+	fmt.Fprintf(&out, "%s(%s)", tool.Name, input.Signature(tool.Params))
+	if output, err := schema.Compile(tool.OutputSchema); err == nil && len(tool.OutputSchema) > 0 {
+		out.WriteString(" -> " + output.Shape())
+	}
+	if tool.Policy.Effect != plait.EffectRead {
+		out.WriteString("  [changes things]")
+	}
+	for _, line := range append([]string{text.Line(tool.Description, 2000)}, input.Notes(tool.Params)...) {
+		if line != "" {
+			out.WriteString("\n  " + line)
+		}
+	}
+	return out.String()
+}

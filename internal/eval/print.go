@@ -1,0 +1,96 @@
+package eval
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/plait-run/plait/internal/base/text"
+	"github.com/plait-run/plait/internal/view/outline"
+	"github.com/plait-run/plait/internal/view/screen"
+)
+
+// missesShown bounds the table of misses. The JSON report has every row.
+const missesShown = 50
+
+// Print writes the report for people. The totals come last, to stay on the screen.
+func (r *Report) Print(w io.Writer) {
+	var misses [][]string
+	for _, o := range r.Rows {
+		got := text.Line(o.Answer, 100)
+		if o.Verdict == Failed {
+			got = outline.Problem(o.FailureCode, o.Message, 100)
+		}
+		if o.Verdict != Correct {
+			misses = append(misses, []string{text.Line(o.ID, 24), o.RunID, string(o.Verdict), text.Line(strings.Join(o.Expected, " | "), 30), got})
+		}
+	}
+	if len(misses) > 0 {
+		screen.Table(w, []string{"ID", "RUN", "VERDICT", "EXPECTED", "GOT"}, misses[:min(len(misses), missesShown)])
+		if more := len(misses) - missesShown; more > 0 {
+			fmt.Fprintf(w, "and %s more, which --json lists\n", outline.Number(more))
+		}
+		fmt.Fprintln(w)
+	}
+	for _, line := range r.totals() {
+		fmt.Fprintf(w, "%-12s%s\n", line[0], text.Line(line[1], 1000))
+	}
+}
+
+func (r *Report) totals() [][2]string {
+	n := outline.Number
+	lines := [][2]string{
+		{"Evaluation", outline.Join(", ", r.ID, r.Dataset, "agent "+r.Agent, r.Model)},
+		{"Scoring", r.Rule.String()},
+		{"Accuracy", fmt.Sprintf("%s (%s of %s correct, %s wrong, %s failed)", Percent(r.Correct, r.Total), n(r.Correct), n(r.Total), n(r.Wrong), n(r.Failed))},
+	}
+	if len(r.Skipped) > 0 {
+		lines = append(lines, [2]string{"Skipped", outline.Count(len(r.Skipped), "bad row")})
+	}
+	return append(lines,
+		[2]string{"Latency", r.latency()},
+		[2]string{"Tokens", fmt.Sprintf("%s (%s in, %s out)", strings.TrimSuffix(outline.Tokens(r.Usage), " tokens"), n(r.Usage.InputTokens), n(r.Usage.OutputTokens))},
+		[2]string{"Calls", n(r.Usage.ModelCalls) + " model, " + n(r.Usage.ToolCalls) + " tool"},
+		[2]string{"Replans", n(r.Replans)},
+		[2]string{"Repairs", n(r.Repairs)},
+	)
+}
+
+func (r *Report) latency() string {
+	l, d := r.Latency, outline.Duration
+	runs := outline.Count(l.Runs, "answered run")
+	if left := r.Correct + r.Wrong - l.Runs; left > 0 {
+		runs += ", without " + outline.Number(left) + " that waited for a worker"
+	}
+	if l.Runs == 0 {
+		return "none (" + runs + ")"
+	}
+	return fmt.Sprintf("p50 %s, p90 %s, p95 %s, p99 %s, max %s (%s)", d(l.P50), d(l.P90), d(l.P95), d(l.P99), d(l.Max), runs)
+}
+
+// Percent rounds down, so that a near miss never reads as 100% or as the bar that it missed.
+func Percent(part, whole int) string {
+	tenths := 1000 * part / whole
+	return fmt.Sprintf("%d.%d%%", tenths/10, tenths%10)
+}
+
+// Advice names the flags that may be worth giving next.
+func (r *Report) Advice() []string {
+	var advice []string
+	wordy := 0
+	for _, o := range r.Rows {
+		if o.wordy {
+			wordy++
+		}
+	}
+	if r.Resumed > 0 {
+		advice = append(advice, fmt.Sprintf("Reused %s from earlier; --fresh starts over.", outline.Count(r.Resumed, "run")))
+	}
+	if wordy > 0 {
+		advice = append(advice, fmt.Sprintf("--match contains would accept %s, and needs no new run.", outline.Count(wordy, "more answer")))
+	}
+	if r.Failed > 0 {
+		advice = append(advice, fmt.Sprintf("--retry-failed would repeat %s.", outline.Count(r.Failed, "failed run")))
+	}
+	return advice
+}

@@ -1,0 +1,207 @@
+package plan
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/plait-run/plait/internal/base/jsonx"
+)
+
+// draft is a plan being checked, step by step.
+type draft struct {
+	env          Env
+	inputAmounts map[int]bool
+
+	// ids holds flawed steps too, so that one mistake is reported once.
+	ids         map[int]bool
+	floor, last int // the highest id of earlier rounds, and so far
+	tasks       int
+	steps       []Step
+	text        strings.Builder
+
+	ended bool
+	// unnumberedEnd is where a join with no number stands. It may have been prose.
+	unnumberedEnd pos
+	end           End
+	endText       string
+
+	flaws    flaws
+	suspects []suspect
+}
+
+func newDraft(env Env, inputAmounts map[int]bool) *draft {
+	d := &draft{env: env, inputAmounts: inputAmounts, ids: map[int]bool{}, unnumberedEnd: nowhere}
+	if n := len(env.Earlier); n > 0 {
+		d.floor, d.last = env.Earlier[n-1], env.Earlier[n-1]
+	}
+	return d
+}
+
+func (d *draft) has(id int) bool {
+	_, earlier := slices.BinarySearch(d.env.Earlier, id)
+	return earlier || d.ids[id]
+}
+
+// add checks one step, and reports whether it is at least well formed.
+func (d *draft) add(h head, tokens []token) (parsed bool) {
+	ending := d.env.ending(h.name)
+	tool, known := d.env.Tools[h.name]
+	p := parser{tokens: tokens, scope: names{d.has, d.inputAmounts}, writes: ending == "" && known && !tool.Read}
+	s := p.statement(h)
+	if d.ended {
+		if d.unnumberedEnd != nowhere && ending == "" {
+			d.flaws.add(d.unnumberedEnd, badEnd, "this ends the plan, yet steps follow it; number it and put it last")
+			d.unnumberedEnd = nowhere
+		}
+		return p.broken == nil
+	}
+	if h.numbered {
+		d.checkID(h, ending != "")
+	} else {
+		s.id, d.unnumberedEnd = d.last+1, h.nameAt
+	}
+	d.ids[s.id], d.last, d.ended = true, max(d.last, s.id), ending != ""
+	if p.broken != nil {
+		p.flaws = flaws{*p.broken}
+	}
+	for _, f := range p.flaws {
+		d.flaws.add(f.at, f.reason, "%s", f.message)
+	}
+	switch {
+	case d.flaws.full():
+	case !known && ending == "":
+		callable := append(slices.Sorted(maps.Keys(d.env.Tools)), nameJoin)
+		d.flaws.add(s.pos, unknownTool, "there is no tool %s; %s", quote(s.tool), suggest(s.tool, callable))
+	case p.broken != nil:
+	case ending != "":
+		s.tool = ending
+		d.addEnd(s, &p)
+	default:
+		d.addTask(s, &p, tool)
+	}
+	return p.broken == nil
+}
+
+func (d *draft) checkID(h head, ends bool) {
+	switch {
+	case d.has(h.id):
+		d.flaws.add(h.idAt, repeatedID, "there is already a step %d; number this one %d", h.id, d.last+1)
+	case h.id <= d.last:
+		d.flaws.add(h.idAt, badID, "step numbers must rise; number this one %d", d.last+1)
+	case h.id > maxID+1 || h.id > maxID && !ends:
+		d.flaws.add(h.idAt, badID, "this step number is too large; number it %d", d.last+1)
+	}
+}
+
+func (d *draft) addTask(s *statement, p *parser, tool Tool) {
+	d.count(s)
+	args := bind(s, tool, &d.flaws)
+	if len(d.flaws) > 0 {
+		return
+	}
+	deps := slices.Clone(p.uses)
+	for _, ref := range s.after {
+		deps = append(deps, ref.step)
+	}
+	named := *s
+	named.args = args.fields
+	d.text.WriteString(s.text())
+	d.steps = append(d.steps, Step{
+		ID: s.id, Tool: s.tool, Source: named.source(), Arguments: jsonx.Must(tree(args, asPlanned)),
+		Deps: ascending(deps), Uses: ascending(p.uses), Whole: ascending(passedWhole(args, s.over)),
+		UsesInput: p.usesInput, Loop: s.over != nil, Guard: s.guard != nil,
+	})
+}
+
+func (d *draft) count(s *statement) {
+	before := d.tasks
+	if items, ok := s.over.(*list); ok {
+		d.tasks += len(items.items)
+	} else if s.over == nil {
+		d.tasks++
+	}
+	if limit := max(d.env.MaxTasks, 0); before <= limit && d.tasks > limit {
+		d.flaws.add(s.pos, tooManyTasks,
+			"from this step on the plan has more than the %d tasks that max_tasks still allows, each element of a loop being one; plan fewer", limit)
+	}
+}
+
+func (d *draft) addEnd(s *statement, p *parser) {
+	finish := s.tool == nameFinish
+	if !finish && !slices.ContainsFunc(s.args, func(a argument) bool { return !isReference(a.value) }) {
+		// join($1, $2) asks for what the joiner gets anyway.
+		s.args, p.uses, p.usesInput = nil, nil, false
+	}
+	var note *template
+	if len(s.args) == 1 {
+		s.args[0].named = false
+		note, _ = s.args[0].value.(*template)
+	}
+	switch {
+	case finish && !d.env.AllowFinish:
+		d.flaws.add(s.pos, badEnd, "finish is not allowed here; end the plan with join()")
+	case s.over != nil || s.guard != nil:
+		d.flaws.add(s.pos, badEnd, "%s takes no for or if clause; remove it", s.tool)
+	case finish && len(s.args) != 1:
+		d.flaws.add(s.pos, badEnd, `finish takes one value, the answer: finish($1) or finish("text ${1}")`)
+	case !finish && len(s.args) > 0 && note == nil:
+		d.flaws.add(s.pos, badEnd, `join takes nothing, or one note in quotes: join("note")`)
+	}
+	s.after = nil // the end waits for every step
+	d.end = End{ID: s.id, Finish: finish, Source: s.source(), Uses: ascending(p.uses), UsesInput: p.usesInput}
+	d.endText = s.text()
+	if note != nil && !finish {
+		d.end.Note = spell(note.parts)
+	}
+}
+
+func isReference(n node) bool {
+	_, ok := n.(*reference)
+	return ok
+}
+
+// close gives the plan, or what is wrong with it.
+func (d *draft) close(thinking bool) (Plan, flaws) {
+	d.settleSuspects()
+	switch {
+	case thinking && !d.ended:
+		d.flaws.add(nowhere, openReasoning, "the reply ends inside <think>; close it with </think> and then write the plan")
+	case len(d.ids) == 0 && len(d.flaws) == 0:
+		d.flaws.add(nowhere, noStep,
+			`the reply has no step; write one call a line, as in %d. tool("argument"), and end with join(). With nothing to call, write only %[1]d. join()`, d.last+1)
+	case d.endText == "" && len(d.flaws) == 0:
+		d.addEnd(&statement{id: d.last + 1, tool: nameJoin}, &parser{})
+	}
+	return Plan{Steps: d.steps, End: d.end, Text: d.text.String(), EndText: d.endText}, d.flaws
+}
+
+// asPlanned shows a string or a reference to people.
+func asPlanned(n node) any {
+	if t, ok := n.(*template); ok {
+		return spell(t.parts)
+	}
+	return render(n, false)
+}
+
+// passedWhole lists the steps whose whole result reaches an argument, at once
+// or as the $item of a literal list.
+func passedWhole(args *object, over node) (steps []int) {
+	item := false
+	note := func(ref *reference) {
+		if len(ref.path) == 0 && ref.name == "" {
+			steps = append(steps, ref.step)
+		}
+		item = item || len(ref.path) == 0 && ref.name == rootItem
+	}
+	visit(args, note)
+	if items, ok := over.(*list); ok && item {
+		visit(items, note)
+	}
+	return steps
+}
+
+func ascending(ids []int) []int {
+	slices.Sort(ids)
+	return slices.Clone(slices.Compact(ids))
+}

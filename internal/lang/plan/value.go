@@ -1,0 +1,182 @@
+package plan
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"sync"
+
+	"github.com/plait-run/plait/internal/base/jsonx"
+	"github.com/plait-run/plait/internal/base/text"
+	"github.com/plait-run/plait/internal/lang/schema"
+)
+
+// Value is a result, or a part of one. It does each costly thing once, so that
+// many tasks can share it, and is safe for concurrent use.
+type Value struct {
+	raw    json.RawMessage
+	decode sync.Once
+	data   any // shared, so never changed
+	err    error
+
+	parsed  memo[any]
+	bytes   memo[int]
+	members memo[map[string][]any]
+	parts   sync.Map // key to *Value
+}
+
+type memo[T any] struct {
+	once  sync.Once
+	value T
+}
+
+func (m *memo[T]) get(compute func() T) T {
+	m.once.Do(func() { m.value = compute() })
+	return m.value
+}
+
+// NewValue wraps a result, which it decodes when it is first used. No bytes mean null.
+func NewValue(raw json.RawMessage) *Value { return &Value{raw: raw} }
+
+func (v *Value) load() error {
+	v.decode.Do(func() {
+		if len(v.raw) > 0 {
+			v.data, v.err = jsonx.Decode(v.raw)
+			v.raw = nil
+		}
+	})
+	return v.err
+}
+
+// content is the value, or the JSON that it holds if it is such text.
+func (v *Value) content() any {
+	if _, ok := v.data.(string); !ok {
+		return v.data
+	}
+	return v.parsed.get(func() any { return content(v.data) })
+}
+
+func content(data any) any {
+	if s, ok := data.(string); ok {
+		if held, ok := schema.FromText(s); ok {
+			if _, quoted := held.(string); !quoted {
+				return held
+			}
+		}
+	}
+	return data
+}
+
+// isScalar reports whether v is text, a number or a boolean, with no parts to select.
+func (v *Value) isScalar() bool {
+	switch v.content().(type) {
+	case []any, map[string]any:
+		return false
+	}
+	return v.data != nil
+}
+
+// part selects a field, or an item from either end of a list.
+func (v *Value) part(key string) (*Value, bool) {
+	var data any
+	switch container := v.content().(type) {
+	case map[string]any:
+		var ok bool
+		if data, ok = container[key]; !ok {
+			return nil, false
+		}
+	case []any:
+		index, err := strconv.Atoi(key)
+		if index < 0 {
+			index += len(container)
+		}
+		if err != nil || index < 0 || index >= len(container) {
+			return nil, false
+		}
+		data = container[index]
+	default:
+		return nil, false
+	}
+	part, ok := v.parts.Load(key)
+	if !ok {
+		part, _ = v.parts.LoadOrStore(key, &Value{data: data})
+	}
+	return part.(*Value), true
+}
+
+// lacks says why part failed, and what is there instead.
+func (v *Value) lacks(key string) string {
+	_, notIndex := strconv.Atoi(key)
+	switch container := v.content().(type) {
+	case map[string]any:
+		if len(container) > 0 {
+			return "has no field " + quote(key) + "; it has: " + listing(slices.Sorted(maps.Keys(container)))
+		}
+	case []any:
+		if notIndex != nil {
+			return "has no field " + quote(key) + "; it is " + v.describe() + ", so pick one with [0] or go through them with for"
+		}
+	}
+	if notIndex == nil {
+		return "has no item " + key + "; it is " + v.describe()
+	}
+	return "has no field " + quote(key) + "; it is " + v.describe()
+}
+
+func (v *Value) describe() string {
+	switch data := v.content().(type) {
+	case string:
+		return `the text "` + text.Line(data, 80) + `"`
+	case []any:
+		return fmt.Sprintf("a list of %d", len(data))
+	case map[string]any:
+		if len(data) == 0 {
+			return "an empty object"
+		}
+		return "an object with the fields " + listing(slices.Sorted(maps.Keys(data)))
+	default:
+		return text.Clip(string(jsonx.Must(data)), 80)
+	}
+}
+
+// text is how the value reads inside a string.
+func (v *Value) text() string {
+	if s, ok := v.data.(string); ok {
+		return s
+	}
+	return string(jsonx.Must(v.data))
+}
+
+// size is the length of the value as JSON, found without encoding it.
+func (v *Value) size() int { return v.bytes.get(func() int { return encodedSize(v.data) }) }
+
+func encodedSize(data any) int {
+	size := 2 // quotes or brackets
+	switch data := data.(type) {
+	case string:
+		size += len(data)
+		for i := range len(data) {
+			if c := data[i]; c == '"' || c == '\\' || c == '\n' || c == '\r' || c == '\t' || c == '\b' || c == '\f' {
+				size++
+			} else if c < ' ' {
+				size += len(`u0000`)
+			}
+		}
+	case []any:
+		for i, item := range data {
+			size += min(i, 1) + encodedSize(item)
+		}
+	case map[string]any:
+		size += max(len(data)-1, 0)
+		for name, field := range data {
+			size += encodedSize(name) + 1 + encodedSize(field)
+		}
+	case json.Number:
+		return len(data)
+	default:
+		return len("null")
+	}
+	return size
+}

@@ -1,0 +1,131 @@
+package host
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/internal/agent/agentfile"
+	"github.com/plait-run/plait/internal/engine/spec"
+	"github.com/plait-run/plait/internal/lang/prompt"
+	"github.com/plait-run/plait/internal/model/provider"
+	"github.com/plait-run/plait/internal/runtime/world"
+	"github.com/plait-run/plait/internal/sys/workspace"
+)
+
+// Admit implements world.World. The cheap checks come first, and the session,
+// the only thing that a run holds, is claimed last.
+func (h *Host) Admit(ctx context.Context, claim world.Claim) (world.Admitted, error) {
+	var admitted world.Admitted
+	dir, err := workspace.Resolve(h.config.Dir, claim.Request.Workspace)
+	if err != nil {
+		return admitted, err
+	}
+	if admitted.Workspace, err = filepath.Rel(h.config.Dir, dir); err != nil {
+		return admitted, err
+	}
+	admitted.Workspace = filepath.ToSlash(admitted.Workspace)
+	file, err := h.Load(claim.Request.Agent, dir)
+	if err != nil {
+		return admitted, err
+	}
+	if pin := claim.Request.Pins.SpecDigest; pin != "" && pin != file.Digest {
+		return admitted, spec.Errorf(plait.CodeSpecChanged, "the agent's spec_digest is now %s; test it, then update the pin", file.Digest)
+	}
+	if _, err := h.Confirmed(file); err != nil {
+		return admitted, err
+	}
+	lease := lease{Host: h, claim: claim, agent: file.Agent.Name, workspace: admitted.Workspace}
+	if claim.Request.Model, err = lease.model(ctx); err != nil {
+		return admitted, err
+	}
+	agent, err := h.build(ctx, claim, file, dir)
+	if err != nil {
+		return admitted, err
+	}
+	roles, err := claim.Prepare(agent)
+	if err == nil {
+		err = h.checkModels(agent, roles)
+	}
+	if err == nil {
+		h.enrol(ctx)
+		admitted.Turns, admitted.NewSession, err = lease.take(ctx, agent.Planner.Model, claim.Request.Model)
+	}
+	return admitted, err
+}
+
+// build makes the agent that a claim would run.
+func (h *Host) build(ctx context.Context, claim world.Claim, file *agentfile.File, dir string) (*spec.Agent, error) {
+	request, model, depth := claim.Request, provider.DefaultModel(h.getenv), 0
+	if parent := claim.Parent; parent != nil && parent.Model != "" {
+		model = parent.Model
+	}
+	agent, err := spec.Build(file.Agent, request, model)
+	if err != nil {
+		return nil, err
+	}
+	agent.Digest, agent.Prompts = file.Digest, prompt.Templates
+	if parent := claim.Parent; parent != nil {
+		agent.Controls, depth = parent.Narrow(agent.Controls), parent.Depth
+	}
+	if request.Plan == "" {
+		if err := h.checkModels(agent, []plait.Role{plait.RolePlanner, plait.RoleJoiner}); err != nil {
+			return nil, err
+		}
+	}
+	catalog, err := h.Catalog(ctx, file, dir, depth)
+	if err != nil {
+		return nil, err
+	}
+	agent.Tools, agent.Fingerprint = catalog.Tools, catalog.Fingerprint
+	if pin := request.Pins.EnvironmentFingerprint; pin != "" && pin != agent.Fingerprint {
+		return nil, spec.Errorf(plait.CodeEnvironmentChanged, "the agent's environment_fingerprint is now %s; test it, then update the pin", agent.Fingerprint)
+	}
+	return agent, CheckReadOnly(agent)
+}
+
+// Inspect is the agent that a plain request would get, or why it would be rejected.
+// A missing model or key is returned apart, as the file itself may be fine.
+func (h *Host) Inspect(ctx context.Context, file *agentfile.File) (agent *spec.Agent, models, err error) {
+	agent, err = h.build(ctx, world.Claim{Request: plait.Request{Plan: "join()"}}, file, h.config.Dir)
+	if err != nil {
+		return nil, nil, err
+	}
+	return agent, h.checkModels(agent, []plait.Role{plait.RolePlanner, plait.RoleJoiner, plait.RoleLLM}), nil
+}
+
+// Ready says which of an admitted agent's variables, and with models which of its
+// keys, this host lacks. It starts nothing.
+func (h *Host) Ready(agent *spec.Agent, models bool) error {
+	for _, name := range slices.Sorted(maps.Keys(agent.Wiring.Servers)) {
+		if _, err := h.server(agent.Digest, agent.Wiring, name); err != nil {
+			return fmt.Errorf("MCP server %s: %w", name, err)
+		}
+	}
+	if !models {
+		return nil
+	}
+	return h.checkModels(agent, []plait.Role{plait.RolePlanner, plait.RoleJoiner})
+}
+
+// CheckReadOnly rejects a read_only agent that has a tool which writes or uses the network.
+func CheckReadOnly(agent *spec.Agent) error {
+	if !agent.Controls.ReadOnly {
+		return nil
+	}
+	var names []string
+	for _, tool := range agent.Tools {
+		if tool.Policy.Effect != plait.EffectRead || tool.Network || tool.Policy.Kind == spec.KindBuiltin && tool.Declared != plait.EffectRead {
+			names = append(names, tool.Name)
+		}
+	}
+	if len(names) == 0 {
+		return nil
+	}
+	return spec.Errorf(plait.CodeToolPolicyDenied, "the run is read_only, and these tools write or use the network: %s; set enabled: false for them under tools",
+		strings.Join(names[:min(len(names), 20)], ", "))
+}

@@ -1,0 +1,191 @@
+// Package host is a live worker's world: the agent files, providers, tool
+// servers, sessions and workspace that runs on this machine reach.
+package host
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"go.temporal.io/sdk/converter"
+	"go.uber.org/zap"
+
+	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/internal/agent/agentfile"
+	"github.com/plait-run/plait/internal/agent/confirm"
+	"github.com/plait-run/plait/internal/agent/secret"
+	"github.com/plait-run/plait/internal/base/memo"
+	"github.com/plait-run/plait/internal/engine/spec"
+	"github.com/plait-run/plait/internal/model/provider"
+	"github.com/plait-run/plait/internal/store/blob"
+	"github.com/plait-run/plait/internal/store/session"
+	"github.com/plait-run/plait/internal/store/undo"
+	"github.com/plait-run/plait/internal/tool/builtin"
+	"github.com/plait-run/plait/internal/tool/mcptools"
+)
+
+// Runs answers questions about workflows.
+type Runs interface {
+	// IsOpen reports whether a run is open. An execution, if given, is the first
+	// run id that it must have.
+	IsOpen(ctx context.Context, id, execution string) (bool, error)
+	// Exists reports whether Temporal still retains a run.
+	Exists(ctx context.Context, id string) (bool, error)
+	// Namespace is the id of the calling activity's namespace, which no other server shares.
+	Namespace(ctx context.Context) (string, error)
+}
+
+// Config is what a Host is made from.
+type Config struct {
+	// Dir is the project directory. StateDir and Runs may be left out by a host
+	// that only inspects agents.
+	Dir, StateDir, ConfigDir string
+	Runs                     Runs
+	// Environ is the environment, as from os.Environ. A later entry wins.
+	Environ []string
+	// Trust waives confirmation.
+	Trust  bool
+	Agents []plait.Agent
+	Tools  []plait.Tool
+	// Models are the program's own, by provider name.
+	Models map[string]plait.Model
+	// Codec, if set, encodes the turns of sessions.
+	Codec converter.PayloadCodec
+	Log   *zap.Logger
+}
+
+// Host implements world.World and world.Keeper.
+type Host struct {
+	// Secrets knows every configured secret, and Log redacts them.
+	Secrets *secret.Redactor
+	Log     *zap.Logger
+	Finder  agentfile.Finder
+	Ledger  *confirm.Ledger
+	Blobs   blob.Disk
+
+	config   Config
+	env      map[string]string
+	coded    map[string]*agentfile.File
+	goTools  map[string]plait.Tool
+	pool     *mcptools.Pool
+	sessions session.Store
+	undo     *undo.Log
+	tools    *memo.Cache[[]spec.Tool]
+	environs *memo.Cache[[]string]
+	enrolled atomic.Bool
+
+	mu        sync.Mutex
+	endpoints map[string]*endpoint
+	draining  bool
+}
+
+// New checks a configuration. It starts nothing.
+func New(config Config) (*Host, error) {
+	dir, err := filepath.Abs(config.Dir)
+	if err == nil {
+		dir, err = filepath.EvalSymlinks(dir)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the project directory cannot be used: %w", err)
+	}
+	config.Dir = dir
+	h := &Host{
+		Secrets: new(secret.Redactor), config: config, env: map[string]string{},
+		Blobs:     blob.Disk{Dir: filepath.Join(config.StateDir, "blobs")},
+		sessions:  session.Store{Dir: filepath.Join(config.StateDir, "sessions"), Codec: config.Codec},
+		undo:      undo.Open(filepath.Join(config.StateDir, "undo")),
+		tools:     memo.New[[]spec.Tool](128),
+		environs:  memo.New[[]string](128),
+		endpoints: map[string]*endpoint{},
+	}
+	for _, entry := range config.Environ {
+		name, value, _ := strings.Cut(entry, "=")
+		h.env[name] = value
+	}
+	if h.config.ConfigDir == "" {
+		h.config.ConfigDir = agentfile.DefaultConfigDir(h.getenv)
+	}
+	for _, name := range workerSecrets() {
+		h.Secrets.Add(h.env[name])
+	}
+	h.Log = h.Secrets.Logger(config.Log)
+	h.Finder = agentfile.Finder{Dir: dir, ConfigDir: h.config.ConfigDir, Lookup: h.lookup}
+	h.Ledger = confirm.Open(h.config.ConfigDir, dir)
+	if err := errors.Join(h.addAgents(), h.addTools()); err != nil {
+		return nil, err
+	}
+	h.pool = mcptools.NewPool(h.Log)
+	return h, nil
+}
+
+func (h *Host) addAgents() error {
+	h.coded = map[string]*agentfile.File{}
+	for _, agent := range h.config.Agents {
+		file, err := agentfile.FromCode(agent)
+		if err != nil {
+			return err
+		}
+		if h.coded[agent.Name] != nil {
+			return fmt.Errorf("two agents are named %q", agent.Name)
+		}
+		h.coded[agent.Name] = file
+	}
+	return nil
+}
+
+func (h *Host) addTools() error {
+	h.goTools = map[string]plait.Tool{}
+	for _, tool := range h.config.Tools {
+		described := tool.Spec()
+		switch name := described.Name; {
+		case name == "" || mcptools.Alias(name) != name || name == "join" || name == "finish":
+			return fmt.Errorf("a plan cannot call a tool named %q; use letters, digits and underscores", name)
+		case h.goTools[name] != nil || slices.Contains(builtin.Names(), name):
+			return fmt.Errorf("the tool name %q is taken; rename the tool", name)
+		case !slices.Contains([]plait.Effect{"", plait.EffectRead, plait.EffectIdempotent, plait.EffectWrite}, described.Effect):
+			return fmt.Errorf("tool %s has the effect %q; use read, idempotent or write", name, described.Effect)
+		}
+		h.goTools[described.Name] = tool
+	}
+	return nil
+}
+
+// Close stops the tool servers.
+func (h *Host) Close() { h.pool.Close() }
+
+func (h *Host) getenv(name string) string { return h.env[name] }
+
+func (h *Host) lookup(name string) (string, bool) {
+	value, ok := h.env[name]
+	return value, ok
+}
+
+func workerSecrets() []string {
+	return append(provider.KeyVariables(), "TEMPORAL_API_KEY", "TEMPORAL_TLS_CLIENT_KEY_DATA", "TEMPORAL_CODEC_AUTH")
+}
+
+// SecretsOf returns [Host.Secrets], once it knows those of an agent that this
+// worker may never have run.
+func (h *Host) SecretsOf(agent *spec.Agent) *secret.Redactor {
+	h.environ(agent.Digest, agent.Wiring)
+	return h.Secrets
+}
+
+// environ is the environment for an agent's commands, without its secrets or
+// the worker's. It also teaches the redactor those secrets, so every path that
+// can meet one calls it first.
+func (h *Host) environ(digest string, wiring spec.Wiring) []string {
+	environ, _ := h.environs.Get(digest, 1, func() ([]string, error) { // it cannot fail
+		names, values := secret.Of(plait.Agent{Providers: wiring.Providers, MCPServers: wiring.Servers}, h.lookup)
+		// A variable that a hook's shell reads must stay set, but is still redacted.
+		_, hookValues := secret.Of(plait.Agent{Hooks: wiring.Hooks}, h.lookup)
+		h.Secrets.Add(append(values, hookValues...)...)
+		return secret.Without(h.config.Environ, append(names, workerSecrets()...)), nil
+	})
+	return environ
+}

@@ -1,0 +1,51 @@
+package host
+
+import (
+	"context"
+
+	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/internal/engine/protocol"
+	"github.com/plait-run/plait/internal/store/undo"
+)
+
+// maxChanges keeps a rollback's report within one Temporal payload.
+const maxChanges = 5000
+
+// Rollback implements world.Keeper.
+func (h *Host) Rollback(ctx context.Context, input protocol.RollbackInput) (plait.Rollback, error) {
+	rollback, err := h.undo.Rollback(ctx, undo.Request{
+		ID: input.ID, Session: input.Run.Session, Started: input.Run.Started, Apply: input.Apply, Forbidden: h.forbidden(),
+		IsOpen: func(ctx context.Context, id string) (bool, error) { return h.config.Runs.IsOpen(ctx, id, "") },
+	})
+	all := rollback.Changes
+	rollback.Changes = []plait.FileChange{}
+	for _, change := range all {
+		if len(rollback.Changes) < maxChanges || change.Action == plait.FileConflict {
+			rollback.Changes = append(rollback.Changes, change)
+		} else {
+			rollback.Omitted++
+		}
+	}
+	return rollback, err
+}
+
+// Prune implements world.Keeper.
+func (h *Host) Prune(ctx context.Context, input protocol.PruneInput) (plait.Pruned, error) {
+	if err := h.checkSoleTenant(ctx); err != nil {
+		return plait.Pruned{}, err
+	}
+	gone := map[string]bool{}
+	keep := func(ctx context.Context, id string) (bool, error) {
+		exists, err := h.config.Runs.Exists(ctx, id)
+		if !exists && err == nil {
+			gone[id] = true
+		}
+		return exists, err
+	}
+	pruned, err := h.Blobs.Prune(ctx, keep, input.DryRun)
+	if err != nil {
+		return pruned, err
+	}
+	_, bytes, err := h.undo.Prune(ctx, keep, input.DryRun)
+	return plait.Pruned{Runs: len(gone), Bytes: pruned.Bytes + bytes}, err
+}

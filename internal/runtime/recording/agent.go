@@ -1,0 +1,177 @@
+package recording
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/internal/base/jsonx"
+	"github.com/plait-run/plait/internal/engine/spec"
+	"github.com/plait-run/plait/internal/runtime/host"
+	"github.com/plait-run/plait/internal/runtime/world"
+)
+
+// patience stands in for every clock on a recorded call. Whether that call
+// timed out is in the recording, and a busy machine must not change it.
+const patience = time.Hour
+
+// agent is the agent that a claim replays with.
+func (p *Player) agent(r *Recording, claim world.Claim) (agent *spec.Agent, err error) {
+	switch {
+	case claim.Parent != nil:
+		agent = r.Agent.Public()
+	case p.changes.Agent != nil:
+		agent, err = p.today(r.Agent, claim.Request)
+	default:
+		agent, err = recorded(r, claim.Request)
+	}
+	if err != nil {
+		return nil, err
+	}
+	agent = agent.Public() // so that no hook runs, whatever a file says
+	agent.Controls.TimeoutSeconds, agent.Tools = 0, slices.Clone(agent.Tools)
+	for i := range agent.Tools {
+		p.adapt(r, &agent.Tools[i])
+	}
+	if name := p.changes.ModelName; p.live() {
+		agent.Model, agent.Planner.Model, agent.Joiner.Model, agent.Fallback = name, name, name, nil
+	} else {
+		agent.Timeouts = plait.Timeouts{FirstEvent: patience, Idle: patience, Absolute: patience}
+	}
+	return agent, nil
+}
+
+// adapt makes a tool one that the recording can stand in for.
+func (p *Player) adapt(r *Recording, tool *spec.Tool) {
+	policy := &tool.Policy
+	if policy.Kind == spec.KindActivity {
+		policy.Kind = spec.KindGo
+	}
+	if policy.Kind != spec.KindLLM || !p.live() {
+		policy.Timeout = patience
+	}
+	// A live model numbers its steps as it likes, so approvals go by tool. Only
+	// the calls that were allowed are on record.
+	denial := func(d plait.Decision) bool { return isApproval(d) && !d.Proceed }
+	switch {
+	case !p.live() || policy.Approval != plait.ApprovalAsk:
+	case r.called(*tool):
+		policy.Approval = ""
+	case slices.ContainsFunc(r.Decisions, denial):
+		policy.Approval = plait.ApprovalDeny
+	}
+}
+
+func isApproval(d plait.Decision) bool { return d.Kind == plait.AskApproval }
+
+// script is the decisions that apply by step.
+func (p *Player) script(r *Recording) []plait.Decision {
+	if p.live() {
+		return slices.DeleteFunc(slices.Clone(r.Decisions), isApproval)
+	}
+	return r.Decisions
+}
+
+func (r *Recording) called(tool spec.Tool) bool {
+	for _, below := range r.SubAgents {
+		if below.Request.Agent == tool.Policy.Target {
+			return true
+		}
+	}
+	return slices.ContainsFunc(r.Tools, func(called Tool) bool { return called.Name == tool.Name })
+}
+
+// recorded is the recording's agent under a request, which need not be the recorded one.
+func recorded(r *Recording, request plait.Request) (*spec.Agent, error) {
+	agent := r.Agent.Public()
+	switch pins := request.Pins; {
+	case !slices.Contains([]string{"", r.Request.Agent, agent.Name}, request.Agent):
+		return nil, spec.Errorf(plait.CodeAgentNotFound, "the recording is of agent %s, not %q", agent.Name, request.Agent)
+	case cmp.Or(pins.SpecDigest, agent.Digest) != agent.Digest:
+		return nil, spec.Errorf(plait.CodeSpecChanged, "the recorded agent's spec_digest is %s", agent.Digest)
+	case cmp.Or(pins.EnvironmentFingerprint, agent.Fingerprint) != agent.Fingerprint:
+		return nil, spec.Errorf(plait.CodeEnvironmentChanged, "the recorded agent's environment_fingerprint is %s", agent.Fingerprint)
+	}
+	// The two kinds of controls have the same fields, and a request's has only those that are set.
+	if err := json.Unmarshal(jsonx.Must(request.Controls), &agent.Controls); err != nil {
+		return nil, err
+	}
+	return agent, host.CheckReadOnly(agent)
+}
+
+// today is the agent as its file stands. Plait's own wording is the recorded
+// one, so that only the file can cause a mismatch, and so are the tools that
+// would have to be started to be listed.
+func (p *Player) today(was *spec.Agent, request plait.Request) (*spec.Agent, error) {
+	file := *p.changes.Agent
+	agent, err := spec.Build(file, request, was.Planner.Model)
+	if err != nil {
+		return nil, err
+	}
+	agent.Digest, agent.Fingerprint, agent.Prompts = p.changes.Digest, was.Fingerprint, was.Prompts
+	offers := slices.DeleteFunc(host.DeclaredOffers(file), func(offer spec.Offer) bool {
+		return slices.ContainsFunc(was.Tools, func(tool spec.Tool) bool {
+			return isBuiltin(tool) && tool.Name == offer.Name && offer.Kind != spec.KindActivity
+		})
+	})
+	for _, tool := range was.Tools {
+		if stillOffered(file, tool) {
+			offers = append(offers, tool.Offer())
+		}
+	}
+	if agent.Tools, err = spec.Tools(file, offers); err != nil {
+		return nil, err
+	}
+	for i, tool := range agent.Tools {
+		if j := slices.IndexFunc(was.Tools, func(old spec.Tool) bool { return sameEntry(old, tool) }); j >= 0 {
+			agent.Tools[i].Manual = was.Tools[j].Manual
+		}
+	}
+	p.warnOfNewSources(file, was)
+	return agent, host.CheckReadOnly(agent)
+}
+
+func isBuiltin(tool spec.Tool) bool {
+	return slices.Contains([]spec.Kind{spec.KindBuiltin, spec.KindLLM, spec.KindQuestion}, tool.Policy.Kind)
+}
+
+// sameEntry reports whether the planner would be told the same of two tools.
+func sameEntry(a, b spec.Tool) bool {
+	return a.Name == b.Name && a.Description == b.Description && a.Policy.Effect == b.Policy.Effect &&
+		slices.Equal(a.Params, b.Params) && bytes.Equal(a.InputSchema, b.InputSchema) && bytes.Equal(a.OutputSchema, b.OutputSchema)
+}
+
+func stillOffered(file plait.Agent, tool spec.Tool) bool {
+	matches := func(pattern string) bool { return spec.Matches(pattern, tool.Original) }
+	switch tool.Policy.Kind {
+	case spec.KindMCP:
+		server, ok := file.MCPServers[tool.Server]
+		included := len(server.IncludeTools) == 0 || slices.ContainsFunc(server.IncludeTools, matches)
+		return ok && included && !slices.ContainsFunc(server.ExcludeTools, matches)
+	case spec.KindGo:
+		return slices.ContainsFunc(file.GoTools, matches)
+	case spec.KindAgent:
+		return slices.Contains(file.Agents, tool.Original)
+	default:
+		return isBuiltin(tool) && slices.Contains(file.Builtin, tool.Original)
+	}
+}
+
+// warnOfNewSources names the sources whose tools a live run would see and the replay cannot.
+func (p *Player) warnOfNewSources(file plait.Agent, was *spec.Agent) {
+	check := func(what string, names []string, from func(name string, tool spec.Tool) bool) {
+		for _, name := range names {
+			if !slices.ContainsFunc(was.Tools, func(tool spec.Tool) bool { return from(name, tool) }) {
+				p.warnings = append(p.warnings, fmt.Sprintf("the recording does not describe the %s %s, so the replay went without it", what, name))
+			}
+		}
+	}
+	check("MCP server", slices.Sorted(maps.Keys(file.MCPServers)), func(name string, tool spec.Tool) bool { return tool.Server == name })
+	check("Go tool", file.GoTools, func(name string, tool spec.Tool) bool { return spec.Matches(name, tool.Original) })
+	check("sub-agent", file.Agents, func(name string, tool spec.Tool) bool { return tool.Policy.Target == name })
+}

@@ -1,0 +1,108 @@
+// Package recording turns a finished run into one JSON document ([Freezer]),
+// and plays that document back as the world of a new run ([Player]).
+package recording
+
+import (
+	"encoding/json"
+	"time"
+
+	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/internal/engine/spec"
+	"github.com/plait-run/plait/internal/lang/prompt"
+	"github.com/plait-run/plait/internal/runtime/world"
+)
+
+// SchemaVersion is the format that this Plait writes. Users keep recordings for
+// years, so every earlier format must go on replaying.
+const SchemaVersion = 1
+
+// Recording is all that a run got from outside.
+type Recording struct {
+	SchemaVersion int           `json:"schema_version"`
+	RequestID     string        `json:"request_id"`
+	Request       plait.Request `json:"request"`
+	Outcome       Outcome       `json:"outcome"`
+	// Turns are the session's earlier questions and answers.
+	Turns     []plait.Turn     `json:"turns,omitempty"`
+	Responses []Response       `json:"responses"`
+	Tools     []Tool           `json:"tools"`
+	Decisions []plait.Decision `json:"decisions,omitempty"`
+	// SubAgents are by the step that called them.
+	SubAgents map[string]*Recording `json:"sub_agents,omitempty"`
+	// SystemPrompts hold the start that all of a channel's prompts share.
+	SystemPrompts map[plait.Role]string `json:"system_prompts,omitempty"`
+	// Agent is absent only for a sub-agent that was rejected.
+	Agent *spec.Agent `json:"agent,omitempty"`
+}
+
+// Outcome is how the recorded run ended.
+type Outcome struct {
+	Status      plait.Status `json:"status"`
+	FailureCode plait.Code   `json:"failure_code,omitempty"`
+	Message     string       `json:"message,omitempty"`
+	FinalAnswer string       `json:"final_answer,omitempty"`
+}
+
+// abrupt reports whether the run may have ended with work in flight, so that
+// which calls it made is a matter of timing.
+func (o Outcome) abrupt() bool {
+	switch o.FailureCode {
+	case plait.CodeTaskFailed, plait.CodeTokenLimitExceeded, plait.CodeStorageFailed, plait.CodeInternalError, plait.CodeRunTimeout, plait.CodeCancelled,
+		plait.CodeTaskLimitExceeded:
+		return true
+	default:
+		return false
+	}
+}
+
+func (o Outcome) cause() plait.Error { return plait.Error{Code: o.FailureCode, Message: o.Message} }
+
+// Response is one attempt on a model.
+type Response struct {
+	Step    string     `json:"step"`
+	Channel plait.Role `json:"channel"`
+	Model   string     `json:"model,omitempty"`
+	// Messages follow the channel's system prompt. A replay goes by the hash
+	// alone, and reads them only to show what changed.
+	Messages       []plait.Message `json:"messages"`
+	PromptSHA256   string          `json:"prompt_sha256"`
+	Response       string          `json:"response"`
+	ResponseSHA256 string          `json:"response_sha256"`
+	Tokens         *plait.Tokens   `json:"tokens,omitempty"`
+	Error          *Fault          `json:"error,omitempty"`
+}
+
+func (r *Recording) prompt(response Response) prompt.Prompt {
+	return prompt.Prompt{System: r.SystemPrompts[response.Channel], Messages: response.Messages}
+}
+
+// Tool is a tool that the run called.
+type Tool struct {
+	Name  string `json:"name"`
+	Cases []Case `json:"cases"`
+}
+
+// Case is one attempt on a tool. It has an Output or an Error.
+type Case struct {
+	Step      string          `json:"step"`
+	Arguments json.RawMessage `json:"arguments"`
+	Output    json.RawMessage `json:"output,omitempty"`
+	Error     *Fault          `json:"error,omitempty"`
+}
+
+// Fault is a failed attempt, in the words that the run had for it. A replay
+// repeats those, so it does not depend on how today's Plait would put it.
+type Fault struct {
+	Reason     plait.Reason  `json:"reason"`
+	Code       plait.Code    `json:"code,omitempty"`
+	Message    string        `json:"message,omitempty"`
+	NotSent    bool          `json:"not_sent,omitempty"`
+	RetryAfter time.Duration `json:"retry_after_ns,omitempty"`
+	Failure    plait.Failure `json:"failure"`
+}
+
+func (f *Fault) repeat(reply string) error {
+	return &world.Recorded{
+		Reason: f.Reason, Failure: f.Failure, RetryAfter: f.RetryAfter, NotSent: f.NotSent, Code: f.Code, Message: f.Message, Reply: reply,
+	}
+}

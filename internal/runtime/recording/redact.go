@@ -1,0 +1,73 @@
+package recording
+
+import (
+	"encoding/json"
+	"slices"
+
+	"github.com/plait-run/plait/internal/agent/secret"
+	"github.com/plait-run/plait/internal/base/jsonx"
+)
+
+// redact removes secrets from what people and other workers wrote, which
+// history keeps as it came. The prompts are redacted alike and hashed again, so
+// the recording replays as if the secrets had never been there.
+func (r *Recording) redact(secrets *secret.Redactor) {
+	texts := func(all ...*string) {
+		for _, s := range all {
+			*s = secrets.String(*s)
+		}
+	}
+	value := func(data *json.RawMessage) {
+		if len(*data) > 0 {
+			*data = secrets.JSON(*data)
+		}
+	}
+	agent := r.Agent
+	texts(&r.Request.Input, &r.Request.Plan, &r.Outcome.Message, &r.Outcome.FinalAnswer,
+		&agent.Instructions, &agent.Planner.Instructions, &agent.Joiner.Instructions)
+	for _, examples := range []*[]string{&agent.Planner.Examples, &agent.Joiner.Examples} {
+		*examples = slices.Clone(*examples) // the worker's own agent shares them
+		for i := range *examples {
+			texts(&(*examples)[i])
+		}
+	}
+	agent.Tools = slices.Clone(agent.Tools)
+	for i := range agent.Tools {
+		texts(&agent.Tools[i].Description, &agent.Tools[i].Manual)
+		value(&agent.Tools[i].InputSchema)
+	}
+	for i := range r.Turns {
+		texts(&r.Turns[i].Question, &r.Turns[i].Answer)
+	}
+	for i := range r.Decisions {
+		texts(&r.Decisions[i].Answer)
+		value(&r.Decisions[i].Arguments)
+	}
+	for _, tool := range r.Tools {
+		for i := range tool.Cases {
+			c := &tool.Cases[i]
+			value(&c.Arguments)
+			if c.Error != nil {
+				texts(&c.Error.Message)
+			}
+		}
+	}
+	r.redactResponses(secrets)
+}
+
+func (r *Recording) redactResponses(secrets *secret.Redactor) {
+	for channel, system := range r.SystemPrompts {
+		r.SystemPrompts[channel] = secrets.String(system)
+	}
+	for i := range r.Responses {
+		response := &r.Responses[i]
+		for j, message := range response.Messages {
+			response.Messages[j].Content = secrets.String(message.Content)
+		}
+		if response.Error != nil {
+			response.Error.Message = secrets.String(response.Error.Message)
+		}
+		response.Response = secrets.String(response.Response)
+		response.PromptSHA256, response.ResponseSHA256 = r.prompt(*response).SHA256(), jsonx.SHA256(response.Response)
+	}
+}

@@ -1,0 +1,87 @@
+package resolve
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+
+	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/internal/base/jsonx"
+	"github.com/plait-run/plait/internal/engine/protocol"
+	"github.com/plait-run/plait/internal/engine/spec"
+	"github.com/plait-run/plait/internal/lang/plan"
+	"github.com/plait-run/plait/internal/lang/prompt"
+	"github.com/plait-run/plait/internal/lang/schema"
+	"github.com/plait-run/plait/internal/store/blob"
+)
+
+// Agent is an admitted agent with its schemas and prompts compiled.
+type Agent struct {
+	*spec.Agent
+	// Key is where it is stored, and Record is it without its wiring.
+	Key    string
+	Record json.RawMessage
+
+	Writer     *prompt.Writer
+	Signatures map[string]plan.Tool
+	ByName     map[string]spec.Tool
+	// Output is nil unless answers are JSON.
+	Output *schema.Schema
+}
+
+// Admit stores an agent for the runs that are admitted with it.
+func (s *Store) Admit(ctx context.Context, agent *spec.Agent) (*Agent, error) {
+	key, err := s.put(ctx, blob.Agents, jsonx.Must(agent))
+	if err != nil {
+		return nil, err
+	}
+	return s.Agent(ctx, protocol.Run{Agent: key})
+}
+
+// Agent returns the agent that a run was admitted with.
+func (s *Store) Agent(ctx context.Context, run protocol.Run) (*Agent, error) {
+	if err := s.Check(run.Store); err != nil {
+		return nil, err
+	}
+	return s.agents.Get(run.Agent, 1, func() (*Agent, error) {
+		if !blob.IsAgent(run.Agent) {
+			return nil, fmt.Errorf("%q is not the key of an agent", run.Agent)
+		}
+		admitted, err := Unpack(ctx, s, protocol.Packed[*spec.Agent]{Key: run.Agent})
+		if err != nil {
+			return nil, err
+		}
+		if admitted.Version > spec.Version {
+			return nil, spec.Errorf(plait.CodeStorageFailed, "the run's agent has format %d; upgrade this worker", admitted.Version)
+		}
+		return compile(run.Agent, admitted)
+	})
+}
+
+func compile(key string, admitted *spec.Agent) (*Agent, error) {
+	agent := &Agent{
+		Agent: admitted, Key: key, Record: jsonx.Must(admitted.Public()),
+		Signatures: map[string]plan.Tool{}, ByName: map[string]spec.Tool{},
+	}
+	var manuals []string
+	for _, tool := range admitted.Tools {
+		input, err := schema.Compile(tool.InputSchema)
+		if err != nil {
+			return nil, fmt.Errorf("the input schema of %s: %w", tool.Name, err)
+		}
+		agent.Signatures[tool.Name] = plan.Tool{Name: tool.Name, Schema: input, Params: tool.Params, Read: tool.Policy.Effect == plait.EffectRead}
+		agent.ByName[tool.Name] = tool
+		manuals = append(manuals, tool.Manual)
+	}
+	var err error
+	if len(admitted.OutputSchema) > 0 {
+		if agent.Output, err = schema.Compile(admitted.OutputSchema); err != nil {
+			return nil, fmt.Errorf("the output schema: %w", err)
+		}
+	}
+	agent.Writer, err = prompt.New(prompt.Agent{
+		Templates: admitted.Prompts, Instructions: admitted.Instructions, Planner: admitted.Planner, Joiner: admitted.Joiner,
+		Tools: manuals, DirectFinish: admitted.Controls.DirectFinish, OutputSchema: admitted.OutputSchema,
+	})
+	return agent, err
+}

@@ -1,0 +1,108 @@
+package resolve
+
+import (
+	"context"
+	"encoding/json"
+
+	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/internal/base/jsonx"
+	"github.com/plait-run/plait/internal/engine/protocol"
+	"github.com/plait-run/plait/internal/engine/spec"
+	"github.com/plait-run/plait/internal/lang/plan"
+)
+
+// Step is a step with the values that it reads at hand.
+type Step struct {
+	compiled *plan.Compiled
+	scope    plan.Scope
+	tool     plan.Tool
+	override json.RawMessage
+}
+
+// Step loads what a binding refers to.
+func (s *Store) Step(ctx context.Context, agent *Agent, binding protocol.Binding) (*Step, error) {
+	step := &Step{tool: agent.Signatures[binding.Tool], scope: plan.Scope{Results: map[int]*plan.Value{}}}
+	var err error
+	if step.compiled, err = s.compiled(ctx, binding.Source); err != nil {
+		return nil, err
+	}
+	if step.scope.Input, err = s.Text(ctx, binding.Input); err != nil {
+		return nil, err
+	}
+	if step.override, err = s.Read(ctx, binding.Override); err != nil {
+		return nil, err
+	}
+	values, err := Unpack(ctx, s, binding.Values)
+	for id, value := range values {
+		if step.scope.Results[id], err = s.parsed(ctx, value); err != nil {
+			break
+		}
+	}
+	return step, err
+}
+
+// compiled reads and parses a step once for all of a loop's elements.
+func (s *Store) compiled(ctx context.Context, source protocol.Value) (*plan.Compiled, error) {
+	return s.steps.Get(source.Key+string(source.JSON), source.Size+len(source.JSON)+200, func() (*plan.Compiled, error) {
+		text, err := s.Text(ctx, source)
+		if err != nil {
+			return nil, err
+		}
+		return plan.Compile(text)
+	})
+}
+
+// parsed shares a stored value among a loop's elements, which would otherwise
+// each read and parse the whole list.
+func (s *Store) parsed(ctx context.Context, value protocol.Value) (*plan.Value, error) {
+	read := func() (*plan.Value, error) {
+		data, err := s.Read(ctx, value)
+		return plan.NewValue(data), err
+	}
+	if value.Key == "" {
+		return read()
+	}
+	return s.values.Get(value.Key, value.Size, read)
+}
+
+func unusable(err error) error {
+	if err == nil {
+		return nil
+	}
+	return spec.Errorf(plait.CodeInvalidArguments, "%v", err)
+}
+
+// Select is the length of a loop's list and the positions that run.
+func (s *Step) Select() (length int, keep []int, err error) {
+	length, keep, err = s.compiled.Select(s.scope)
+	return length, keep, unusable(err)
+}
+
+// Arguments is what the tool is sent for an element, numbered from 1, or for
+// a plain call with item 0. Its error has the code invalid_arguments.
+func (s *Step) Arguments(item int) (json.RawMessage, error) {
+	var arguments json.RawMessage
+	var err error
+	if len(s.override) > 0 {
+		arguments, err = s.tool.Check(s.override)
+	} else {
+		arguments, err = s.compiled.Arguments(s.scope, max(item-1, 0), s.tool)
+	}
+	return jsonx.Unescape(arguments), unusable(err)
+}
+
+// Answer is the value of a finish, or a join's note.
+func (s *Step) Answer() (json.RawMessage, error) {
+	answer, err := s.compiled.Answer(s.scope)
+	return jsonx.Unescape(answer), err
+}
+
+// Digest identifies a call by its tool and arguments.
+func Digest(tool string, arguments json.RawMessage) string {
+	return jsonx.SHA256(tool + "\x00" + jsonx.SHA256(arguments))[:32]
+}
+
+// IdempotencyKey is the same for every attempt at a call, and after a reset.
+func IdempotencyKey(workflowID, step, digest string) string {
+	return jsonx.SHA256(workflowID + "\x00" + step + "\x00" + digest)[:32]
+}

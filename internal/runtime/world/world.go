@@ -1,0 +1,119 @@
+// Package world is everything outside a run, as its activities see it. A live
+// worker is one World and a recording is another.
+package world
+
+import (
+	"context"
+	"encoding/json"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/internal/agent/secret"
+	"github.com/plait-run/plait/internal/engine/protocol"
+	"github.com/plait-run/plait/internal/engine/spec"
+	"github.com/plait-run/plait/internal/model/gate"
+	"github.com/plait-run/plait/internal/runtime/resolve"
+	"github.com/plait-run/plait/internal/runtime/telemetry"
+)
+
+// World admits runs and makes their calls.
+type World interface {
+	// Admit accepts a request, or rejects it with a *plait.Error.
+	Admit(ctx context.Context, claim Claim) (Admitted, error)
+	// Model finds a provider/model name's client, and the queue in front of it.
+	Model(agent *spec.Agent, name string) (plait.Model, *gate.Gate, error)
+	// Call runs a tool, with the errors of [plait.Tool]. A *plait.Error fails
+	// the task with its code.
+	Call(ctx context.Context, call Call) (json.RawMessage, error)
+	// Preview is a diff of the file change that a call would make, or "".
+	Preview(call Call) string
+}
+
+// Abort is an error from a model or tool that ends the whole run with its code.
+type Abort struct{ Cause plait.Error }
+
+func (a *Abort) Error() string { return a.Cause.Error() }
+
+// Recorded is an error from a model or tool that repeats a past attempt's
+// failure to the letter, whatever today's Plait would make of it.
+type Recorded struct {
+	Reason     plait.Reason
+	Failure    plait.Failure
+	RetryAfter time.Duration
+	NotSent    bool
+	// Code, Message and Reply are those of the attempt's protocol.Outcome.
+	Code           plait.Code
+	Message, Reply string
+}
+
+func (r *Recorded) Error() string { return r.Failure.SafeMessage }
+
+// Claim is a request to admit.
+type Claim struct {
+	// ID is the workflow id, and Execution its first run id.
+	ID, Execution string
+	Started       time.Time
+	Request       plait.Request
+	Parent        *protocol.Parent
+	// Prepare must be called with the finished agent, before anything is held.
+	// It rejects a bad fixed plan, and lists the roles whose models will be needed.
+	Prepare func(*spec.Agent) ([]plait.Role, error)
+}
+
+// Admitted is what a run gets besides its agent.
+type Admitted struct {
+	// Workspace is relative to the worker's directory.
+	Workspace  string
+	Turns      []plait.Turn
+	NewSession bool
+	// Replay runs one task at a time, and takes decisions from Script.
+	Replay bool
+	Script []plait.Decision
+}
+
+// Call is one call of a tool.
+type Call struct {
+	Agent *spec.Agent
+	Run   protocol.Run
+	// ID is the workflow id.
+	ID, Step  string
+	Tool      spec.Tool
+	Arguments json.RawMessage
+}
+
+// Keeper looks after what outlives a run: sessions, file changes and blobs.
+type Keeper interface {
+	// Hook runs an agent's hook, and returns a warning if it fails.
+	Hook(ctx context.Context, agent *spec.Agent, workspace string, event protocol.HookEvent) string
+	// Remember adds a turn to a session. Without one, it removes a session that the run made.
+	Remember(ctx context.Context, session, id string, turn *plait.Turn) error
+	Session(ctx context.Context, input protocol.SessionInput) (plait.Session, error)
+	Rollback(ctx context.Context, input protocol.RollbackInput) (plait.Rollback, error)
+	Queue() plait.Queue
+	Prune(ctx context.Context, input protocol.PruneInput) (plait.Pruned, error)
+}
+
+// Temporal is how an activity reaches its workflow while it runs.
+type Temporal interface {
+	// Signal sends progress to the activity's workflow.
+	Signal(ctx context.Context, progress protocol.Progress) error
+	// Heartbeat shows that the activity is alive, and ends ctx if it should stop.
+	Heartbeat(ctx context.Context)
+}
+
+// Setup is all that the activities depend on.
+type Setup struct {
+	World    World
+	Temporal Temporal
+	Store    *resolve.Store
+	Secrets  *secret.Redactor
+	Log      *zap.Logger
+	// Observer may be nil.
+	Observer *telemetry.Observer
+	// Keeper and Freeze are nil in a replay, which keeps nothing. Freeze returns
+	// a finished run's recording.
+	Keeper Keeper
+	Freeze func(ctx context.Context, id string) ([]byte, error)
+}

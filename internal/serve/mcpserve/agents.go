@@ -1,0 +1,67 @@
+package mcpserve
+
+import (
+	"fmt"
+
+	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/internal/engine/protocol"
+	"github.com/plait-run/plait/internal/engine/spec"
+	"github.com/plait-run/plait/internal/runtime/host"
+)
+
+// Omission is an agent that is not served.
+type Omission struct {
+	Name, Reason string
+}
+
+// Choose returns the agents that may run, and says why the others may not. With
+// names it returns just those, or an error. It only reads files.
+func Choose(h *host.Host, names []string) ([]plait.Agent, []Omission, error) {
+	var agents []plait.Agent
+	for _, name := range names {
+		agent, err := runnable(h, name, 0)
+		if err != nil {
+			return nil, nil, err
+		}
+		if agent.Name != name {
+			return nil, nil, spec.Errorf(plait.CodeAgentNotFound, "a tool is named after its agent, so give a name from `plait agents` in place of %q", name)
+		}
+		agents = append(agents, agent)
+	}
+	if len(names) > 0 {
+		return agents, nil, nil
+	}
+	entries, err := h.Finder.List()
+	var omitted []Omission
+	for _, entry := range entries {
+		if entry.Problem != "" {
+			omitted = append(omitted, Omission{entry.Name, entry.Problem})
+		} else if agent, err := runnable(h, entry.Name, 0); err != nil {
+			omitted = append(omitted, Omission{entry.Name, spec.Coded(err, plait.CodeAgentInvalid).Message})
+		} else {
+			agents = append(agents, agent)
+		}
+	}
+	return agents, omitted, err
+}
+
+// runnable loads an agent if it and its sub-agents are confirmed, as admission will demand.
+func runnable(h *host.Host, name string, depth int) (plait.Agent, error) {
+	file, err := h.Load(name, "")
+	if err == nil {
+		_, err = h.Confirmed(file)
+	}
+	if err != nil {
+		return plait.Agent{}, err
+	}
+	for _, sub := range file.Agent.Agents {
+		if depth == protocol.MaxAgentDepth {
+			break
+		}
+		if _, err := runnable(h, sub, depth+1); err != nil {
+			coded := spec.Coded(err, plait.CodeAgentInvalid)
+			return plait.Agent{}, &plait.Error{Code: coded.Code, Message: fmt.Sprintf("sub-agent %s: %s", sub, coded.Message)}
+		}
+	}
+	return file.Agent, nil
+}

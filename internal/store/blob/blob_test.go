@@ -1,0 +1,96 @@
+package blob_test
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"go.temporal.io/sdk/converter"
+
+	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/internal/store/blob"
+)
+
+var (
+	value = []byte(`"` + strings.Repeat("in clear ", 50) + `"`)
+	codec = converter.NewZlibCodec(converter.ZlibCodecOptions{AlwaysEncode: true})
+)
+
+func put(t *testing.T, store blob.Store, owner string) string {
+	key := blob.Key(owner, value)
+	require.NoError(t, store.Put(t.Context(), owner, key, value))
+	return key
+}
+
+func requireHolds(t *testing.T, store blob.Store, key string) {
+	data, err := store.Get(t.Context(), key)
+	require.NoError(t, err)
+	require.Equal(t, value, data)
+}
+
+func TestEveryStore(t *testing.T) {
+	for name, store := range map[string]blob.Store{
+		"memory": new(blob.Memory), "disk": blob.Disk{Dir: t.TempDir()}, "encoded": blob.Encoded{Store: blob.Disk{Dir: t.TempDir()}, Codec: codec},
+	} {
+		t.Run(name, func(t *testing.T) {
+			key := put(t, store, "../a run")
+			require.Equal(t, key, put(t, store, "../a run"))
+			requireHolds(t, store, key)
+			for _, absent := range []string{blob.Key("another run", value), filepath.Dir(key) + "/owner", "x/../" + key, ""} {
+				_, err := store.Get(t.Context(), absent)
+				require.ErrorIs(t, err, blob.ErrNotFound, absent)
+			}
+		})
+	}
+}
+
+func TestKeys(t *testing.T) {
+	require.True(t, blob.IsAgent(blob.Key(blob.Agents, value)))
+	require.False(t, blob.IsAgent(blob.Key("agents", value)))
+	require.True(t, blob.Intact(blob.Key("a", value), value))
+	require.False(t, blob.Intact(blob.Key("a", value), value[1:]))
+}
+
+func TestACodecHidesNewValuesAndKeepsOldOnesReadable(t *testing.T) {
+	disk := blob.Disk{Dir: t.TempDir()}
+	encoded := blob.Encoded{Store: disk, Codec: codec}
+	requireHolds(t, encoded, put(t, disk, "before"))
+
+	key := put(t, encoded, "after")
+	stored, err := disk.Get(t.Context(), key)
+	require.NoError(t, err)
+	require.NotContains(t, string(stored), "in clear in clear")
+
+	require.NoError(t, os.WriteFile(filepath.Join(disk.Dir, key), stored[:len(stored)/2], 0o600))
+	_, err = encoded.Get(t.Context(), key)
+	require.ErrorContains(t, err, key)
+}
+
+func TestPrune(t *testing.T) {
+	disk := blob.Disk{Dir: filepath.Join(t.TempDir(), "blobs")}
+	keep := func(_ context.Context, owner string) (bool, error) { return owner == "kept", nil }
+	prune := func(dryRun bool) plait.Pruned {
+		pruned, err := disk.Prune(t.Context(), keep, dryRun)
+		require.NoError(t, err)
+		return pruned
+	}
+	require.Zero(t, prune(false))
+
+	agent, kept, gone := put(t, disk, blob.Agents), put(t, disk, "kept"), put(t, disk, "gone")
+	unsure := errors.New("the server is down")
+	_, err := disk.Prune(t.Context(), func(context.Context, string) (bool, error) { return false, unsure }, false)
+	require.ErrorIs(t, err, unsure)
+	preview := prune(true)
+	require.Equal(t, plait.Pruned{Runs: 1, Bytes: int64(len(value) + len("gone"))}, preview)
+	requireHolds(t, disk, gone)
+
+	require.Equal(t, preview, prune(false))
+	requireHolds(t, disk, agent)
+	requireHolds(t, disk, kept)
+	_, err = disk.Get(t.Context(), gone)
+	require.ErrorIs(t, err, blob.ErrNotFound)
+}

@@ -1,0 +1,93 @@
+package blob
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+
+	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/internal/sys/atomicfile"
+)
+
+// Disk is a Store in a directory, which several workers may share.
+type Disk struct{ Dir string }
+
+const ownerFile = "owner"
+
+var keyShape = regexp.MustCompile(`^(agents|[0-9a-f]{16})/[0-9a-f]{64}$`)
+
+// Put implements [Store].
+func (d Disk) Put(_ context.Context, owner, key string, data []byte) error {
+	path := filepath.Join(d.Dir, key)
+	if exists(path) {
+		return nil
+	}
+	if marker := filepath.Join(filepath.Dir(path), ownerFile); owner != Agents && !exists(marker) {
+		if err := atomicfile.Write(marker, []byte(owner), 0o600); err != nil {
+			return err
+		}
+	}
+	return atomicfile.Write(path, data, 0o600)
+}
+
+// Get implements [Store].
+func (d Disk) Get(_ context.Context, key string) ([]byte, error) {
+	if !keyShape.MatchString(key) {
+		return nil, fmt.Errorf("%w: %.100q is not a key", ErrNotFound, key)
+	}
+	data, err := os.ReadFile(filepath.Join(d.Dir, key))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("%w: %s", ErrNotFound, key)
+	}
+	return data, err
+}
+
+// Prune removes the values of every run that keep declines.
+func (d Disk) Prune(ctx context.Context, keep func(context.Context, string) (bool, error), dryRun bool) (plait.Pruned, error) {
+	var pruned plait.Pruned
+	folders, err := os.ReadDir(d.Dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return pruned, nil
+	} else if err != nil {
+		return pruned, err
+	}
+	for _, entry := range folders {
+		dir := filepath.Join(d.Dir, entry.Name())
+		owner, err := os.ReadFile(filepath.Join(dir, ownerFile))
+		if err != nil {
+			continue // the agents, or a folder that is being made
+		}
+		if kept, err := keep(ctx, string(owner)); err != nil {
+			return pruned, err
+		} else if kept {
+			continue
+		}
+		pruned.Runs++
+		pruned.Bytes += size(dir)
+		if !dryRun {
+			if err := os.RemoveAll(dir); err != nil {
+				return pruned, err
+			}
+		}
+	}
+	return pruned, nil
+}
+
+func size(dir string) (bytes int64) {
+	files, _ := os.ReadDir(dir) // only a figure to report
+	for _, file := range files {
+		if info, err := file.Info(); err == nil {
+			bytes += info.Size()
+		}
+	}
+	return bytes
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}

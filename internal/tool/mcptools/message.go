@@ -1,0 +1,148 @@
+package mcptools
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"strconv"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+
+	"github.com/plait-run/plait/internal/base/jsonx"
+)
+
+const (
+	methodInitialize = "initialize"
+	methodDiscover   = "server/discover"
+	methodPing       = "ping"
+	methodCancelled  = "notifications/cancelled"
+	methodListTools  = "tools/list"
+	methodCallTool   = "tools/call"
+)
+
+// outgoing is a message to a server.
+type outgoing struct {
+	// id is zero when no reply is due.
+	id     int64
+	method string
+	// body is one line of JSON, with its newline.
+	body []byte
+	// version and header are for HTTP.
+	version string
+	header  http.Header
+}
+
+// opens reports whether the message is the first of a session.
+func (o *outgoing) opens() bool { return o.method == methodInitialize || o.method == methodDiscover }
+
+func encodeLine(value any) ([]byte, error) {
+	body, err := jsonx.Marshal(value)
+	return append(body, '\n'), err
+}
+
+// incoming is a message from a server. Its values stay raw, so numbers stay exact.
+type incoming struct {
+	JSONRPC string          `json:"jsonrpc"`
+	ID      json.RawMessage `json:"id"`
+	Method  string          `json:"method"`
+	Result  json.RawMessage `json:"result"`
+	Error   *rpcError       `json:"error"`
+
+	// fault says why a message could be identified but not read.
+	fault error
+}
+
+// parseMessage returns nil for what is not a JSON object.
+func parseMessage(f *frame) *incoming {
+	if f.overflow != nil {
+		return parseOutline(f.overflow, ErrTooLarge)
+	}
+	var message incoming
+	err := json.Unmarshal(f.data, &message)
+	if err == nil {
+		return &message
+	}
+	// A reply with NaN in it should fail its call rather than leave it waiting.
+	var shape outline
+	shape.write(f.data)
+	return parseOutline(&shape, permanent(fmt.Errorf("its reply is not valid JSON: %w", err)))
+}
+
+func parseOutline(shape *outline, fault error) *incoming {
+	message := incoming{fault: fault}
+	if json.Unmarshal(shape.data, &message) != nil {
+		return nil
+	}
+	return &message
+}
+
+// replyID is the id of the request that the message answers, or zero. Some
+// servers turn the number into a string.
+func (m *incoming) replyID() int64 {
+	if m == nil || m.Method != "" {
+		return 0
+	}
+	id, _ := strconv.ParseInt(string(bytes.Trim(m.ID, `"`)), 10, 64)
+	return id
+}
+
+func (m *incoming) outcome() (json.RawMessage, error) {
+	switch {
+	case m.fault != nil:
+		return nil, m.fault
+	case m.Error != nil:
+		return nil, m.Error
+	case m.Result == nil:
+		return nil, permanent(errors.New("its reply has neither a result nor an error"))
+	}
+	return m.Result, nil
+}
+
+// response answers a server's own request, and is nil for a notification. Plait
+// offers no sampling, roots or elicitation, but a refusal lets the server go on.
+func (m *incoming) response() *outgoing {
+	if m.Method == "" || m.ID == nil || string(m.ID) == "null" {
+		return nil
+	}
+	reply := struct {
+		JSONRPC string          `json:"jsonrpc"`
+		ID      json.RawMessage `json:"id"`
+		Result  *struct{}       `json:"result,omitempty"`
+		Error   *jsonrpc.Error  `json:"error,omitempty"`
+	}{JSONRPC: "2.0", ID: m.ID}
+	if m.Method == methodPing {
+		reply.Result = &struct{}{}
+	} else {
+		reply.Error = &jsonrpc.Error{Code: jsonrpc.CodeMethodNotFound, Message: "Plait does not support this method"}
+	}
+	return &outgoing{body: append(jsonx.Must(reply), '\n')}
+}
+
+// rpcError is a server's refusal of one request.
+type rpcError jsonrpc.Error
+
+// UnmarshalJSON also takes a bare string, or an object of another shape.
+func (e *rpcError) UnmarshalJSON(data []byte) error {
+	if json.Unmarshal(data, (*jsonrpc.Error)(e)) != nil || e.Message == "" {
+		e.Message, e.Data = jsonx.Text(data), nil
+	}
+	return nil
+}
+
+func (e *rpcError) Error() string {
+	message := e.Message
+	if detail := jsonx.Text(e.Data); detail != "" && detail != "null" {
+		message += ": " + detail
+	}
+	if e.Code != 0 {
+		message += fmt.Sprintf(" (JSON-RPC error %d)", e.Code)
+	}
+	return message
+}
+
+func hasCode(err error, code int64) bool {
+	refusal, ok := errors.AsType[*rpcError](err)
+	return ok && refusal.Code == code
+}

@@ -1,0 +1,77 @@
+package outline
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/internal/view/sample"
+)
+
+func TestTasksFindTheirRound(t *testing.T) {
+	task := func(id int, state plait.TaskState) plait.Task { return sample.In(state, sample.Task(id, "t", `{}`)) }
+	done, skipped := plait.TaskCompleted, plait.TaskSkipped
+	rounds := []plait.Call{sample.Call("plan-1", 0, 10), sample.Call("task-1", 5, 20), sample.Call("join-1", 20, 30), sample.Call("replan-2", 30, 40)}
+	for name, test := range map[string]struct {
+		tasks []plait.Task
+		calls []plait.Call
+		want  [][]string
+	}{
+		"by the start of a call": {
+			[]plait.Task{task(1, done), task(2, done)}, append(rounds[:4:4], sample.Call("task-2.1", 35, 50)),
+			[][]string{{"plan-1", "task-1", "join-1"}, {"replan-2", "task-2"}},
+		},
+		"skipped on both sides of a join": {
+			[]plait.Task{task(1, done), task(2, skipped), task(4, skipped)}, rounds,
+			[][]string{{"plan-1", "task-1", "task-2", "join-1"}, {"replan-2", "task-4"}},
+		},
+		"not started yet": {
+			[]plait.Task{task(1, done), task(2, plait.TaskPlanned)}, rounds,
+			[][]string{{"plan-1", "task-1", "join-1"}, {"replan-2", "task-2"}},
+		},
+		"a fixed plan": {[]plait.Task{task(1, done)}, rounds[1:], [][]string{{"task-1", "join-1"}, {"replan-2"}}},
+	} {
+		r := sample.Run(plait.StatusRunning, test.tasks, test.calls...)
+		r.Replans = 1
+		var got [][]string
+		for _, round := range Of(r, sample.Now).Rounds {
+			var names []string
+			for _, step := range round.Steps() {
+				names = append(names, step.Name)
+			}
+			got = append(got, names)
+		}
+		assert.Equal(t, test.want, got, name)
+	}
+}
+
+func TestOnlyAnOpenRunIsTimedToThePresent(t *testing.T) {
+	later := sample.At(60_000)
+	assert.Equal(t, time.Minute, Of(sample.Open(), later).Elapsed())
+	assert.Equal(t, 8600*time.Millisecond, Of(sample.Replanned(), later).Elapsed())
+	assert.Equal(t, 2*time.Second, Of(sample.Open(), sample.At(-5000)).Elapsed(), "this machine's clock may be behind")
+	assert.Zero(t, Of(plait.Result{Status: plait.StatusAdmitting}, later).Elapsed())
+}
+
+func TestDuration(t *testing.T) {
+	for in, want := range map[string]string{
+		"-1s": "0ms", "10us": "<1ms", "85.4ms": "85ms", "999.7ms": "1.0s", "1.25s": "1.3s", "59.97s": "1m00s",
+		"185s": "3m05s", "59m59.8s": "1h00m", "23h59m50s": "1d00h", "50h": "2d02h",
+	} {
+		d, err := time.ParseDuration(in)
+		assert.NoError(t, err)
+		assert.Equal(t, want, Duration(d), in)
+	}
+}
+
+func TestSignature(t *testing.T) {
+	for arguments, want := range map[string]string{
+		``: "t()", `null`: "t()", `{}`: "t()", `{"a": "$1.x[0]"}`: "t($1.x[0])", `{"a":"$1.50"}`: `t("$1.50")`,
+		`{"z":[1, 2],"a":"\u003c"}`: `t(z=[1,2], a="<")`, `"{\"a\":…"`: `t({"a":…)`,
+		`{"a":"a very long text that will not fit"}`: `t("a very long text that wi…`,
+	} {
+		assert.Equal(t, want, Signature(&plait.Task{ToolName: "t", Arguments: []byte(arguments)}, 30))
+	}
+}
