@@ -51,6 +51,13 @@ type RoleSettings struct {
 	Examples    []string `json:"examples,omitempty"`
 	MaxTokens   int      `json:"max_tokens,omitempty"`
 	Temperature *float64 `json:"temperature,omitempty"`
+	// Effort is how much the model reasons: none, minimal, low, medium, high, xhigh or max.
+	Effort string `json:"effort,omitempty"`
+	// Seed makes sampling repeatable, where the API has one.
+	Seed *int `json:"seed,omitempty"`
+	// ExtraBody is a JSON object that is merged over each request's body. Null
+	// removes a field. It may not set messages, model, stream or system.
+	ExtraBody json.RawMessage `json:"extra_body,omitempty"`
 }
 
 // Provider is an HTTP endpoint that serves models.
@@ -66,6 +73,21 @@ type Provider struct {
 	// MaxPending is how many calls may wait before new runs are rejected.
 	// The default is 10,000.
 	MaxPending int `json:"max_pending,omitempty"`
+	// Grammar says how the server takes a grammar: "llamacpp", "vllm" or "none".
+	Grammar string `json:"grammar,omitempty"`
+	// Headers go with every request. The pointer keeps a Provider comparable.
+	Headers *Headers `json:"headers,omitempty"`
+}
+
+// Headers are HTTP headers by name.
+type Headers map[string]string
+
+// All returns the headers, of which a nil pointer has none.
+func (h *Headers) All() map[string]string {
+	if h == nil {
+		return nil
+	}
+	return *h
 }
 
 // MCPServer is a Model Context Protocol server: a Command or a URL.

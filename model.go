@@ -2,6 +2,7 @@ package plait
 
 import (
 	"context"
+	"encoding/json"
 	"time"
 )
 
@@ -32,9 +33,12 @@ type ModelRequest struct {
 	// System is the stable part of the prompt, worth caching.
 	System   string
 	Messages []Message
-	// MaxTokens and Temperature are unset unless the agent sets them.
+	// These are the role's [RoleSettings], unset unless the agent sets them.
 	MaxTokens   int
 	Temperature *float64
+	Effort      string
+	Seed        *int
+	ExtraBody   json.RawMessage
 	// Grammar is GBNF, starting at root, for the replies that Plait can use. It
 	// may be empty, and a model may ignore it: the reply is checked either way.
 	Grammar string

@@ -77,6 +77,7 @@ func (a *activities) request(ctx context.Context, t *attempt, q question) plait.
 	return plait.ModelRequest{
 		Model: name, System: q.prompt.System, Messages: q.prompt.Messages,
 		MaxTokens: settings.MaxTokens, Temperature: settings.Temperature,
+		Effort: settings.Effort, Seed: settings.Seed, ExtraBody: settings.ExtraBody,
 		Role: q.role, RequestID: workflowID(ctx), Step: t.Step,
 	}
 }

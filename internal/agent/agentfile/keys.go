@@ -1,6 +1,7 @@
 package agentfile
 
 import (
+	"encoding/json"
 	"maps"
 	"math"
 	"slices"
@@ -85,8 +86,25 @@ var role = block(func(s *plait.RoleSettings) []key {
 		field("examples", &s.Examples, examples, "Examples shown to the model as written."),
 		field("max_tokens", &s.MaxTokens, integer(1, unbounded), "The most tokens in one reply."),
 		field("temperature", &s.Temperature, optional(number(0, 2)), "Default: the provider's."),
+		field("effort", &s.Effort, enum("none", "minimal", "low", "medium", "high", "xhigh", "max"), "How much the model reasons. Default: the provider's."),
+		field("seed", &s.Seed, optional(integer(0, unbounded)), "Makes sampling repeatable, where the API has a seed."),
+		field("extra_body", &s.ExtraBody, extraBody, "Fields to merge over each request's body. Null removes one."),
 	}
 })
+
+var extraBody = shape[json.RawMessage]{jsonSchema{
+	Type: types{"object"}, PropertyNames: &jsonSchema{Not: new(enum(provider.ReservedFields()...).schema)},
+}, func(r *reader, n *node, path string) json.RawMessage {
+	if !r.expect(n, path, kindMap, "a block of fields such as {top_k: 20}") {
+		return nil
+	}
+	for _, e := range n.entries {
+		if slices.Contains(provider.ReservedFields(), e.key) {
+			r.fail(e.line, "%s cannot set %s, which is Plait's own to send; remove it", path, e.key)
+		}
+	}
+	return r.appendJSON(nil, n, path)
+}}
 
 var examples = shape[[]string]{
 	jsonSchema{Type: types{"array", "string"}, Items: &anyText.schema},
@@ -105,6 +123,8 @@ var endpoint = block(func(p *plait.Provider) []key {
 		field("api_key_env", &p.APIKeyEnv, keyVariable, "The name of the variable that holds the key."),
 		field("max_in_flight", &p.MaxInFlight, integer(1, unbounded), "The most requests that one worker has open. Default 64."),
 		field("max_pending", &p.MaxPending, integer(1, unbounded), "The most calls that wait before new runs are rejected. Default 10000."),
+		field("grammar", &p.Grammar, enum(provider.GrammarLlamaCpp, provider.GrammarVLLM, provider.GrammarNone), "How the server takes a grammar. Default none, except for llamacpp."),
+		action("headers", headers, "Headers to send with every request.", func(all map[string]string) { p.Headers = new(plait.Headers(all)) }),
 	}
 })
 

@@ -43,6 +43,7 @@ func TestNeeded(t *testing.T) {
 		"builtin: [calculator, llm, fetch, ask_user, read_file, list_files]":   false,
 		"providers: {openai: {api_key_env: OPENAI_API_KEY, max_in_flight: 1}}": false,
 		"mcpServers: {s: {command: c, disabled: true}}\nhooks: {run_end: []}":  false,
+		"providers: {openai: {headers: {X-Team: blue}}}":                       true,
 		"providers: {openai: {api_key_env: ANTHROPIC_API_KEY}}":                true,
 		"providers: {p: {base_url: 'http://h'}}":                               true,
 		"mcpServers: {s: {command: c}}":                                        true,
@@ -143,7 +144,7 @@ func TestDescribe(t *testing.T) {
 	file := load(t, `
 providers:
   openai: {base_url: "https://proxy.example.com/v1"}
-  groq: {api_key_env: OTHER_KEY}
+  groq: {api_key_env: OTHER_KEY, headers: {X-Team: $TEAM}}
 builtin: [calculator, shell]
 go_tools: ["crm_*"]
 mcpServers:
@@ -183,12 +184,14 @@ Connects to:
   server docs: https://docs.example.com/mcp?key=[redacted]
     with Authorization: "Bearer ${BILLING}"
   provider groq: the usual address of groq, which sees prompts and tool results
+    with X-Team: $TEAM
   provider openai: https://proxy.example.com/v1, which sees prompts and tool results
 
 Reads these variables:
   BILLING: passed to server billing, sent to https://docs.example.com/mcp?key=[redacted]
   OPENAI_API_KEY: sent to https://proxy.example.com/v1
   OTHER_KEY: sent to the usual address of groq
+  TEAM: sent to the usual address of groq
 
 Calls these Temporal activities:
   score on queue ml (write)

@@ -105,10 +105,15 @@ func (d *description) servers(agent plait.Agent) (lines []string) {
 		address := quote(secret.Mask("", server.URL))
 		lines = append(lines, "server "+quote(name)+": "+address)
 		d.reads("sent to "+address, server.URL)
-		for header, value := range sorted(server.Headers) {
-			lines = append(lines, "  with "+quote(header)+": "+quote(secret.Mask(header, value)))
-			d.reads("sent to "+address, value)
-		}
+		lines = append(lines, d.headers(address, server.Headers)...)
+	}
+	return lines
+}
+
+func (d *description) headers(address string, headers map[string]string) (lines []string) {
+	for header, value := range sorted(headers) {
+		lines = append(lines, "  with "+quote(header)+": "+quote(secret.Mask(header, value)))
+		d.reads("sent to "+address, value)
 	}
 	return lines
 }
@@ -124,6 +129,7 @@ func (d *description) providers(agent plait.Agent) (lines []string) {
 		}
 		lines = append(lines, "provider "+quote(name)+": "+address+", which sees prompts and tool results")
 		d.reads("sent to "+address, provider.BaseURL)
+		lines = append(lines, d.headers(address, provider.Headers.All())...)
 		keys := []string{provider.APIKeyEnv}
 		if provider.APIKeyEnv == "" {
 			keys = usualKeys(name) // which go even to a new address

@@ -30,9 +30,9 @@ func Needed(file *agentfile.File) bool {
 	return len(agent.MCPServers)+len(agent.Activities)+len(agent.GoTools)+len(agentfile.Hooks(agent.Hooks)) > 0 || slices.ContainsFunc(agent.Builtin, writes)
 }
 
-// redirects reports whether a provider changes where requests go, or with which key.
+// redirects reports whether a provider changes where requests go, or with which key or headers.
 func redirects(name string, endpoint plait.Provider) bool {
-	return endpoint.BaseURL != "" || endpoint.APIKeyEnv != "" && !slices.Contains(usualKeys(name), endpoint.APIKeyEnv)
+	return endpoint.BaseURL != "" || len(endpoint.Headers.All()) > 0 || endpoint.APIKeyEnv != "" && !slices.Contains(usualKeys(name), endpoint.APIKeyEnv)
 }
 
 // usualKeys lists the variables that a built-in provider takes its key from.

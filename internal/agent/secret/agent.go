@@ -19,6 +19,7 @@ func Of(agent plait.Agent, lookup func(string) (string, bool)) (names, values []
 			c.variable(provider.APIKeyEnv)
 		}
 		c.text("", provider.BaseURL)
+		c.headers(provider.Headers.All())
 	}
 	for _, server := range agent.MCPServers {
 		c.text("", server.URL)
@@ -26,12 +27,7 @@ func Of(agent plait.Agent, lookup func(string) (string, bool)) (names, values []
 		for name, value := range server.Env {
 			c.text(name, value)
 		}
-		for name, value := range server.Headers {
-			c.text(name, value)
-			for _, variable := range Variables(value) {
-				c.variable(variable)
-			}
-		}
+		c.headers(server.Headers)
 	}
 	hooks := agent.Hooks
 	for _, argv := range [][]string{hooks.RunStart, hooks.RunEnd, hooks.SessionStart, hooks.SessionEnd} {
@@ -51,6 +47,15 @@ func flagOf(args []string, i int) string {
 type collector struct {
 	lookup        func(string) (string, bool)
 	names, values map[string]bool
+}
+
+func (c collector) headers(headers map[string]string) {
+	for name, value := range headers {
+		c.text(name, value)
+		for _, variable := range Variables(value) {
+			c.variable(variable)
+		}
+	}
 }
 
 func (c collector) args(args []string) {

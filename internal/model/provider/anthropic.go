@@ -21,12 +21,18 @@ const (
 type anthropic struct{}
 
 type messagesRequest struct {
-	Model       string          `json:"model"`
-	System      []systemBlock   `json:"system,omitempty"`
-	Messages    []plait.Message `json:"messages"`
-	MaxTokens   int             `json:"max_tokens"`
-	Stream      bool            `json:"stream,omitempty"`
-	Temperature *float64        `json:"temperature,omitempty"`
+	Model        string          `json:"model"`
+	System       []systemBlock   `json:"system,omitempty"`
+	Messages     []plait.Message `json:"messages"`
+	MaxTokens    int             `json:"max_tokens"`
+	Stream       bool            `json:"stream,omitempty"`
+	Temperature  *float64        `json:"temperature,omitempty"`
+	OutputConfig struct {
+		Effort string `json:"effort"`
+	} `json:"output_config,omitzero"`
+	Thinking struct {
+		Type string `json:"type"`
+	} `json:"thinking,omitzero"`
 }
 
 type systemBlock struct {
@@ -48,7 +54,7 @@ func (anthropic) authorize(header http.Header, key string) {
 	}
 }
 
-func (anthropic) encode(request plait.ModelRequest, choose *choices) any {
+func (anthropic) encode(request plait.ModelRequest, _ string, choose *choices) any {
 	body := messagesRequest{Model: request.Model, Messages: request.Messages, Stream: choose.use(streamOption)}
 	if strings.TrimSpace(request.System) != "" {
 		body.System = []systemBlock{{Type: "text", Text: request.System}}
@@ -58,6 +64,11 @@ func (anthropic) encode(request plait.ModelRequest, choose *choices) any {
 	}
 	if request.Temperature != nil && choose.use(temperatureOption(*request.Temperature)) {
 		body.Temperature = request.Temperature
+	}
+	if request.Effort == "none" && choose.use(option{name: "thinking"}) {
+		body.Thinking.Type = "disabled"
+	} else if request.Effort != "" && request.Effort != "none" && choose.use(option{name: "effort", value: request.Effort}) {
+		body.OutputConfig.Effort = request.Effort
 	}
 	switch {
 	case request.MaxTokens > 0:

@@ -41,6 +41,8 @@ var builtins = []builtin{
 		"https://api.groq.com/openai/v1", "GROQ_BASE_URL", orPath("/openai/v1"), "openai/gpt-oss-120b"},
 	{"ollama", apiOpenAI, nil,
 		"http://127.0.0.1:11434/v1", "OLLAMA_HOST", ollamaURL, ""},
+	{"llamacpp", apiOpenAI, nil,
+		"http://127.0.0.1:8080/v1", "LLAMACPP_BASE_URL", orPath("/v1"), ""},
 }
 
 // Builtin describes a provider that needs no entry in an agent file.
@@ -51,6 +53,9 @@ func Builtin(name string, getenv func(string) string) (plait.Provider, bool) {
 			continue
 		}
 		provider := plait.Provider{API: b.api, BaseURL: b.baseURL}
+		if name == GrammarLlamaCpp {
+			provider.Grammar = GrammarLlamaCpp
+		}
 		if len(b.keys) > 0 {
 			provider.APIKeyEnv = cmp.Or(b.keyInUse(getenv), b.keys[0])
 		}

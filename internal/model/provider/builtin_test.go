@@ -20,13 +20,14 @@ func TestBuiltin(t *testing.T) {
 	}{
 		{"anthropic", nil, plait.Provider{API: "anthropic", BaseURL: "https://api.anthropic.com/v1", APIKeyEnv: "ANTHROPIC_API_KEY"}},
 		{"ollama", nil, plait.Provider{API: "openai", BaseURL: "http://127.0.0.1:11434/v1"}},
+		{"llamacpp", nil, plait.Provider{API: "openai", BaseURL: "http://127.0.0.1:8080/v1", Grammar: "llamacpp"}},
 		{"none", nil, plait.Provider{}},
 	} {
 		got, ok := Builtin(c.name, c.env.get)
 		assert.Equal(t, c.want, got)
 		assert.Equal(t, c.name != "none", ok)
 	}
-	assert.Equal(t, []string{"openai", "anthropic", "openrouter", "gemini", "groq", "ollama"}, Names())
+	assert.Equal(t, []string{"openai", "anthropic", "openrouter", "gemini", "groq", "ollama", "llamacpp"}, Names())
 	assert.Subset(t, KeyVariables(), []string{"OPENAI_API_KEY", "GEMINI_API_KEY", "GOOGLE_API_KEY", "GROQ_API_KEY"})
 }
 

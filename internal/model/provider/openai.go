@@ -6,6 +6,7 @@ import (
 	"net/http"
 
 	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/internal/base/jsonx"
 )
 
 // openAI is the chat completions API.
@@ -19,6 +20,15 @@ type chatRequest struct {
 	MaxTokens           int             `json:"max_tokens,omitempty"`
 	MaxCompletionTokens int             `json:"max_completion_tokens,omitempty"`
 	Temperature         *float64        `json:"temperature,omitempty"`
+	Effort              string          `json:"reasoning_effort,omitempty"`
+	Seed                *int            `json:"seed,omitempty"`
+	Grammar             string          `json:"grammar,omitempty"`
+	StructuredOutputs   struct {
+		Grammar string `json:"grammar"`
+	} `json:"structured_outputs,omitzero"`
+	Template struct {
+		Thinking *bool `json:"enable_thinking"`
+	} `json:"chat_template_kwargs,omitzero"`
 }
 
 type streamOptions struct {
@@ -33,7 +43,7 @@ func (openAI) authorize(header http.Header, key string) {
 	}
 }
 
-func (openAI) encode(request plait.ModelRequest, choose *choices) any {
+func (openAI) encode(request plait.ModelRequest, grammar string, choose *choices) any {
 	body := chatRequest{Model: request.Model, Messages: request.Messages, Stream: choose.use(streamOption)}
 	body.StreamOptions.IncludeUsage = body.Stream && choose.use(option{name: "stream_options"})
 	if request.System != "" {
@@ -50,7 +60,35 @@ func (openAI) encode(request plait.ModelRequest, choose *choices) any {
 	default:
 		body.MaxCompletionTokens = request.MaxTokens
 	}
+	if request.Effort != "" && choose.use(option{name: "effort", value: request.Effort}) {
+		body.Effort = request.Effort
+	}
+	if request.Seed != nil && choose.use(option{name: "seed"}) {
+		body.Seed = request.Seed
+	}
+	if grammar != "" {
+		body.constrain(request, grammar, choose)
+	}
 	return body
+}
+
+// constrain sets the fields of servers that run the model's template themselves.
+// A grammar turns thinking off, unless the agent asks for effort.
+func (body *chatRequest) constrain(request plait.ModelRequest, style string, choose *choices) {
+	grammar, thinks := request.Grammar, request.Effort != "" && request.Effort != "none"
+	if grammar == "" || style == GrammarNone || !choose.use(option{name: "grammar", value: jsonx.SHA256(grammar)}) {
+		grammar = ""
+	} else if thinks {
+		grammar = allowThinking(grammar)
+	}
+	if style == GrammarVLLM {
+		body.StructuredOutputs.Grammar = grammar
+	} else {
+		body.Grammar = grammar
+	}
+	if (grammar != "" || request.Effort != "") && choose.use(option{name: "chat_template_kwargs"}) {
+		body.Template.Thinking = &thinks
+	}
 }
 
 // chatChunk is a piece of a stream or a whole completion.

@@ -65,7 +65,7 @@ func (c *client) negotiate(ctx context.Context, request plait.ModelRequest, emit
 	}
 	for {
 		choose, got := choices{rejected: rejected}, &reply{emit: emit, maxTokens: request.MaxTokens}
-		failed := c.exchange(ctx, c.dialect.encode(request, &choose), got)
+		failed := c.exchange(ctx, c.dialect.encode(request, c.grammar, &choose), request.ExtraBody, got)
 		if failed == nil || got.started || got.complaint == nil || !got.complaint.aboutRequest() {
 			return got, failed
 		}
@@ -103,7 +103,7 @@ func (c *complaint) rejects(o option) bool {
 	if len(c.fields) > 0 {
 		where = strings.Join(c.fields, " ")
 	}
-	if !strings.Contains(where, o.name) {
+	if !strings.Contains(strings.ToLower(where), o.name) {
 		return false
 	}
 	return o.evidence == named || unsupportedWording.MatchString(strings.Join(c.codes, " ")+" "+c.wording)

@@ -34,8 +34,11 @@ type Config struct {
 	API     string
 	BaseURL string
 	// APIKey may be empty, for a server that needs none.
-	APIKey string
-	Log    *zap.Logger
+	APIKey  string
+	Headers map[string]string
+	// Grammar is one of the Grammar constants, or empty for a server that runs no chat template that we know of.
+	Grammar string
+	Log     *zap.Logger `json:"-"`
 }
 
 // dialect is what differs between the two APIs.
@@ -43,7 +46,7 @@ type dialect interface {
 	path() string
 	authorize(header http.Header, key string)
 	// encode returns the request body, with the options that choose allows.
-	encode(request plait.ModelRequest, choose *choices) any
+	encode(request plait.ModelRequest, grammar string, choose *choices) any
 	// decoder returns a function that reads one reply's documents, in order.
 	decoder(into *reply) decodeFunc
 }
@@ -54,6 +57,8 @@ type client struct {
 	dialect  dialect
 	endpoint *url.URL
 	key      string
+	headers  map[string]string
+	grammar  string
 	http     *http.Client
 	log      *zap.Logger
 	rejected sync.Map // of rejection
@@ -75,8 +80,13 @@ func New(config Config) plait.Model {
 	case strings.ContainsFunc(key, unicode.IsControl):
 		return misconfigured("the provider's API key holds a line break or control character; set its variable again")
 	}
+	for name, value := range config.Headers {
+		if strings.ContainsFunc(strings.TrimSpace(value), unicode.IsControl) {
+			return misconfigured("the provider's header " + name + " holds a line break or control character; set its variable again")
+		}
+	}
 	base.Path = strings.TrimSuffix(strings.TrimRight(base.Path, "/"), api.path()) + api.path()
-	return &client{dialect: api, endpoint: base, key: key, http: newHTTPClient(), log: cmp.Or(config.Log, zap.NewNop())}
+	return &client{dialect: api, endpoint: base, key: key, headers: config.Headers, grammar: config.Grammar, http: newHTTPClient(), log: cmp.Or(config.Log, zap.NewNop())}
 }
 
 type misconfigured string

@@ -5,11 +5,13 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
+	"encoding/json"
 	"errors"
 	"io"
 	"net"
 	"net/http"
 	"net/url"
+	"strings"
 	"time"
 
 	"github.com/plait-run/plait"
@@ -46,10 +48,10 @@ func newHTTPClient() *http.Client {
 }
 
 // exchange sends one request and reads its response into got.
-func (c *client) exchange(ctx context.Context, body any, got *reply) *plait.ModelError {
+func (c *client) exchange(ctx context.Context, body any, extra json.RawMessage, got *reply) *plait.ModelError {
 	ctx, hangUp := context.WithCancel(ctx)
 	defer hangUp()
-	request, err := c.newRequest(ctx, body)
+	request, err := c.newRequest(ctx, body, extra)
 	if err != nil {
 		return failf(plait.ReasonPermanent, plait.KindProtocol, err.Error(), "the request cannot be encoded; check that temperature is a finite number")
 	}
@@ -81,10 +83,13 @@ func (c *client) exchange(ctx context.Context, body any, got *reply) *plait.Mode
 	return failed
 }
 
-func (c *client) newRequest(ctx context.Context, body any) (*http.Request, error) {
+func (c *client) newRequest(ctx context.Context, body any, extra json.RawMessage) (*http.Request, error) {
 	data, err := jsonx.Marshal(body)
 	if err != nil {
 		return nil, err
+	}
+	if len(extra) > 0 {
+		data = overlay(data, extra)
 	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, c.endpoint.String(), bytes.NewReader(data))
 	if err != nil {
@@ -95,6 +100,9 @@ func (c *client) newRequest(ctx context.Context, body any) (*http.Request, error
 	request.Header.Set("Accept", "text/event-stream, application/json")
 	request.Header.Set("User-Agent", "plait")
 	c.dialect.authorize(request.Header, c.key)
+	for name, value := range c.headers {
+		request.Header.Set(name, strings.TrimSpace(value))
+	}
 	return request, nil
 }
 

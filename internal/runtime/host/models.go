@@ -8,6 +8,7 @@ import (
 
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/agent/secret"
+	"github.com/plait-run/plait/internal/base/jsonx"
 	"github.com/plait-run/plait/internal/base/text"
 	"github.com/plait-run/plait/internal/engine/spec"
 	"github.com/plait-run/plait/internal/model/gate"
@@ -20,7 +21,7 @@ const defaultMaxInFlight, defaultMaxPending = 64, 10_000
 type endpoint struct {
 	name    string
 	gate    *gate.Gate
-	clients map[provider.Config]plait.Model
+	clients map[string]plait.Model // by configuration
 }
 
 // Model implements world.World.
@@ -48,7 +49,7 @@ func (h *Host) Model(agent *spec.Agent, model string) (plait.Model, *gate.Gate, 
 	key := name + " " + config.BaseURL
 	e := h.endpoints[key]
 	if e == nil {
-		e = &endpoint{name: name, gate: gate.New(maxInFlight, maxPending), clients: map[provider.Config]plait.Model{}}
+		e = &endpoint{name: name, gate: gate.New(maxInFlight, maxPending), clients: map[string]plait.Model{}}
 		h.endpoints[key] = e
 		if h.draining {
 			e.gate.Close()
@@ -58,10 +59,11 @@ func (h *Host) Model(agent *spec.Agent, model string) (plait.Model, *gate.Gate, 
 	if own != nil {
 		return own, e.gate, nil
 	}
-	if e.clients[config] == nil {
-		e.clients[config] = provider.New(config)
+	id := string(jsonx.Must(config))
+	if e.clients[id] == nil {
+		e.clients[id] = provider.New(config)
 	}
-	return e.clients[config], e.gate, nil
+	return e.clients[id], e.gate, nil
 }
 
 func (h *Host) providerConfig(agent *spec.Agent, name string) (provider.Config, error) {
@@ -79,7 +81,15 @@ func (h *Host) providerConfig(agent *spec.Agent, name string) (provider.Config, 
 	if err != nil {
 		return provider.Config{}, spec.Errorf(plait.CodeEngineNotReady, "provider %s: %v", name, err)
 	}
-	config := provider.Config{API: cmp.Or(settings.API, known.API, "openai"), BaseURL: cmp.Or(url, known.BaseURL), Log: h.Log}
+	config := provider.Config{
+		API: cmp.Or(settings.API, known.API, "openai"), BaseURL: cmp.Or(url, known.BaseURL),
+		Grammar: cmp.Or(settings.Grammar, known.Grammar), Headers: map[string]string{}, Log: h.Log,
+	}
+	for header, value := range settings.Headers.All() {
+		if config.Headers[header], err = secret.Expand(value, h.lookup); err != nil {
+			return config, spec.Errorf(plait.CodeEngineNotReady, "provider %s, header %s: %v", name, header, err)
+		}
+	}
 	if variable := cmp.Or(settings.APIKeyEnv, known.APIKeyEnv); variable != "" {
 		config.APIKey = strings.TrimSpace(h.env[variable])
 		// A built-in provider that is pointed at a local server needs no key.

@@ -9,6 +9,9 @@ planner:
   examples: [one, two]
   max_tokens: 4096
   temperature: 0
+  effort: low
+  seed: 7
+  extra_body: {top_k: 20}
 joiner: {model: local/small, temperature: 0.5}
 fallback: [local/small]
 providers:
@@ -18,6 +21,8 @@ providers:
     api_key_env: LOCAL_KEY
     max_in_flight: 8
     max_pending: 100
+    grammar: vllm
+    headers: {X-Team: blue}
   anthropic: {api_key_env: OTHER_KEY}
 builtin: [calculator, fetch]
 go_tools: ["crm_*"]
