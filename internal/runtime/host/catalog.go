@@ -196,11 +196,11 @@ func (h *Host) listServer(ctx context.Context, digest string, wiring spec.Wiring
 		return nil, err
 	}
 	listed, err := h.pool.List(ctx, server)
-	offers := make([]spec.Offer, len(listed))
-	for i, tool := range listed {
+	offers := make([]spec.Offer, len(listed.Tools))
+	for i, tool := range listed.Tools {
 		tool.Description, tool.InputSchema = h.Secrets.String(tool.Description), h.Secrets.JSON(tool.InputSchema)
 		offers[i] = spec.Offer{
-			ToolSpec: tool, Alias: mcptools.Alias(tool.Name), Kind: spec.KindMCP,
+			ToolSpec: tool.ToolSpec, Alias: mcptools.Alias(tool.Name), Kind: spec.KindMCP,
 			Source: "mcp:" + name, Server: name, Timeout: server.Config.Timeout,
 		}
 	}

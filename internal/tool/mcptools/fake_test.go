@@ -87,7 +87,7 @@ func (f *fake) handle(r *received, emit func(string)) {
 	case r.ID == nil:
 	case r.Method == methodInitialize:
 		f.frozen.Store(false)
-		emit(r.reply(`"result":{"protocolVersion":"2025-06-18","capabilities":{"tools":{}},"serverInfo":{"name":"fake","version":"1"}}`))
+		emit(r.reply(`"result":{"protocolVersion":"2025-06-18","capabilities":{"tools":{}},"instructions":"Echo first.","serverInfo":{"name":"fake","version":"1"}}`))
 	case f.frozen.Load():
 		<-f.released
 	case r.Method == methodListTools:

@@ -42,7 +42,7 @@ func (s *session) handshake(ctx context.Context, version string) error {
 	client := mcp.NewClient(clientInfo(), &mcp.ClientOptions{Capabilities: &mcp.ClientCapabilities{}})
 	agreed, err := client.Connect(ctx, b, &mcp.ClientSessionOptions{ProtocolVersion: version})
 	if err == nil {
-		s.version = agreed.InitializeResult().ProtocolVersion
+		s.version, s.instructions = agreed.InitializeResult().ProtocolVersion, agreed.InitializeResult().Instructions
 		return agreed.Close()
 	}
 	if b.failure != nil {

@@ -29,7 +29,7 @@ func TestReferenceFilesystemServer(t *testing.T) {
 	tools, err := c.List(t.Context(), c.server)
 	require.NoError(t, err)
 	effects := map[string]plait.Effect{}
-	for _, tool := range tools {
+	for _, tool := range tools.Tools {
 		effects[tool.Name] = tool.Effect
 	}
 	assert.Equal(t, plait.EffectRead, effects["read_text_file"])

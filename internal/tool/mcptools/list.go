@@ -1,6 +1,7 @@
 package mcptools
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -18,6 +19,25 @@ const maxPages = 10_000
 
 var errListTooLong = errors.New("its list of tools is too long or never ends")
 
+// Listing is what a server offers.
+type Listing struct {
+	// Instructions is the server's own advice on using its tools.
+	Instructions string
+	Tools        []Tool
+	// Withheld has the tools that are well-formed but that Plait cannot call.
+	Withheld []plait.ToolSpec
+	// Warnings says why each tool that was withheld, or unreadable, is not offered.
+	Warnings []string
+}
+
+// Tool is a tool under its original name. Its flags tell a declaration from
+// silence, which its spec does not.
+type Tool struct {
+	plait.ToolSpec
+	NoNetwork     bool
+	DeclaredWrite bool
+}
+
 type listedTool struct {
 	Name         string          `json:"name"`
 	Description  string          `json:"description"`
@@ -25,9 +45,26 @@ type listedTool struct {
 	OutputSchema json.RawMessage `json:"outputSchema"`
 	Annotations  struct {
 		// Raw, so that a hint of the wrong type counts as absent.
-		ReadOnly  json.RawMessage `json:"readOnlyHint"`
-		OpenWorld json.RawMessage `json:"openWorldHint"`
+		ReadOnly    json.RawMessage `json:"readOnlyHint"`
+		Destructive json.RawMessage `json:"destructiveHint"`
+		OpenWorld   json.RawMessage `json:"openWorldHint"`
 	} `json:"annotations"`
+	Execution json.RawMessage `json:"execution"`
+
+	// flaw says why the entry cannot be read.
+	flaw error
+}
+
+// UnmarshalJSON never fails, so that a malformed entry costs that tool alone.
+func (t *listedTool) UnmarshalJSON(data []byte) error {
+	type plain listedTool
+	err := json.Unmarshal(data, (*plain)(t))
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		t.flaw = fmt.Errorf("its %s cannot be a JSON %s", cmp.Or(wrong.Field, "entry"), wrong.Value)
+	} else if t.Name == "" {
+		t.flaw = errors.New("it has no name")
+	}
+	return nil
 }
 
 type toolPage struct {
@@ -35,17 +72,19 @@ type toolPage struct {
 	NextCursor *string      `json:"nextCursor"`
 }
 
-// List asks the server for its tools, under their original names. A failure is
-// a [*plait.TransportError] that says what to fix.
-func (p *Pool) List(ctx context.Context, s Server) ([]plait.ToolSpec, error) {
+// List asks the server for its tools. A failure is a [*plait.TransportError]
+// that says what to fix.
+func (p *Pool) List(ctx context.Context, s Server) (Listing, error) {
 	var (
-		tools []listedTool
-		again bool
+		tools        []listedTool
+		instructions string
+		again        bool
 	)
 	list := func(session *session) (err error) {
 		bounded, cancel := context.WithTimeout(ctx, p.patience(&s))
 		defer cancel()
 		tools, err = session.listTools(bounded)
+		instructions = session.instructions
 		again = err != nil && bounded.Err() == nil && lostContact(err)
 		return err
 	}
@@ -57,9 +96,11 @@ func (p *Pool) List(ctx context.Context, s Server) ([]plait.ToolSpec, error) {
 		err = tooSlow(methodListTools, p.patience(&s))
 	}
 	if err != nil {
-		return nil, s.explain(notSent(err))
+		return Listing{}, s.explain(notSent(err))
 	}
-	return p.choose(&s, tools), nil
+	listing := p.choose(&s, tools)
+	listing.Instructions = instructions
+	return listing, nil
 }
 
 // lostContact reports whether a pooled connection may just have gone stale.
@@ -76,7 +117,7 @@ func (s *session) listTools(ctx context.Context) ([]listedTool, error) {
 		tools    []listedTool
 		cursor   *string
 		size     int
-		names    = map[string]bool{"": true}
+		names    = map[string]bool{}
 		followed = map[string]bool{}
 	)
 	for {
@@ -120,20 +161,36 @@ func parsePage(raw json.RawMessage, err error) (toolPage, error) {
 }
 
 // choose applies the server's filters, which hold names or globs.
-func (p *Pool) choose(s *Server, tools []listedTool) []plait.ToolSpec {
+func (p *Pool) choose(s *Server, tools []listedTool) (listing Listing) {
 	include, exclude := s.Config.IncludeTools, s.Config.ExcludeTools
 	for _, pattern := range slices.Concat(include, exclude) {
 		if !slices.ContainsFunc(tools, func(tool listedTool) bool { return tool.matches(pattern) }) {
 			p.log.Warn("An entry of includeTools or excludeTools matches no tool", zap.String("server", s.Name), zap.String("entry", pattern))
 		}
 	}
-	specs := make([]plait.ToolSpec, 0, len(tools))
 	for _, tool := range tools {
-		if (len(include) == 0 || slices.ContainsFunc(include, tool.matches)) && !slices.ContainsFunc(exclude, tool.matches) {
-			specs = append(specs, tool.spec())
+		if len(include) > 0 && !slices.ContainsFunc(include, tool.matches) || slices.ContainsFunc(exclude, tool.matches) {
+			continue
 		}
+		flaw := tool.flaw
+		if flaw == nil && tool.needsTask() {
+			flaw = errors.New(`it runs only as an MCP task (taskSupport is "required"), which Plait does not support`)
+			listing.Withheld = append(listing.Withheld, tool.read().ToolSpec)
+		}
+		if flaw != nil {
+			listing.Warnings = append(listing.Warnings, fmt.Sprintf("tool %q of MCP server %q is not offered: %v", tool.Name, s.Name, flaw))
+			continue
+		}
+		listing.Tools = append(listing.Tools, tool.read())
 	}
-	return specs
+	return listing
+}
+
+func (t *listedTool) needsTask() bool {
+	var execution struct {
+		TaskSupport string `json:"taskSupport"`
+	}
+	return json.Unmarshal(t.Execution, &execution) == nil && execution.TaskSupport == "required"
 }
 
 func (t *listedTool) matches(pattern string) bool {
@@ -141,10 +198,11 @@ func (t *listedTool) matches(pattern string) bool {
 	return matched || pattern == t.Name
 }
 
-func (t *listedTool) spec() plait.ToolSpec {
+func (t *listedTool) read() Tool {
+	hints := &t.Annotations
 	spec := plait.ToolSpec{
 		Name: t.Name, Description: t.Description, InputSchema: json.RawMessage(`{"type":"object"}`),
-		Effect: plait.EffectWrite, Network: string(t.Annotations.OpenWorld) == "true",
+		Effect: plait.EffectWrite, Network: string(hints.OpenWorld) == "true",
 	}
 	if present(t.InputSchema) {
 		spec.InputSchema = tidy(t.InputSchema, nil)
@@ -152,8 +210,9 @@ func (t *listedTool) spec() plait.ToolSpec {
 	if present(t.OutputSchema) {
 		spec.OutputSchema = tidy(t.OutputSchema, nil)
 	}
-	if string(t.Annotations.ReadOnly) == "true" {
+	if string(hints.ReadOnly) == "true" {
 		spec.Effect = plait.EffectRead
 	}
-	return spec
+	declared := string(hints.ReadOnly) == "false" || string(hints.Destructive) == "true"
+	return Tool{ToolSpec: spec, NoNetwork: string(hints.OpenWorld) == "false", DeclaredWrite: declared && spec.Effect == plait.EffectWrite}
 }

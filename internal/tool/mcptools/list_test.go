@@ -39,10 +39,10 @@ func page(names, next string) string {
 
 func (c *client) names() string {
 	c.t.Helper()
-	tools, err := c.List(c.t.Context(), c.server)
+	listing, err := c.List(c.t.Context(), c.server)
 	require.NoError(c.t, err)
 	var names []string
-	for _, tool := range tools {
+	for _, tool := range listing.Tools {
 		names = append(names, tool.Name)
 	}
 	return strings.Join(names, ",")
@@ -135,7 +135,58 @@ func TestListDescribesTools(t *testing.T) {
 		got, err := c.List(t.Context(), c.server)
 		require.NoError(t, err)
 		want.Name = "t"
-		assert.Equal(t, []plait.ToolSpec{want}, got, listed)
+		require.Len(t, got.Tools, 1)
+		assert.Equal(t, want, got.Tools[0].ToolSpec, listed)
 	}
 	assert.Zero(t, elsewhere.connections.Load(), "a $ref is never fetched")
+}
+
+func listingOf(t *testing.T, tools string, exclude ...string) Listing {
+	t.Helper()
+	c, _ := lister(t, map[string]string{firstPage: `"result":{"tools":[` + tools + `]}`})
+	c.server.Config.ExcludeTools = exclude
+	listing, err := c.List(t.Context(), c.server)
+	require.NoError(t, err)
+	return listing
+}
+
+func TestListTellsADeclarationFromSilence(t *testing.T) {
+	for hints, want := range map[string]Tool{
+		`{}`:                                           {},
+		`{"openWorldHint":true}`:                       {},
+		`{"openWorldHint":"false"}`:                    {},
+		`{"openWorldHint":false}`:                      {NoNetwork: true},
+		`{"readOnlyHint":false}`:                       {DeclaredWrite: true},
+		`{"destructiveHint":true}`:                     {DeclaredWrite: true},
+		`{"destructiveHint":false}`:                    {},
+		`{"readOnlyHint":true,"destructiveHint":true}`: {},
+	} {
+		got := listingOf(t, `{"name":"t","annotations":`+hints+`}`).Tools[0]
+		got.ToolSpec = plait.ToolSpec{}
+		assert.Equal(t, want, got, hints)
+	}
+}
+
+func TestListHandsOnInstructions(t *testing.T) {
+	assert.Equal(t, "Echo first.", listingOf(t, "").Instructions)
+}
+
+func TestAToolThatCannotBeUsedCostsItselfAlone(t *testing.T) {
+	const others = `{"name":"a","execution":{"taskSupport":"optional"}},%s,{"name":"z","execution":7}`
+	for entry, want := range map[string]string{
+		`{"name":"t","execution":{"taskSupport":"required"}}`: `tool "t" of MCP server "test" is not offered: it runs only as an MCP task`,
+		`{"description":{"en":"D"},"name":"t"}`:               `tool "t" of MCP server "test" is not offered: its description cannot be a JSON object`,
+		`{"name":"t","annotations":[]}`:                       `its annotations cannot be a JSON array`,
+		`{"name":7}`:                                          `its name cannot be a JSON number`,
+		`"t"`:                                                 `its entry cannot be a JSON string`,
+		`{}`:                                                  `it has no name`,
+		`null`:                                                `it has no name`,
+	} {
+		listing := listingOf(t, fmt.Sprintf(others, entry))
+		assert.Len(t, listing.Tools, 2, entry)
+		require.Len(t, listing.Warnings, 1, entry)
+		assert.Contains(t, listing.Warnings[0], want)
+		assert.Equal(t, strings.Contains(entry, "required"), len(listing.Withheld) == 1, entry)
+	}
+	assert.Empty(t, listingOf(t, `{"name":"t","description":1}`, "t").Warnings, "an excluded tool is not missed")
 }

@@ -32,9 +32,9 @@ type transport interface {
 // session is an agreed conversation with one server.
 type session struct {
 	transport transport
-	// version is the protocol version, fixed by the handshake.
-	version string
-	lastID  atomic.Int64
+	// version and instructions come from the handshake.
+	version, instructions string
+	lastID                atomic.Int64
 	// replies counts signs of life.
 	replies atomic.Int64
 	// mirrored holds, by tool, the arguments that must also go in headers.

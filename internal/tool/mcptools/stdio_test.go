@@ -79,7 +79,7 @@ func TestServerThatDiedWhileIdleIsRestarted(t *testing.T) {
 	require.NoError(t, process.Kill())
 	tools, err := c.List(t.Context(), c.server)
 	require.NoError(t, err)
-	assert.Len(t, tools, 1)
+	assert.Len(t, tools.Tools, 1)
 	assert.NotEqual(t, process.Pid, c.stats().PID)
 }
 
