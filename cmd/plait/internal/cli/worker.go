@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"context"
@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 	"time"
 
@@ -14,16 +15,14 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"github.com/spf13/cobra"
-	"go.temporal.io/sdk/client"
-	temporalworker "go.temporal.io/sdk/worker"
 
-	"github.com/plait-run/plait/internal/serve/embedded"
+	"github.com/plait-run/plait/internal/serve/backend"
 )
 
 const listenHelp = "serve /healthz and /metrics on this address, such as 127.0.0.1:9090"
 
 func (a *app) devCommand() *cobra.Command {
-	how := connection{Options: embedded.Options{Host: true, UI: true}, local: true, loud: true}
+	config := backend.Config{Hosting: backend.Hosting{Host: true, UI: true}, Local: true}
 	var listen string
 	command := &cobra.Command{
 		Use:   "dev",
@@ -33,10 +32,10 @@ Other commands in this directory then use them. They listen on loopback only,
 and have no authentication.`,
 		Example: "  plait dev\n  plait dev --port 7300 --ui-port 8300",
 		Args:    cobra.NoArgs,
-		RunE:    func(command *cobra.Command, _ []string) error { return a.work(command.Context(), how, "", listen) },
+		RunE:    func(command *cobra.Command, _ []string) error { return a.work(command.Context(), config, listen) },
 	}
-	command.Flags().IntVar(&how.Port, "port", 7233, "port of the Temporal server")
-	command.Flags().IntVar(&how.UIPort, "ui-port", 8233, "port of the Web UI")
+	command.Flags().IntVar(&config.Hosting.Port, "port", 7233, "port of the Temporal server")
+	command.Flags().IntVar(&config.Hosting.UIPort, "ui-port", 8233, "port of the Web UI")
 	command.Flags().StringVar(&listen, "listen", "", listenHelp)
 	return command
 }
@@ -51,10 +50,10 @@ The server is the one in TEMPORAL_ADDRESS or TEMPORAL_PROFILE, else the embedded
 		Example: "  TEMPORAL_ADDRESS=temporal:7233 plait worker --trust --listen :9090",
 		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			if stateDir != "" && !usesCluster() {
+			if stateDir != "" && !backend.UsesCluster() {
 				return usagef("--state-dir needs TEMPORAL_ADDRESS or TEMPORAL_PROFILE; the embedded server's workers all use .plait")
 			}
-			return a.work(command.Context(), connection{loud: true}, stateDir, listen)
+			return a.work(command.Context(), backend.Config{StateDir: stateDir}, listen)
 		},
 	}
 	command.Flags().StringVar(&stateDir, "state-dir", "", "state directory, which a task queue's workers share (default .plait in --dir)")
@@ -63,48 +62,35 @@ The server is the one in TEMPORAL_ADDRESS or TEMPORAL_PROFILE, else the embedded
 }
 
 // work is a standing worker.
-func (a *app) work(ctx context.Context, how connection, stateDir, listen string) error {
-	ctx, restore := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+func (a *app) work(ctx context.Context, config backend.Config, listen string) error {
+	working, restore := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 	defer restore()
-	b, err := a.connect(ctx, how)
-	if err != nil {
+	registry := prometheus.NewRegistry()
+	if config.Console = backend.Console(a.stderr); listen != "" {
+		config.Metrics = registry
+	}
+	if err := a.connect(working, config); err != nil {
 		return err
 	}
-	b.options.StateDir = stateDir
-	if b.link != nil {
-		for _, mark := range []string{a.taskQueue, standingMark(a.taskQueue)} {
-			release, err := b.link.Serve(mark)
-			if err != nil {
-				return err
-			}
-			a.later(release)
-		}
-	}
-	if err := b.monitor(ctx, listen); err != nil {
+	if err := a.monitor(working, listen, registry); err != nil {
 		return err
 	}
-	fatal := make(chan error, 1)
-	w, err := b.startWorker(a.taskQueue, temporalworker.Options{OnFatalError: func(err error) { fatal <- err }})
-	if err != nil {
+	if err := a.backend.Stand(); err != nil {
 		return err
 	}
-	a.later(w.Stop)
-	a.sayf("Temporal  %s\nWorker    task queue %s", b.address, a.taskQueue)
-	if how.UI {
-		a.sayf("Web UI    %s", b.link.UIURL())
+	a.sayf("Temporal  %s\nWorker    task queue %s", a.backend.Address, a.taskQueue)
+	if config.Hosting.UI {
+		a.sayf("Web UI    %s", a.backend.UIURL())
 	}
-	select {
-	case err = <-fatal:
-	case err = <-b.failed():
-	case <-ctx.Done():
+	if <-working.Done(); ctx.Err() == nil {
 		a.sayf("Stopping. Running calls get 30 seconds; signal again to quit now.")
 	}
-	return err
+	return ctx.Err()
 }
 
 // monitor serves health and metrics. A worker is healthy while it is not
 // stopping and can reach Temporal.
-func (b *backend) monitor(ctx context.Context, address string) error {
+func (a *app) monitor(ctx context.Context, address string, registry *prometheus.Registry) error {
 	if address == "" {
 		return nil
 	}
@@ -112,9 +98,7 @@ func (b *backend) monitor(ctx context.Context, address string) error {
 	if err != nil {
 		return usagef("--listen: %w", err)
 	}
-	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	b.options.Metrics = registry
 	routes := http.NewServeMux()
 	routes.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
 	routes.HandleFunc("GET /healthz", func(w http.ResponseWriter, r *http.Request) {
@@ -122,15 +106,15 @@ func (b *backend) monitor(ctx context.Context, address string) error {
 		defer cancel()
 		if ctx.Err() != nil {
 			http.Error(w, "stopping", http.StatusServiceUnavailable)
-		} else if _, err := b.client.CheckHealth(asking, &client.CheckHealthRequest{}); err != nil {
+		} else if a.backend.Ping(asking) != nil {
 			http.Error(w, "Temporal is unreachable", http.StatusServiceUnavailable)
 		} else {
 			fmt.Fprintln(w, "ok")
 		}
 	})
 	server := &http.Server{Handler: routes, ReadHeaderTimeout: 5 * time.Second}
-	go server.Serve(listener) //nolint:errcheck // it ends only when closed
-	b.later(func() { server.Close() })
-	b.sayf("Health    http://%s/healthz and /metrics", listener.Addr())
+	go server.Serve(listener)                                          //nolint:errcheck // it ends only when closed
+	a.closers = slices.Insert(a.closers, 0, func() { server.Close() }) // it answers until the worker has stopped
+	a.sayf("Health    http://%s/healthz and /metrics", listener.Addr())
 	return nil
 }

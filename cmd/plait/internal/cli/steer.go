@@ -1,11 +1,10 @@
-package main
+package cli
 
 import (
 	"context"
 	"encoding/json"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -22,7 +21,7 @@ func (a *app) steer(ctx context.Context, id, step, done string, send func(observ
 		return err
 	}
 	var ask plait.Ask
-	if o.open && step != "" {
+	if o.Open && step != "" {
 		result, err := o.runs.Status(ctx, id)
 		if err != nil {
 			return err
@@ -35,7 +34,7 @@ func (a *app) steer(ctx context.Context, id, step, done string, send func(observ
 		return err
 	}
 	a.sayf("%s", text.Safe(done))
-	if o.orphaned(o.place) {
+	if o.Orphaned() {
 		a.sayf("No command is running this run. `plait watch %s` carries it on.", screen.Quote(id))
 	}
 	return a.applied(id)
@@ -137,9 +136,6 @@ func (a *app) retryCommand() *cobra.Command {
 	return command
 }
 
-// cancelWait covers a write's grace and the run_end hook.
-const cancelWait = 40 * time.Second
-
 func (a *app) cancelCommand() *cobra.Command {
 	var signal plait.CancelSignal
 	command := &cobra.Command{
@@ -152,30 +148,14 @@ func (a *app) cancelCommand() *cobra.Command {
 }
 
 func (a *app) cancel(ctx context.Context, id string, signal plait.CancelSignal) error {
-	o, err := a.observe(ctx, id)
+	run, err := a.find(ctx, id)
 	if err != nil {
 		return err
 	}
-	if err := o.runs.Cancel(ctx, id, signal); err != nil {
-		return err
-	}
-	if o.orphaned(o.place) && strings.HasPrefix(o.queue, privatePrefix) {
-		// The query makes the run take the cancel first, so that the worker
-		// that follows finds no task to run, only the run_end hook.
-		if _, err := o.runs.Status(ctx, id); err != nil {
-			return err
-		}
-		if _, err := o.serving(ctx, o.queue); err != nil {
-			return err
-		}
-	}
-	waiting, stop := context.WithTimeout(ctx, cancelWait)
-	defer stop()
-	if o.orphaned(o.place) {
-		stop()
-	}
-	switch result, err := o.runs.Wait(waiting, id); {
+	switch result, err := run.Cancel(ctx, signal); {
 	case err != nil:
+		return err
+	case result == nil:
 		a.sayf("The cancel is recorded, and takes effect when a worker has the run. `plait watch %s` follows it.", screen.Quote(id))
 	case result.FailureCode != plait.CodeCancelled:
 		return usagef("the run had already ended as %s", result.Status)

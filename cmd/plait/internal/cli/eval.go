@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"cmp"
@@ -8,7 +8,6 @@ import (
 	"os"
 	"strconv"
 	"strings"
-	"sync"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -21,6 +20,7 @@ import (
 	"github.com/plait-run/plait/internal/eval/score"
 	"github.com/plait-run/plait/internal/model/provider"
 	"github.com/plait-run/plait/internal/runtime/history"
+	"github.com/plait-run/plait/internal/serve/backend"
 	"github.com/plait-run/plait/internal/view/outline"
 	"github.com/plait-run/plait/internal/view/screen"
 	"github.com/plait-run/plait/starter"
@@ -175,7 +175,7 @@ func (a *app) identify(ctx context.Context, e *eval.Evaluation, rows []dataset.R
 	case err == nil:
 	case e.ID != "": // another worker may have the file, or its variables, or the agent in code
 		return nil
-	case usesCluster() || a.taskQueue != plait.DefaultTaskQueue:
+	case backend.UsesCluster() || a.taskQueue != plait.DefaultTaskQueue:
 		return fmt.Errorf("%w\nTo evaluate an agent that only the workers can load, name the evaluation with --id", err)
 	default:
 		return err
@@ -188,7 +188,7 @@ func (a *app) identify(ctx context.Context, e *eval.Evaluation, rows []dataset.R
 		}
 		e.ID = eval.DefaultID(rows, e.Request, setup)
 	}
-	if a.onTerminal() && !a.trust && !usesCluster() {
+	if a.onTerminal() && !a.trust && !backend.UsesCluster() {
 		return a.confirmInline(ctx, e.Request, false)
 	}
 	return nil
@@ -197,14 +197,14 @@ func (a *app) identify(ctx context.Context, e *eval.Evaluation, rows []dataset.R
 var errTerminated = errors.New("terminated")
 
 func (a *app) runEvaluation(ctx context.Context, e eval.Evaluation) (*eval.Report, error) {
-	b, err := a.connect(ctx, connection{})
-	if err != nil {
+	if err := a.connect(ctx, backend.Config{}); err != nil {
 		return nil, err
 	}
-	ctx, stop := b.interruptible(ctx, eval.ErrInterrupted, errTerminated)
+	ctx, stop := interruptible(ctx, eval.ErrInterrupted, errTerminated)
 	defer stop()
-	runs := &evalRuns{backend: b, Reader: history.NewReader(b.client, b.options.Codec), queues: map[string]bool{}}
-	if runs.Client, err = b.runner(ctx, e.ID); err != nil {
+	runs := &evalRuns{backend: a.backend, Reader: a.backend.History()}
+	var err error
+	if runs.Client, err = a.backend.Runner(e.ID); err != nil {
 		return nil, err
 	}
 	a.sayf("Evaluation %s: %s, %d at a time", e.ID, outline.Count(len(e.Rows), "question"), min(e.Concurrency, len(e.Rows)))
@@ -235,19 +235,13 @@ func (a *app) runEvaluation(ctx context.Context, e eval.Evaluation) (*eval.Repor
 type evalRuns struct {
 	*starter.Client
 	history.Reader
-	backend *backend
-
-	mu     sync.Mutex
-	queues map[string]bool
+	backend *backend.Backend
 }
 
 func (r *evalRuns) Adopt(ctx context.Context, id string) error {
-	place, err := r.backend.find(ctx, id)
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if err == nil && place.open && !r.queues[place.queue] {
-		r.queues[place.queue] = true
-		_, err = r.backend.follower(ctx, id, place)
+	run, err := r.backend.Find(ctx, id)
+	if err == nil && run.Open {
+		_, err = run.Follower(ctx)
 	}
 	return err
 }

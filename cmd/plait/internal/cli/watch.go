@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"context"
@@ -29,23 +29,19 @@ approvals are asked inline. Ctrl-C stops watching and leaves the run open.`,
 		Args:    cobra.ExactArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
 			ctx := command.Context()
-			b, err := a.connect(ctx, connection{})
+			run, err := a.find(ctx, args[0])
 			if err != nil {
 				return err
 			}
-			place, err := b.find(ctx, args[0])
+			runs, err := run.Follower(ctx)
 			if err != nil {
 				return err
 			}
-			runs, err := b.follower(ctx, args[0], place)
+			result, err := a.follow(ctx, following{runs: runs, id: args[0], asks: true})
 			if err != nil {
 				return err
 			}
-			result, err := b.follow(ctx, following{runs: runs, id: args[0], asks: true})
-			if err != nil {
-				return err
-			}
-			return b.conclude(result)
+			return a.conclude(result)
 		},
 	}
 }
@@ -76,14 +72,14 @@ func (f following) watch(ctx context.Context, interval time.Duration, update fun
 }
 
 // follow shows a run's progress, asks its questions and obeys signals, until it ends.
-func (b *backend) follow(ctx context.Context, f following) (plait.Result, error) {
+func (a *app) follow(ctx context.Context, f following) (plait.Result, error) {
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
 	defer signal.Stop(signals)
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	interval := time.Second
-	if screen.IsTerminal(b.stderr) {
+	if screen.IsTerminal(a.stderr) {
 		interval = 150 * time.Millisecond
 	}
 	updates, ended := make(chan plait.Result, 1), make(chan outcome, 1)
@@ -96,8 +92,8 @@ func (b *backend) follow(ctx context.Context, f following) (plait.Result, error)
 		})
 	}()
 
-	progress := screen.NewProgress(b.stderr)
-	talk := &dialogue{app: b.app, following: f, progress: progress, enabled: f.asks && b.onTerminal(), settled: map[string]bool{}}
+	progress := screen.NewProgress(a.stderr)
+	talk := &dialogue{app: a, following: f, progress: progress, enabled: f.asks && a.onTerminal(), settled: map[string]bool{}}
 	for cancelled := false; ; {
 		select {
 		case result := <-updates:
@@ -106,8 +102,6 @@ func (b *backend) follow(ctx context.Context, f following) (plait.Result, error)
 			}
 		case line, ok := <-talk.replies():
 			talk.reply(ctx, line, ok)
-		case err := <-b.failed():
-			return plait.Result{}, err
 		case end := <-ended:
 			talk.drop("")
 			if end.err == nil && end.result.Status != plait.StatusRejected {
@@ -120,24 +114,24 @@ func (b *backend) follow(ctx context.Context, f following) (plait.Result, error)
 			talk.drop("")
 			progress.Clear()
 			if received != os.Interrupt || f.start == nil || cancelled {
-				return plait.Result{}, b.leave(f.id, received)
+				return plait.Result{}, a.leave(f.id, received)
 			}
 			cancelled, talk.enabled = true, false
-			b.sayf("\nCancelling. Press Ctrl-C again to leave without waiting.")
-			go b.cancelOwn(ctx, f)
+			a.sayf("\nCancelling. Press Ctrl-C again to leave without waiting.")
+			go a.cancelOwn(ctx, f)
 		}
 	}
 }
 
 // cancelOwn keeps trying, as Ctrl-C may come before the run exists.
-func (b *backend) cancelOwn(ctx context.Context, f following) {
+func (a *app) cancelOwn(ctx context.Context, f following) {
 	for errors.Is(f.runs.Cancel(ctx, f.id, plait.CancelSignal{Reason: "interrupted"}), starter.ErrNotFound) {
 		time.Sleep(50 * time.Millisecond)
 	}
 }
 
-func (b *backend) leave(id string, received os.Signal) error {
-	b.sayf("\nThe run is still open. `plait watch %s` carries it on.", screen.Quote(id))
+func (a *app) leave(id string, received os.Signal) error {
+	a.sayf("\nThe run is still open. `plait watch %s` carries it on.", screen.Quote(id))
 	if received == os.Interrupt {
 		return &exitError{code: exitCancelled}
 	}
@@ -145,23 +139,23 @@ func (b *backend) leave(id string, received os.Signal) error {
 }
 
 // conclude prints a run's result and returns its exit.
-func (b *backend) conclude(result plait.Result) error {
+func (a *app) conclude(result plait.Result) error {
 	if result.FailureCode != "" {
-		b.sayf("plait: %s: %s", result.FailureCode, text.Safe(result.Message))
+		a.sayf("plait: %s: %s", result.FailureCode, text.Safe(result.Message))
 		if hash := lastEnvelope(result); hash != "" {
-			b.sayf("Provider error %.12s: %s.", hash, b.logHint())
+			a.sayf("Provider error %.12s: %s.", hash, a.logHint())
 		}
 	}
 	var err error
 	switch {
-	case b.json:
-		err = b.printJSON(result)
+	case a.json:
+		err = a.printJSON(result)
 	case result.Status == plait.StatusRunning:
-		err = b.print(result.RequestID)
+		err = a.print(result.RequestID)
 	case result.Termination == plait.TerminationPlannerComplete:
-		err = b.print(strings.TrimSuffix(result.Plan, "\n"))
+		err = a.print(strings.TrimSuffix(result.Plan, "\n"))
 	case result.Status == plait.StatusOK:
-		err = b.print(result.FinalAnswer)
+		err = a.print(result.FinalAnswer)
 	}
 	if err != nil {
 		return fmt.Errorf("printing the result: %w", err)

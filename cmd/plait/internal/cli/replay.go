@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"context"
@@ -14,6 +14,7 @@ import (
 	"github.com/plait-run/plait/internal/engine/protocol"
 	"github.com/plait-run/plait/internal/engine/spec"
 	"github.com/plait-run/plait/internal/runtime/recording"
+	"github.com/plait-run/plait/internal/serve/backend"
 	"github.com/plait-run/plait/testsuite"
 )
 
@@ -33,7 +34,7 @@ The replay fails as soon as a prompt or a tool call is not the recorded one.`,
 				return err
 			}
 			if options.Dir, options.Trust = a.dir, a.trust; options.Model != "" {
-				options.Log = a.alsoToStderr(zap.NewNop()).WithOptions(zap.IncreaseLevel(zap.WarnLevel))
+				options.Log = zap.New(backend.Console(a.stderr), zap.IncreaseLevel(zap.WarnLevel))
 			}
 			result, err := testsuite.Replay(command.Context(), frozen, options)
 			if err != nil {
@@ -42,7 +43,7 @@ The replay fails as soon as a prompt or a tool call is not the recorded one.`,
 			for _, warning := range result.Warnings {
 				a.sayf("warning: %s", text.Safe(warning))
 			}
-			return (&backend{app: a}).conclude(result)
+			return a.conclude(result)
 		},
 	}
 	command.Flags().StringVarP(&options.Agent, "agent", "a", "", "test today's file of this agent in place of the recorded agent")

@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"bytes"
@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/plait-run/plait/internal/serve/backend"
 	"github.com/plait-run/plait/internal/view/report"
 	"github.com/plait-run/plait/internal/view/screen"
 	"github.com/plait-run/plait/starter"
@@ -23,12 +24,11 @@ func (a *app) listCommand() *cobra.Command {
 				return usagef("--limit must be at least 1")
 			}
 			runs := []starter.Listing{}
-			if _, err := os.Stat(a.stateDir()); usesCluster() || !errors.Is(err, fs.ErrNotExist) {
-				b, err := a.connect(command.Context(), connection{})
-				if err != nil {
+			if _, err := os.Stat(backend.StateDir(a.dir)); backend.UsesCluster() || !errors.Is(err, fs.ErrNotExist) {
+				if err := a.connect(command.Context(), backend.Config{}); err != nil {
 					return err
 				}
-				if runs, err = b.starter(a.taskQueue).List(command.Context(), starter.ListOptions{Limit: limit}); err != nil {
+				if runs, err = a.backend.Client().List(command.Context(), starter.ListOptions{Limit: limit}); err != nil {
 					return err
 				}
 			}
@@ -52,10 +52,10 @@ func (a *app) statusCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if !result.Status.Done() && o.orphaned(o.place) {
+			if !result.Status.Done() && o.Orphaned() {
 				defer a.sayf("No command is running this run. `plait watch %s` carries it on.", screen.Quote(args[0]))
 			}
-			return a.show(result, func() { screen.Status(a.stdout, result, o.logHint()) })
+			return a.show(result, func() { screen.Status(a.stdout, result, a.logHint()) })
 		},
 	}
 }
@@ -92,11 +92,7 @@ func (a *app) queueCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "queue", Short: "Show a worker's open and waiting model calls", Example: "  plait queue", Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			b, err := a.connect(command.Context(), connection{})
-			if err != nil {
-				return err
-			}
-			runs, err := b.services(command.Context())
+			runs, err := a.maintain(command.Context())
 			if err != nil {
 				return err
 			}
@@ -104,7 +100,7 @@ func (a *app) queueCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if !b.standing() {
+			if !a.backend.Standing() {
 				defer a.sayf("No standing worker is running, so this is an idle worker's queue. `plait dev` starts one.")
 			}
 			return a.show(queue, func() { screen.Queue(a.stdout, queue) })

@@ -1,7 +1,8 @@
-package main
+package cli
 
 import (
 	"cmp"
+	"context"
 	"io"
 	"os"
 	"slices"
@@ -11,12 +12,14 @@ import (
 
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/agent/secret"
+	"github.com/plait-run/plait/internal/serve/backend"
 )
 
 // app is one invocation: its streams, its global flags, and what it has opened.
 type app struct {
 	stdin          io.Reader
 	stdout, stderr io.Writer
+	join           backend.Join
 
 	dir, envFile, taskQueue string
 	trust, json             bool
@@ -25,6 +28,10 @@ type app struct {
 	parsed  bool
 	closers []func()
 	lines   <-chan string
+	// backend is nil until the command connects.
+	backend *backend.Backend
+	// fail ends the command's context, with the cause to report.
+	fail context.CancelCauseFunc
 }
 
 func (a *app) rootCommand() *cobra.Command {

@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"context"
@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/plait-run/plait/internal/base/text"
+	"github.com/plait-run/plait/internal/serve/backend"
 	"github.com/plait-run/plait/internal/serve/mcpserve"
 	"github.com/plait-run/plait/starter"
 )
@@ -51,17 +52,16 @@ func (a *app) serveMCP(ctx context.Context, names []string) error {
 	if len(agents) == 0 {
 		return usagef("there is no agent to serve; see `plait agents`")
 	}
-	b, err := a.connect(ctx, connection{})
-	if err != nil {
+	if err := a.connect(ctx, backend.Config{}); err != nil {
 		return err
 	}
-	runs, err := b.runner(ctx, starter.NewID())
+	runs, err := a.backend.Runner(starter.NewID())
 	if err != nil {
 		return err
 	}
 	// Left alone, a write to a client that has gone would end the process before its runs.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	ctx, stop := b.interruptible(ctx, context.Canceled, context.Canceled)
+	ctx, stop := interruptible(ctx, context.Canceled, context.Canceled)
 	defer stop()
 	served := make([]string, len(agents))
 	for i, agent := range agents {

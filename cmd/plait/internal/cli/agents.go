@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"errors"
@@ -9,17 +9,17 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"go.uber.org/zap"
 
 	"github.com/plait-run/plait/internal/agent/agentfile"
 	"github.com/plait-run/plait/internal/base/text"
 	"github.com/plait-run/plait/internal/runtime/host"
+	"github.com/plait-run/plait/internal/serve/backend"
 	"github.com/plait-run/plait/internal/view/screen"
 )
 
 // inspector reads agent files on this machine, with no Temporal and no state.
 func (a *app) inspector() (*host.Host, error) {
-	h, err := host.New(host.Config{Dir: a.dir, StateDir: a.stateDir(), Environ: os.Environ(), Trust: a.trust, Log: zap.NewNop()})
+	h, err := backend.Inspector(a.dir, a.trust)
 	if err == nil {
 		a.later(h.Close)
 	}

@@ -1,8 +1,9 @@
-package main
+package backend
 
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"os"
 	"strconv"
 	"time"
@@ -20,7 +21,7 @@ import (
 )
 
 // trace exports spans if OpenTelemetry's own variables name a collector.
-func (b *backend) trace(ctx context.Context, options *client.Options) error {
+func (b *Backend) trace(ctx context.Context, options *client.Options) error {
 	disabled, _ := strconv.ParseBool(os.Getenv("OTEL_SDK_DISABLED"))
 	if disabled || cmp.Or(os.Getenv("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"), os.Getenv("OTEL_EXPORTER_OTLP_ENDPOINT")) == "" {
 		return nil
@@ -31,11 +32,11 @@ func (b *backend) trace(ctx context.Context, options *client.Options) error {
 	}
 	exporter, err := otlptrace.New(ctx, transport)
 	if err != nil {
-		return usagef("the OTEL_ variables cannot be used: %w", err)
+		return fmt.Errorf("the OTEL_ variables %w: %w", ErrUnusable, err)
 	}
 	service, err := resource.New(ctx, resource.WithAttributes(attribute.String("service.name", "plait")), resource.WithFromEnv())
 	if err != nil {
-		return usagef("the OTEL_ variables cannot be used: %w", err)
+		return fmt.Errorf("the OTEL_ variables %w: %w", ErrUnusable, err)
 	}
 	log := b.options.Log
 	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) { log.Warn("exporting spans", zap.Error(err)) }))
@@ -44,7 +45,7 @@ func (b *backend) trace(ctx context.Context, options *client.Options) error {
 		flushing, cancel := context.WithTimeout(context.Background(), 3*time.Second)
 		defer cancel()
 		if err := provider.Shutdown(flushing); err != nil {
-			b.sayf("plait: some spans were not exported: %v", err)
+			b.config.Notice("plait: some spans were not exported: " + err.Error())
 		}
 	})
 	// Temporal's interceptor ties a run's spans, from any number of workers, into one trace.

@@ -1,7 +1,8 @@
-package main
+package backend
 
 import (
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 
@@ -14,7 +15,8 @@ import (
 // logBytes is the size past which a command sets the log aside as worker.log.1.
 const logBytes = 16 << 20
 
-func (a *app) logPath() string { return filepath.Join(a.stateDir(), "worker.log") }
+// LogPath is the file that the embedded server's workers log to.
+func (b *Backend) LogPath() string { return filepath.Join(StateDir(b.config.Dir), "worker.log") }
 
 func logFormat() zapcore.EncoderConfig {
 	config := zap.NewProductionEncoderConfig()
@@ -23,27 +25,27 @@ func logFormat() zapcore.EncoderConfig {
 }
 
 // openLog opens the log that every worker of the embedded server appends to.
-func (a *app) openLog() (*zap.Logger, error) {
-	if info, err := os.Stat(a.logPath()); err == nil && info.Size() > logBytes {
-		_ = os.Rename(a.logPath(), a.logPath()+".1") // another command may have just done so
+func (b *Backend) openLog() (*zap.Logger, error) {
+	if info, err := os.Stat(b.LogPath()); err == nil && info.Size() > logBytes {
+		_ = os.Rename(b.LogPath(), b.LogPath()+".1") // another command may have just done so
 	}
-	file, err := os.OpenFile(a.logPath(), os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o600)
+	file, err := os.OpenFile(b.LogPath(), os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o600)
 	if err != nil {
 		return nil, fmt.Errorf("opening the log: %w", err)
 	}
-	a.later(func() { file.Close() })
+	b.later(func() { file.Close() })
 	return zap.New(zapcore.NewCore(zapcore.NewJSONEncoder(logFormat()), file, zap.InfoLevel)), nil
 }
 
-// alsoToStderr logs for people on a terminal, and as JSON anywhere else.
-func (a *app) alsoToStderr(log *zap.Logger) *zap.Logger {
+// Console is a log on w: for people on a terminal, and JSON anywhere else.
+func Console(w io.Writer) zapcore.Core {
 	format := logFormat()
 	encoder := zapcore.NewJSONEncoder(format)
-	if screen.IsTerminal(a.stderr) {
+	if screen.IsTerminal(w) {
 		format.EncodeTime = zapcore.TimeEncoderOfLayout("15:04:05")
 		encoder = zapcore.NewConsoleEncoder(format)
 	}
-	return zap.New(zapcore.NewTee(log.Core(), zapcore.NewCore(encoder, zapcore.Lock(zapcore.AddSync(a.stderr)), zap.InfoLevel)))
+	return zapcore.NewCore(encoder, zapcore.Lock(zapcore.AddSync(w)), zap.InfoLevel)
 }
 
 // temporalLog passes on the Temporal SDK's warnings and errors.

@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"cmp"
@@ -16,6 +16,7 @@ import (
 
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/engine/spec"
+	"github.com/plait-run/plait/internal/serve/backend"
 	"github.com/plait-run/plait/starter"
 )
 
@@ -136,41 +137,40 @@ func parseTimeout(flag string) (*int, error) {
 }
 
 func (a *app) run(ctx context.Context, f runFlags) error {
-	b, err := a.connect(ctx, connection{})
-	if err != nil {
+	if err := a.connect(ctx, backend.Config{}); err != nil {
 		return err
 	}
-	if f.detach && !b.standing() {
+	if f.detach && !a.backend.Standing() {
 		return usagef("--detach needs a worker that stays: start `plait dev` or `plait worker` first")
 	}
 	// A rejection is final for its id, so a person is asked first where it can be foreseen.
-	asks := a.onTerminal() && !f.headless && b.link != nil && !a.trust
-	if asks && (f.id != "" || !b.standing()) {
+	asks := a.onTerminal() && !f.headless && a.backend.Embedded() && !a.trust
+	if asks && (f.id != "" || !a.backend.Standing()) {
 		if err := a.confirmInline(ctx, f.request, f.id != ""); err != nil {
 			return err
 		}
 	}
-	result, err := b.launch(ctx, cmp.Or(f.id, starter.NewID()), f)
+	result, err := a.launch(ctx, cmp.Or(f.id, starter.NewID()), f)
 	unconfirmed := result.FailureCode == plait.CodeNotConfirmed || result.FailureCode == plait.CodeEnvironmentChanged
 	if err == nil && unconfirmed && asks && f.id == "" {
 		if err := a.confirmInline(ctx, f.request, true); err != nil {
 			return err
 		}
-		result, err = b.launch(ctx, starter.NewID(), f)
+		result, err = a.launch(ctx, starter.NewID(), f)
 	}
 	if err != nil {
 		return err
 	}
-	err = b.conclude(result)
+	err = a.conclude(result)
 	if f.id != "" && result.Status == plait.StatusRejected && result.FailureCode != plait.CodeRequestConflict {
-		b.sayf("An id keeps its first answer. Once this is mended, run again with another --id.")
+		a.sayf("An id keeps its first answer. Once this is mended, run again with another --id.")
 	}
 	return err
 }
 
 // launch starts a run, or finds it, and unless detached follows it to its end.
-func (b *backend) launch(ctx context.Context, id string, f runFlags) (plait.Result, error) {
-	runs, err := b.clientFor(ctx, id, f.id != "")
+func (a *app) launch(ctx context.Context, id string, f runFlags) (plait.Result, error) {
+	runs, err := a.clientFor(ctx, id, f.id != "")
 	if err != nil {
 		return plait.Result{}, err
 	}
@@ -186,16 +186,16 @@ func (b *backend) launch(ctx context.Context, id string, f runFlags) (plait.Resu
 	if f.detach {
 		return start(ctx)
 	}
-	return b.follow(ctx, following{runs: runs, id: id, start: start, asks: !f.headless})
+	return a.follow(ctx, following{runs: runs, id: id, start: start, asks: !f.headless})
 }
 
-func (b *backend) clientFor(ctx context.Context, id string, mayExist bool) (*starter.Client, error) {
+func (a *app) clientFor(ctx context.Context, id string, mayExist bool) (*starter.Client, error) {
 	if mayExist {
-		if place, err := b.find(ctx, id); err == nil {
-			return b.follower(ctx, id, place)
+		if run, err := a.backend.Find(ctx, id); err == nil {
+			return run.Follower(ctx)
 		} else if !errors.Is(err, starter.ErrNotFound) && len(id) <= 200 {
 			return nil, err
 		}
 	}
-	return b.runner(ctx, id)
+	return a.backend.Runner(id)
 }

@@ -1,8 +1,9 @@
-package main
+package backend
 
 import (
 	"cmp"
 	"net/http"
+	"os"
 	"strings"
 	"time"
 
@@ -15,8 +16,13 @@ import (
 // codecTimeout is below the time for which a workflow may block.
 const codecTimeout = 5 * time.Second
 
+// UsesCluster reports whether the environment names a Temporal server.
+func UsesCluster() bool {
+	return cmp.Or(os.Getenv("TEMPORAL_ADDRESS"), os.Getenv("TEMPORAL_PROFILE"), os.Getenv("TEMPORAL_CONFIG_FILE")) != ""
+}
+
 // cluster reads Temporal's own settings, from a profile and the environment.
-func (b *backend) cluster() (client.Options, error) {
+func (b *Backend) cluster() (client.Options, error) {
 	profile, err := envconfig.LoadClientConfigProfile(envconfig.LoadClientConfigProfileOptions{})
 	if err != nil {
 		return client.Options{}, err

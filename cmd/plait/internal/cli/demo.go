@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"context"
@@ -8,6 +8,7 @@ import (
 
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/cmd/plait/internal/demo"
+	"github.com/plait-run/plait/internal/serve/backend"
 	"github.com/plait-run/plait/internal/view/screen"
 	"github.com/plait-run/plait/starter"
 )
@@ -22,18 +23,17 @@ func (a *app) demoCommand() *cobra.Command {
 		RunE: func(command *cobra.Command, _ []string) error {
 			ctx, id := command.Context(), "demo"+strings.TrimPrefix(starter.NewID(), "run")
 			a.sayf("%s\n\n%s\n", demo.Notice, demo.Question)
-			b, err := a.connect(ctx, connection{local: true})
-			if err != nil {
+			if err := a.connect(ctx, backend.Config{Local: true}); err != nil {
 				return err
 			}
-			runs, err := b.serving(ctx, demoPrefix+id)
+			runs, err := a.backend.DemoRunner(id)
 			if err != nil {
 				return err
 			}
 			start := func(ctx context.Context) (plait.Result, error) { return runs.Start(ctx, id, demo.Request()) }
-			result, err := b.follow(ctx, following{runs: runs, id: id, start: start})
+			result, err := a.follow(ctx, following{runs: runs, id: id, start: start})
 			if err == nil {
-				err = b.conclude(result)
+				err = a.conclude(result)
 			}
 			if err == nil && !a.json {
 				a.sayf("\nNext: `plait status %s` shows where the time went, and `plait dev` opens the run in Temporal's Web UI.", screen.Quote(id))

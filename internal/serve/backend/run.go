@@ -1,0 +1,145 @@
+package backend
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	enumspb "go.temporal.io/api/enums/v1"
+	temporalworker "go.temporal.io/sdk/worker"
+	"go.uber.org/zap"
+
+	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/internal/engine/spec"
+	"github.com/plait-run/plait/internal/runtime/history"
+	"github.com/plait-run/plait/internal/runtime/host"
+	"github.com/plait-run/plait/internal/runtime/resolve"
+	"github.com/plait-run/plait/starter"
+)
+
+// Run is a run that Temporal retains.
+type Run struct {
+	ID string
+	// Open is as of when the run was found.
+	Open bool
+
+	backend *Backend
+	queue   string
+}
+
+// Find looks a run up. Its error may be [starter.ErrNotFound].
+func (b *Backend) Find(ctx context.Context, id string) (Run, error) {
+	description, err := b.client.DescribeWorkflowExecution(ctx, id, "")
+	if history.IsNotFound(err) {
+		return Run{}, fmt.Errorf("%w: %q; `plait list` shows the runs of this directory or server", starter.ErrNotFound, id)
+	}
+	info := description.GetWorkflowExecutionInfo()
+	return Run{id, info.GetStatus() == enumspb.WORKFLOW_EXECUTION_STATUS_RUNNING, b, info.GetTaskQueue()}, err
+}
+
+// Orphaned reports whether the run is open and has no worker.
+func (r Run) Orphaned() bool {
+	return r.Open && r.backend.adoptable(r.queue) && !r.backend.server.Served(r.queue)
+}
+
+// Observer is a client that can query and steer the run, and never runs a task.
+func (r Run) Observer() (*starter.Client, error) {
+	b := r.backend
+	if !b.Embedded() || r.Open && !b.adoptable(r.queue) {
+		return b.starter(r.queue), nil
+	}
+	if r.Orphaned() {
+		if _, already := b.observed.LoadOrStore(r.queue, true); !already {
+			w, err := b.startWorker(r.queue, temporalworker.Options{LocalActivityWorkerOnly: true, DisableEagerActivities: true})
+			if err != nil {
+				return nil, err
+			}
+			b.later(w.Stop)
+		}
+	}
+	return b.Services()
+}
+
+// Follower is a client that carries the run on if its worker is gone.
+func (r Run) Follower(ctx context.Context) (*starter.Client, error) {
+	b := r.backend
+	if r.Open && b.adoptable(r.queue) && !strings.HasPrefix(r.queue, demoPrefix) {
+		switch lack := r.lacks(ctx); {
+		case lack != nil && r.Orphaned():
+			return nil, fmt.Errorf("this command cannot carry the run on, and has left it open: %w", lack)
+		case lack != nil: // follow its worker, but never take over from it
+			return b.starter(r.queue), nil
+		}
+	}
+	if r.Open || !b.Embedded() {
+		return b.serving(r.queue)
+	}
+	return b.Services()
+}
+
+// lacks names a key or variable that the run was admitted with and this process
+// has not. Its worker would fail the run for good.
+func (r Run) lacks(ctx context.Context) *plait.Error {
+	b := r.backend
+	opening, err := b.History().Opening(ctx, r.ID, false)
+	if err != nil || opening.Accepted == nil {
+		return nil
+	}
+	h, err := Inspector(b.config.Dir, b.config.Trust)
+	if err != nil {
+		return nil
+	}
+	defer h.Close()
+	agent, err := resolve.NewStore(opening.Run.Store, h.Blobs).Agent(ctx, opening.Run)
+	if err != nil {
+		return nil
+	}
+	var request plait.Request
+	_ = json.Unmarshal(opening.Request, &request) // it is gone once the run has continued as new
+	if err := h.Ready(agent.Agent, request.Plan == ""); err != nil {
+		return spec.Coded(err, plait.CodeEngineNotReady)
+	}
+	return nil
+}
+
+// Inspector reads a project's agent files as its worker would, with no Temporal.
+func Inspector(dir string, trust bool) (*host.Host, error) {
+	return host.New(host.Config{Dir: dir, StateDir: StateDir(dir), Environ: os.Environ(), Trust: trust, Log: zap.NewNop()})
+}
+
+// cancelWait covers a write's grace and the run_end hook.
+const cancelWait = 40 * time.Second
+
+// Cancel stops the run and returns its end, or nil if that has to wait for a worker.
+func (r Run) Cancel(ctx context.Context, signal plait.CancelSignal) (*plait.Result, error) {
+	runs, err := r.Observer()
+	if err != nil {
+		return nil, err
+	}
+	if err := runs.Cancel(ctx, r.ID, signal); err != nil {
+		return nil, err
+	}
+	if r.Orphaned() && strings.HasPrefix(r.queue, privatePrefix) {
+		// The query makes the run take the cancel first, so that the worker
+		// that follows finds no task to run, only the run_end hook.
+		if _, err := runs.Status(ctx, r.ID); err != nil {
+			return nil, err
+		}
+		if _, err := r.backend.serving(r.queue); err != nil {
+			return nil, err
+		}
+	}
+	if r.Orphaned() {
+		return nil, nil
+	}
+	waiting, stop := context.WithTimeout(ctx, cancelWait)
+	defer stop()
+	result, err := runs.Wait(waiting, r.ID)
+	if err != nil {
+		return nil, ctx.Err()
+	}
+	return &result, nil
+}
