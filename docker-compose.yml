@@ -1,5 +1,5 @@
 # Temporal on PostgreSQL, its Web UI, and two Plait workers. Nothing here has
-# authentication, so ports are published on loopback only. See docs/production.md.
+# authentication, so ports are published on loopback only. See docs/reference/deployment.md.
 name: plait
 
 x-password: &password ${POSTGRES_PASSWORD:-temporal}

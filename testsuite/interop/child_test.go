@@ -18,7 +18,7 @@ import (
 	"github.com/plait-run/plait/worker"
 )
 
-// delegate is a user's workflow that runs an agent as its child, as docs/library.md shows.
+// delegate is a user's workflow that runs an agent as its child, as docs/reference/go-api.md shows.
 func delegate(ctx workflow.Context, request plait.Request) (result plait.Result, err error) {
 	ctx = workflow.WithChildOptions(ctx, workflow.ChildWorkflowOptions{
 		WorkflowID:          workflow.GetInfo(ctx).WorkflowExecution.ID + "-agent",

@@ -121,8 +121,12 @@ func TestEveryKeyHoweverSaved(t *testing.T) {
 
 // A field added to plait.Agent must reach the sample, and so the loader and the docs.
 func TestEveryFieldIsSampledAndDocumented(t *testing.T) {
-	page, err := os.ReadFile("../../../docs/agent-files.md")
-	require.NoError(t, err)
+	var docs []byte
+	for _, name := range []string{"agent-files.md", "mcp-servers.md"} {
+		page, err := os.ReadFile("../../../docs/reference/" + name)
+		require.NoError(t, err)
+		docs = append(docs, page...)
+	}
 	sample := fullSource(t)
 	var visit func(reflect.Type)
 	visit = func(of reflect.Type) {
@@ -135,7 +139,7 @@ func TestEveryFieldIsSampledAndDocumented(t *testing.T) {
 		for field := range of.Fields() {
 			if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "name" {
 				assert.True(t, regexp.MustCompile(`\b`+name+`:`).MatchString(sample), "the sample lacks %s", name)
-				assert.True(t, strings.Contains(string(page), "`"+name+"`"), "the docs lack %s", name)
+				assert.True(t, strings.Contains(string(docs), "`"+name+"`"), "the docs lack %s", name)
 				visit(field.Type)
 			}
 		}
