@@ -21,18 +21,11 @@ import (
 	"github.com/plait-run/plait/internal/runtime/resolve"
 	"github.com/plait-run/plait/internal/runtime/telemetry"
 	"github.com/plait-run/plait/internal/runtime/world"
+	"github.com/plait-run/plait/internal/tool"
 )
 
 // errorBytes bounds a tool's error message.
 const errorBytes = 16 << 10
-
-// Steps that are dispatched together tend to start in reverse. A head start for
-// the first few lets a server see them as the plan lists them. It promises no
-// order: that is what the after clause is for.
-const (
-	headStart = 3 * time.Millisecond
-	maxBehind = 3
-)
 
 // task is the Task activity: one attempt at one tool call.
 func (a *activities) task(ctx context.Context, t *attempt, input protocol.TaskInput) error {
@@ -51,9 +44,6 @@ func (a *activities) task(ctx context.Context, t *attempt, input protocol.TaskIn
 	t.Digest = resolve.Digest(tool.Name, arguments)
 	if tool.Policy.Kind == spec.KindLLM {
 		return a.llm(ctx, t, tool, arguments, input.Inline)
-	}
-	if tool.Policy.Kind == spec.KindMCP {
-		time.Sleep(time.Duration(min(input.Behind, maxBehind)) * headStart)
 	}
 	if ctx.Err() != nil {
 		t.skip(ctx)
@@ -82,12 +72,12 @@ func (a *activities) callTool(ctx context.Context, t *attempt, call world.Call, 
 	calling, cancel := callContext(ctx, call.Tool.Policy)
 	defer cancel()
 	record.StartedAt = time.Now().UTC()
-	output, err := a.invoke(plait.WithIdempotencyKey(calling, resolve.IdempotencyKey(call.ID, t.Step, t.Digest)), call)
+	result, err := a.invoke(plait.WithIdempotencyKey(calling, resolve.IdempotencyKey(call.ID, t.Step, t.Digest)), call)
 	record.ServiceTime = time.Since(record.StartedAt)
 	if err == nil {
-		output, err = a.clean(output)
+		result.Value, err = a.clean(result.Value)
 	}
-	defer func() { observed(*record, string(output[:min(len(output), errorBytes)])) }()
+	defer func() { observed(*record, string(result.Value[:min(len(result.Value), errorBytes)])) }()
 	if abort, ok := errors.AsType[*world.Abort](err); ok {
 		return abort
 	} else if past, ok := errors.AsType[*world.Recorded](err); ok {
@@ -96,7 +86,7 @@ func (a *activities) callTool(ctx context.Context, t *attempt, call world.Call, 
 		return a.toolFailed(ctx, calling, t, call.Tool.Policy, err)
 	}
 	record.Status = plait.AttemptSucceeded
-	t.Value, err = a.Store.Keep(context.WithoutCancel(ctx), t.Run, output, inline)
+	t.Value, err = a.Store.Keep(context.WithoutCancel(ctx), t.Run, result.Value, inline)
 	return err
 }
 
@@ -123,25 +113,25 @@ func callContext(ctx context.Context, policy spec.Policy) (context.Context, cont
 }
 
 // invoke calls the tool, and gives up on one that ignores its context.
-func (a *activities) invoke(ctx context.Context, call world.Call) (json.RawMessage, error) {
-	var output json.RawMessage
+func (a *activities) invoke(ctx context.Context, call world.Call) (tool.Result, error) {
+	var result tool.Result
 	done := make(chan error, 1)
 	go func() {
 		done <- guarded(func() (err error) {
-			output, err = a.World.Call(ctx, call)
+			result, err = a.World.Call(ctx, call)
 			return err
 		})
 	}()
 	select {
 	case err := <-done:
-		return output, err
+		return result, err
 	case <-ctx.Done():
 	}
 	select {
 	case err := <-done:
-		return output, err
+		return result, err
 	case <-time.After(time.Second):
-		return nil, ctx.Err()
+		return tool.Result{}, ctx.Err()
 	}
 }
 
@@ -155,7 +145,7 @@ func (a *activities) clean(output json.RawMessage) (json.RawMessage, error) {
 		return nil, fmt.Errorf("the tool's result is not JSON: %w", err)
 	}
 	if len(normal) > plait.MaxResultBytes && len(jsonx.Text(normal)) > plait.MaxResultBytes {
-		return nil, spec.Errorf(plait.CodeResultTooLarge, "the result is larger than %d MiB; ask for less at a time", plait.MaxResultBytes>>20)
+		return nil, tool.TooLarge()
 	}
 	return jsonx.Unescape(a.Secrets.JSON(normal)), nil
 }

@@ -3,7 +3,6 @@ package testsuite
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"slices"
 	"strings"
 
@@ -13,7 +12,9 @@ import (
 	"github.com/plait-run/plait/internal/model/provider"
 	"github.com/plait-run/plait/internal/runtime/host"
 	"github.com/plait-run/plait/internal/runtime/world"
+	"github.com/plait-run/plait/internal/tool"
 	"github.com/plait-run/plait/internal/tool/builtin"
+	"github.com/plait-run/plait/internal/tool/kinds"
 )
 
 // cast is the agents that a request can reach: its own and the sub-agents below.
@@ -91,16 +92,18 @@ func (w *fakedWorld) fake(config *host.Config, involved cast, fakes []plait.Tool
 	config.Agents = involved.agents
 	for i := range config.Agents {
 		agent := &config.Agents[i]
-		agent.MCPServers, agent.Activities, agent.Hooks = nil, nil, plait.Hooks{}
+		kinds.Isolate(agent)
+		agent.Hooks = plait.Hooks{}
 		kept := slices.DeleteFunc(slices.Clone(agent.GoTools), func(pattern string) bool { return !spec.Matches(pattern, own...) })
 		agent.GoTools = append(kept, offered...)
 	}
 }
 
 // Call implements world.World.
-func (w *fakedWorld) Call(ctx context.Context, call world.Call) (json.RawMessage, error) {
+func (w *fakedWorld) Call(ctx context.Context, call world.Call) (tool.Result, error) {
 	if fake := w.builtins[call.Tool.Name]; fake != nil {
-		return fake.Call(ctx, call.Arguments)
+		value, err := fake.Call(ctx, call.Arguments)
+		return tool.Result{Value: value}, err
 	}
 	return w.Host.Call(ctx, call)
 }

@@ -5,17 +5,16 @@ import (
 	"encoding/hex"
 	"io"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/agent/secret"
+	"github.com/plait-run/plait/internal/tool/kinds"
 )
 
 // Script is a local program that an agent's servers or hooks run.
@@ -38,9 +37,12 @@ var (
 // scripts hashes the programs that an agent names, in a fixed order.
 func (f Finder) scripts(agent plait.Agent, workspace string) ([]Script, error) {
 	var paths []string
-	for _, name := range slices.Sorted(maps.Keys(agent.MCPServers)) {
-		if server := agent.MCPServers[name]; server.Command != "" {
-			paths = append(paths, f.programs(append([]string{server.Command}, server.Args...), under(f.Dir, f.expand(server.Cwd)))...)
+	for _, source := range kinds.Sources(agent) {
+		if source.Command != "" {
+			paths = append(paths, f.programs(append([]string{source.Command}, source.Args...), under(f.Dir, f.expand(source.Cwd)))...)
+		}
+		for _, name := range source.Files {
+			paths = append(paths, under(f.Dir, f.expand(name)))
 		}
 	}
 	for _, hook := range Hooks(agent.Hooks) {

@@ -193,14 +193,14 @@ Reads these variables:
   OTHER_KEY: sent to the usual address of groq
   TEAM: sent to the usual address of groq
 
+Calls these Go tools of the worker:
+  crm_*
+
 Calls these Temporal activities:
   score on queue ml (write)
 
 Calls these agents, each confirmed on its own:
   researcher
-
-Calls these Go tools of the worker:
-  crm_*
 
 Has these built-in tools that write:
   shell

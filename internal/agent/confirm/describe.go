@@ -14,29 +14,27 @@ import (
 	"github.com/plait-run/plait/internal/agent/agentfile"
 	"github.com/plait-run/plait/internal/agent/secret"
 	"github.com/plait-run/plait/internal/base/text"
+	"github.com/plait-run/plait/internal/tool"
+	"github.com/plait-run/plait/internal/tool/kinds"
 )
 
 // Describe tells a person what confirming the file would allow, and what has
 // changed since previous, which may be nil. It reads no variable, starts
 // nothing, hides credentials written in the file, and is safe for a terminal.
 func Describe(file *agentfile.File, previous *Record) string {
-	agent := file.Agent
+	agent, sources := file.Agent, kinds.Sources(file.Agent)
 	d := &description{uses: map[string][]string{}}
 	fmt.Fprintf(&d.out, "Agent %s (%s)\n", quote(agent.Name), quote(cmp.Or(file.Path, file.Origin)))
 	// The diff can be long, so it goes first and the summary stays by the prompt.
 	if previous != nil {
 		d.out.WriteString(describeChange(file, previous))
 	}
-	d.section("Starts these commands", d.commands(agent))
+	d.section("Starts these commands", d.commands(sources))
 	d.section("Runs these hooks in the workspace", d.hooks(agent))
 	d.section("Runs these local files, and must be confirmed again if one changes", scripts(file))
-	d.section("Connects to", slices.Concat(d.servers(agent), d.providers(agent)))
+	d.section("Connects to", slices.Concat(d.servers(sources), d.providers(agent)))
 	d.section("Reads these variables", d.variables())
-	d.section("Calls these Temporal activities", activities(agent))
-	d.section("Calls these agents, each confirmed on its own", words(agent.Agents))
-	d.section("Calls these Go tools of the worker", words(agent.GoTools))
-	d.section("Has these built-in tools that write", words(slices.DeleteFunc(slices.Clone(agent.Builtin), func(name string) bool { return !writes(name) })))
-	d.section("Has these other built-in tools", words(slices.DeleteFunc(slices.Clone(agent.Builtin), writes)))
+	d.listed(sources)
 	d.section("Approval", append([]string{approvalModes[cmp.Or(agent.Approval, plait.ApprovalAsk)]}, overrides(agent)...))
 	if strings.Contains(d.out.String(), secret.Placeholder) {
 		fmt.Fprintf(&d.out, "\n%s hides text that looks like a credential. Open the file to check it.\n", secret.Placeholder)
@@ -71,13 +69,13 @@ func (d *description) reads(destination string, values ...string) {
 	}
 }
 
-func (d *description) commands(agent plait.Agent) (lines []string) {
-	for name, server := range sorted(agent.MCPServers) {
+func (d *description) commands(sources []tool.Source) (lines []string) {
+	for _, server := range sources {
 		if server.Command == "" {
 			continue
 		}
-		argv, destination := append([]string{server.Command}, server.Args...), "passed to server "+quote(name)
-		lines = append(lines, quote(name)+": "+commandLine(argv))
+		argv, destination := append([]string{server.Command}, server.Args...), "passed to server "+quote(server.Name)
+		lines = append(lines, quote(server.Name)+": "+commandLine(argv))
 		d.reads(destination, append(argv, server.Cwd)...)
 		if server.Cwd != "" {
 			lines = append(lines, "  in "+quote(server.Cwd))
@@ -97,13 +95,13 @@ func (d *description) hooks(agent plait.Agent) (lines []string) {
 	return lines
 }
 
-func (d *description) servers(agent plait.Agent) (lines []string) {
-	for name, server := range sorted(agent.MCPServers) {
+func (d *description) servers(sources []tool.Source) (lines []string) {
+	for _, server := range sources {
 		if server.URL == "" {
 			continue
 		}
 		address := quote(secret.Mask("", server.URL))
-		lines = append(lines, "server "+quote(name)+": "+address)
+		lines = append(lines, "server "+quote(server.Name)+": "+address)
 		d.reads("sent to "+address, server.URL)
 		lines = append(lines, d.headers(address, server.Headers)...)
 	}
@@ -155,11 +153,23 @@ func scripts(file *agentfile.File) (lines []string) {
 	return lines
 }
 
-func activities(agent plait.Agent) (lines []string) {
-	for name, activity := range sorted(agent.Activities) {
-		lines = append(lines, fmt.Sprintf("%s on queue %s (%s)", quote(name), quote(activity.TaskQueue), cmp.Or(activity.Effect, plait.EffectWrite)))
+// listed gives each heading its sources: one to a line if they have details, else all on one.
+func (d *description) listed(sources []tool.Source) {
+	lines := map[string][]string{}
+	for _, source := range sources {
+		switch under := lines[source.Heading]; {
+		case source.Heading == "":
+		case source.Detail != nil:
+			lines[source.Heading] = append(under, quote(source.Name)+" "+source.Detail(quote))
+		case len(under) == 0:
+			lines[source.Heading] = []string{quote(source.Name)}
+		default:
+			under[0] += ", " + quote(source.Name)
+		}
 	}
-	return lines
+	for heading, under := range sorted(lines) {
+		d.section(heading, under)
+	}
 }
 
 func overrides(agent plait.Agent) (lines []string) {
@@ -174,7 +184,7 @@ func overrides(agent plait.Agent) (lines []string) {
 			parts = append(parts, "approval "+string(settings.Approval))
 		}
 		if len(settings.AllowHosts) > 0 {
-			parts = append(parts, "may reach the private hosts "+words(settings.AllowHosts)[0])
+			parts = append(parts, "may reach the private hosts "+strings.Join(quoteAll(settings.AllowHosts), ", "))
 		}
 		if len(parts) > 0 {
 			lines = append(lines, quote(pattern)+": "+strings.Join(parts, "; "))
@@ -186,14 +196,6 @@ func overrides(agent plait.Agent) (lines []string) {
 // commandLine never hides the program, whatever its name looks like.
 func commandLine(argv []string) string {
 	return strings.Join(quoteAll(append([]string{argv[0]}, secret.MaskArgs(argv[1:])...)), " ")
-}
-
-// words is a list on one line, or no line.
-func words(names []string) []string {
-	if len(names) == 0 {
-		return nil
-	}
-	return []string{strings.Join(quoteAll(names), ", ")}
 }
 
 var plainWord = regexp.MustCompile(`^[\w@%+=:./*?&${}\[\]~-]+$`)

@@ -6,12 +6,12 @@ import (
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/agent/agentfile"
 	"github.com/plait-run/plait/internal/model/provider"
-	"github.com/plait-run/plait/internal/tool/builtin"
+	"github.com/plait-run/plait/internal/tool"
+	"github.com/plait-run/plait/internal/tool/kinds"
 )
 
 // Needed reports whether a file can run a command, contact an address of its
-// choosing, read a key of its choosing, or write. Go tools count, as only their
-// worker knows whether they write.
+// choosing, read a key of its choosing, or write.
 func Needed(file *agentfile.File) bool {
 	if file.Origin == agentfile.OriginBuiltin || file.Origin == agentfile.OriginCode {
 		return false
@@ -27,7 +27,7 @@ func Needed(file *agentfile.File) bool {
 			return true
 		}
 	}
-	return len(agent.MCPServers)+len(agent.Activities)+len(agent.GoTools)+len(agentfile.Hooks(agent.Hooks)) > 0 || slices.ContainsFunc(agent.Builtin, writes)
+	return len(agentfile.Hooks(agent.Hooks)) > 0 || slices.ContainsFunc(kinds.Sources(agent), func(s tool.Source) bool { return !s.Harmless })
 }
 
 // redirects reports whether a provider changes where requests go, or with which key or headers.
@@ -42,10 +42,4 @@ func usualKeys(name string) []string {
 		usual, _ := provider.Builtin(name, func(key string) string { return onlyThis[key] })
 		return usual.APIKeyEnv != variable
 	})
-}
-
-// writes goes by what the tool does, whatever effect the file claims for it.
-func writes(name string) bool {
-	spec, known := builtin.Spec(name)
-	return !known || spec.Effect != plait.EffectRead
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/internal/tool/kinds"
 )
 
 // Of lists an agent's configured secrets, sorted: the variables that hold
@@ -21,7 +22,7 @@ func Of(agent plait.Agent, lookup func(string) (string, bool)) (names, values []
 		c.text("", provider.BaseURL)
 		c.headers(provider.Headers.All())
 	}
-	for _, server := range agent.MCPServers {
+	for _, server := range kinds.Sources(agent) {
 		c.text("", server.URL)
 		c.args(server.Args)
 		for name, value := range server.Env {

@@ -5,11 +5,7 @@ package secret
 import (
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
-
-	"github.com/plait-run/plait"
 )
 
 // maxNesting bounds defaults within defaults, as in ${A:-${B}}.
@@ -41,36 +37,6 @@ func Variables(s string) []string {
 		return "", false
 	})
 	return names
-}
-
-// ExpandServer returns a copy of s with its command, arguments, environment,
-// directory, URL and headers expanded.
-func ExpandServer(s plait.MCPServer, lookup func(string) (string, bool)) (plait.MCPServer, error) {
-	var first error
-	expand := func(where, value string) string {
-		out, err := Expand(value, lookup)
-		if err != nil && first == nil {
-			first = fmt.Errorf("%s: %w", where, err)
-		}
-		return out
-	}
-	expandAll := func(where string, values map[string]string) map[string]string {
-		out := maps.Clone(values)
-		for _, name := range slices.Sorted(maps.Keys(values)) {
-			out[name] = expand(where+"."+name, values[name])
-		}
-		return out
-	}
-	s.Command, s.Cwd, s.URL = expand("command", s.Command), expand("cwd", s.Cwd), expand("url", s.URL)
-	s.Args = slices.Clone(s.Args)
-	for i, arg := range s.Args {
-		s.Args[i] = expand("args", arg)
-	}
-	s.Env, s.Headers = expandAll("env", s.Env), expandAll("headers", s.Headers)
-	if first != nil {
-		return plait.MCPServer{}, first
-	}
-	return s, nil
 }
 
 // IsName reports whether s can be the name of a variable.

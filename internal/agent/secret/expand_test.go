@@ -6,8 +6,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-
-	"github.com/plait-run/plait"
 )
 
 type env map[string]string
@@ -61,23 +59,6 @@ func TestExpandRefuses(t *testing.T) {
 func TestVariables(t *testing.T) {
 	assert.Equal(t, []string{"A", "B", "C", "D"}, Variables("${A} $B ${env:C:-${D}} $A $$E ${input:f} $1"))
 	assert.Empty(t, Variables("plain"))
-}
-
-func TestExpandServerCopies(t *testing.T) {
-	server := func(v string) plait.MCPServer {
-		return plait.MCPServer{
-			Command: v, Args: []string{v}, Cwd: v, URL: v, Type: "sse",
-			Env: map[string]string{"K": v}, Headers: map[string]string{"H": v},
-		}
-	}
-	written := server("${A}")
-	got, err := ExpandServer(written, env{"A": "one"}.lookup)
-	require.NoError(t, err)
-	assert.Equal(t, server("one"), got)
-	assert.Equal(t, server("${A}"), written)
-
-	_, err = ExpandServer(plait.MCPServer{Env: map[string]string{"K": "${A}"}}, unset)
-	assert.ErrorContains(t, err, "env.K: variable A is not set")
 }
 
 func FuzzExpand(f *testing.F) {

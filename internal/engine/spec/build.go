@@ -39,7 +39,7 @@ func Build(agent plait.Agent, request plait.Request, defaultModel string) (*Agen
 			Absolute:   cmp.Or(agent.Timeouts.Absolute, 10*time.Minute),
 		},
 		OutputSchema: agent.OutputSchema,
-		Wiring:       Wiring{Providers: agent.Providers, Servers: agent.MCPServers, Hooks: agent.Hooks},
+		Wiring:       Wire(agent),
 	}
 	a.Planner.Model = cmp.Or(request.Model, a.Planner.Model, a.Model)
 	a.Joiner.Model = cmp.Or(request.Model, a.Joiner.Model, a.Model)

@@ -39,12 +39,30 @@ type Agent struct {
 	Wiring Wiring `json:"wiring,omitzero"`
 }
 
-// Wiring is how the worker reaches an agent's models, servers and hooks.
-// Variables in it are not expanded.
+// Wiring is how the worker reaches an agent's models, tools and hooks: the keys
+// of the agent as written that the rest of Agent does not stand for. Variables
+// in it are not expanded.
 type Wiring struct {
-	Providers map[string]plait.Provider  `json:"providers,omitempty"`
-	Servers   map[string]plait.MCPServer `json:"servers,omitempty"`
-	Hooks     plait.Hooks                `json:"hooks,omitzero"`
+	plait.Agent
+	// Servers is MCPServers, under the name that it is stored by.
+	Servers map[string]plait.MCPServer `json:"servers,omitempty"`
+}
+
+// Wire makes an agent's wiring. It names what to leave out, so that a new key
+// reaches the worker, and no history, without being named here.
+func Wire(a plait.Agent) Wiring {
+	w := Wiring{Agent: a, Servers: a.MCPServers}
+	w.Name, w.Description, w.Instructions, w.Model, w.Approval = "", "", "", "", ""
+	w.Planner, w.Joiner, w.Fallback, w.OutputSchema = plait.RoleSettings{}, plait.RoleSettings{}, nil, nil
+	w.Builtin, w.GoTools, w.MCPServers, w.Activities, w.Agents, w.Tools = nil, nil, nil, nil, nil, nil
+	w.Controls, w.Retry, w.Timeouts = plait.Controls{}, plait.Retry{}, plait.Timeouts{}
+	return w
+}
+
+// Written is the wiring as the agent's text has it.
+func (w Wiring) Written() plait.Agent {
+	w.MCPServers = w.Servers
+	return w.Agent
 }
 
 // Public is the agent without its wiring, fit for history and recordings.
@@ -93,7 +111,7 @@ type Controls struct {
 // Kind says how a tool is run.
 type Kind string
 
-// The kinds of tool.
+// The kinds that Plait runs, or treats, in a way of its own. Any other is called by the Task activity.
 const (
 	KindBuiltin  Kind = "builtin"
 	KindLLM      Kind = "llm"

@@ -44,6 +44,7 @@ func (t Tool) Offer() Offer {
 // Tools names the offered tools, applies the agent's settings and leaves out
 // the disabled. The result is sorted by name.
 func Tools(agent plait.Agent, offers []Offer) ([]Tool, error) {
+	offers = distinct(offers)
 	names := uniqueNames(offers)
 	if err := checkKeys(agent.Tools, offers, names); err != nil {
 		return nil, err
@@ -62,6 +63,17 @@ func Tools(agent plait.Agent, offers []Offer) ([]Tool, error) {
 	}
 	slices.SortFunc(tools, func(a, b Tool) int { return strings.Compare(a.Name, b.Name) })
 	return tools, nil
+}
+
+// distinct drops the second offer of a tool, as when two globs match it.
+func distinct(offers []Offer) []Offer {
+	seen := map[[3]string]bool{}
+	return slices.DeleteFunc(slices.Clone(offers), func(offer Offer) bool {
+		key := [3]string{offer.Source, offer.Server, offer.Name}
+		again := seen[key]
+		seen[key] = true
+		return again
+	})
 }
 
 // uniqueNames resolves clashes whatever order servers list their tools in: an

@@ -3,9 +3,7 @@ package host
 import (
 	"context"
 	"fmt"
-	"maps"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/plait-run/plait"
@@ -15,6 +13,7 @@ import (
 	"github.com/plait-run/plait/internal/model/provider"
 	"github.com/plait-run/plait/internal/runtime/world"
 	"github.com/plait-run/plait/internal/sys/workspace"
+	"github.com/plait-run/plait/internal/tool/kinds"
 )
 
 // Admit implements world.World. The cheap checks come first, and the session,
@@ -101,9 +100,9 @@ func (h *Host) Inspect(ctx context.Context, file *agentfile.File) (agent *spec.A
 // Ready says which of an admitted agent's variables, and with models which of its
 // keys, this host lacks. It starts nothing.
 func (h *Host) Ready(agent *spec.Agent, models bool) error {
-	for _, name := range slices.Sorted(maps.Keys(agent.Wiring.Servers)) {
-		if _, err := h.server(agent.Digest, agent.Wiring, name); err != nil {
-			return fmt.Errorf("MCP server %s: %w", name, err)
+	for _, source := range kinds.Sources(agent.Wiring.Written()) {
+		if _, err := source.Expand(h.expand); err != nil {
+			return fmt.Errorf("%s %s: %w", source.Noun, source.Name, err)
 		}
 	}
 	if !models {

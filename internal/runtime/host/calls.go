@@ -2,7 +2,6 @@ package host
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -16,65 +15,35 @@ import (
 	"github.com/plait-run/plait/internal/runtime/world"
 	"github.com/plait-run/plait/internal/store/undo"
 	"github.com/plait-run/plait/internal/sys/proc"
-	"github.com/plait-run/plait/internal/sys/workspace"
-	"github.com/plait-run/plait/internal/tool/builtin"
-	"github.com/plait-run/plait/internal/tool/mcptools"
+	"github.com/plait-run/plait/internal/tool"
 )
 
 // Call implements world.World.
-func (h *Host) Call(ctx context.Context, call world.Call) (json.RawMessage, error) {
-	tool := call.Tool
-	if tool.Policy.Effect != plait.EffectRead && (tool.Policy.Kind != spec.KindBuiltin || !builtin.Tracked(tool.Original)) {
-		if err := h.undo.Untracked(h.undoRun(call), tool.Name); err != nil {
-			return nil, &plait.TransportError{NotSent: true, Err: fmt.Errorf("the state directory failed: %w", err)}
+func (h *Host) Call(ctx context.Context, call world.Call) (tool.Result, error) {
+	policy := call.Tool.Policy
+	caller, ok := h.drivers[policy.Kind].(tool.Caller)
+	if !ok { // a newer worker admitted the run, and may take the next attempt
+		return tool.Result{}, &plait.TransportError{NotSent: true, Err: fmt.Errorf("this worker cannot call %s tools; upgrade it", policy.Kind)}
+	}
+	if editor, edits := caller.(tool.Editor); policy.Effect != plait.EffectRead && (!edits || !editor.Tracks(call.Tool)) {
+		if err := h.undo.Untracked(h.undoRun(call), call.Tool.Name); err != nil {
+			return tool.Result{}, &plait.TransportError{NotSent: true, Err: fmt.Errorf("the state directory failed: %w", err)}
 		}
 	}
-	output, err := h.call(ctx, call)
-	if errors.Is(err, builtin.ErrTooLarge) || errors.Is(err, mcptools.ErrTooLarge) {
-		return nil, spec.Errorf(plait.CodeResultTooLarge, "%v", err)
-	}
-	return output, err
-}
-
-func (h *Host) call(ctx context.Context, call world.Call) (json.RawMessage, error) {
-	switch tool := call.Tool; tool.Policy.Kind {
-	case spec.KindMCP:
-		server, err := h.server(call.Agent.Digest, call.Agent.Wiring, tool.Server)
-		if err != nil {
-			return nil, &plait.TransportError{Reason: plait.ReasonPermanent, NotSent: true, Err: err}
-		}
-		return h.pool.Call(ctx, server, tool.Original, call.Arguments)
-	case spec.KindGo:
-		h.environ(call.Agent.Digest, call.Agent.Wiring)
-		own := h.goTools[tool.Original]
-		if own == nil { // another worker on the queue may have it
-			return nil, &plait.TransportError{NotSent: true, Err: fmt.Errorf("this worker has no Go tool %s", tool.Original)}
-		}
-		output, err := own.Call(ctx, call.Arguments)
-		if _, coded := errors.AsType[*plait.Error](err); coded { // its code is about something else
-			err = errors.New(err.Error())
-		}
-		return output, err
-	default:
-		return builtin.Call(ctx, h.builtinEnv(call), tool.Original, call.Arguments)
-	}
+	return caller.Call(ctx, h.toolCall(call))
 }
 
 // Preview implements world.World.
 func (h *Host) Preview(call world.Call) string {
-	if call.Tool.Policy.Kind != spec.KindBuiltin {
-		return ""
+	if editor, ok := h.drivers[call.Tool.Policy.Kind].(tool.Editor); ok {
+		return editor.Preview(h.toolCall(call))
 	}
-	return builtin.Preview(h.builtinEnv(call), call.Tool.Original, call.Arguments)
+	return ""
 }
 
-func (h *Host) builtinEnv(call world.Call) builtin.Env {
-	run := h.undoRun(call)
-	return builtin.Env{
-		Workspace: workspace.Workspace{Dir: run.Workspace, Forbidden: h.forbidden()},
-		Undo:      h.undo, Run: run, AllowHosts: call.Tool.AllowHosts,
-		Environ: h.environ(call.Agent.Digest, call.Agent.Wiring),
-	}
+func (h *Host) toolCall(call world.Call) tool.Call {
+	scope := tool.Scope{Agent: call.Agent.Wiring.Written(), Environ: h.environ(call.Agent.Digest, call.Agent.Wiring), Expand: h.expand}
+	return tool.Call{Scope: scope, Tool: call.Tool, Arguments: call.Arguments, Run: h.undoRun(call)}
 }
 
 // forbidden is where file tools may not go. A run that could write the

@@ -3,21 +3,19 @@ package host
 import (
 	"cmp"
 	"context"
-	"encoding/json"
+	"crypto/sha256"
 	"errors"
-	"maps"
-	"slices"
+	"fmt"
 	"sync"
 
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/agent/agentfile"
 	"github.com/plait-run/plait/internal/agent/confirm"
-	"github.com/plait-run/plait/internal/agent/secret"
 	"github.com/plait-run/plait/internal/base/jsonx"
 	"github.com/plait-run/plait/internal/engine/protocol"
 	"github.com/plait-run/plait/internal/engine/spec"
-	"github.com/plait-run/plait/internal/tool/builtin"
-	"github.com/plait-run/plait/internal/tool/mcptools"
+	"github.com/plait-run/plait/internal/tool"
+	"github.com/plait-run/plait/internal/tool/kinds"
 )
 
 // Load finds an agent by name or path. workspace is absolute, or "" for the project directory.
@@ -50,9 +48,15 @@ func (h *Host) Confirmed(file *agentfile.File) (*confirm.Record, error) {
 // Catalog is an agent's tools as they are now.
 type Catalog struct {
 	Tools []spec.Tool
-	// Described is what the MCP servers said, which Fingerprint covers.
+	// Described is what the remote sources said, which Fingerprint covers.
 	Described   []plait.ToolSpec
 	Fingerprint string
+}
+
+// listed is a source and what it offers.
+type listed struct {
+	source tool.Source
+	tool.Listing
 }
 
 // Catalog lists a confirmed file's tools afresh, starting its servers if need
@@ -63,152 +67,119 @@ func (h *Host) Catalog(ctx context.Context, file *agentfile.File, workspace stri
 	if err != nil {
 		return catalog, err
 	}
-	served, err := h.serverOffers(ctx, file)
+	scope := h.scope(file)
+	if depth < protocol.MaxAgentDepth {
+		scope.Below = func(ctx context.Context, name string) (plait.Agent, []spec.Tool, error) {
+			return h.below(ctx, name, workspace, depth+1)
+		}
+	}
+	lists, err := h.listRemote(ctx, scope)
 	if err != nil {
 		return catalog, err
 	}
-	catalog.Described = describe(served)
+	catalog.Described = describe(lists)
 	catalog.Fingerprint = confirm.Fingerprint(catalog.Described)
 	if name := file.Agent.Name; record != nil && record.EnvironmentFingerprint != catalog.Fingerprint {
 		return catalog, spec.Errorf(plait.CodeEnvironmentChanged, "the tools of agent %s have changed; review them with `plait confirm %s`\n%s",
 			name, name, confirm.DescribeTools(record.Tools, catalog.Described))
 	}
-	own, err := h.goOffers(file.Agent)
-	if err != nil {
-		return catalog, err
+	var offers []spec.Offer
+	for _, list := range lists {
+		if !list.source.Remote {
+			if list.Listing, err = h.drivers[list.source.Kind].List(ctx, scope, list.source); err != nil {
+				return catalog, err
+			}
+		}
+		offers = append(offers, list.Offers...)
 	}
-	agents, err := h.agentOffers(ctx, file.Agent, workspace, depth)
-	if err != nil {
-		return catalog, err
-	}
-	offers := slices.Concat(DeclaredOffers(file.Agent), own, agents, served)
-	catalog.Tools, err = h.tools.Get(file.Digest+catalog.Fingerprint+jsonx.SHA256(jsonx.Must(agents)), 1,
+	catalog.Tools, err = h.tools.Get(file.Digest+digest(offers), 1,
 		func() ([]spec.Tool, error) { return spec.Tools(file.Agent, offers) })
 	return catalog, err
 }
 
-// ServerTools starts a file's MCP servers, confirmed or not, and lists their
+// digest identifies offers without parsing their schemas, which may not even be JSON.
+func digest(offers []spec.Offer) string {
+	hash := sha256.New()
+	for _, offer := range offers {
+		in, out := offer.InputSchema, offer.OutputSchema
+		offer.InputSchema, offer.OutputSchema = nil, nil
+		fmt.Fprintf(hash, "%s%d:%s%d:%s", jsonx.Must(offer), len(in), in, len(out), out)
+	}
+	return string(hash.Sum(nil))
+}
+
+// ServerTools starts a file's remote sources, confirmed or not, and lists their
 // tools. It is for the moment after a person has said yes.
 func (h *Host) ServerTools(ctx context.Context, file *agentfile.File) ([]plait.ToolSpec, error) {
-	served, err := h.serverOffers(ctx, file)
-	return describe(served), err
+	lists, err := h.listRemote(ctx, h.scope(file))
+	return describe(lists), err
 }
 
-func describe(served []spec.Offer) []plait.ToolSpec {
-	described := make([]plait.ToolSpec, len(served))
-	for i, offer := range served {
-		described[i] = offer.ToolSpec
-		described[i].Name = offer.Server + "/" + offer.Name
-	}
-	return described
+func (h *Host) scope(file *agentfile.File) tool.Scope {
+	return tool.Scope{Agent: file.Agent, Environ: h.environ(file.Digest, spec.Wire(file.Agent)), Expand: h.expand}
 }
 
-// DeclaredOffers is the tools that an agent's own text describes in full:
-// built-in tools and activities.
-func DeclaredOffers(agent plait.Agent) []spec.Offer {
-	var offers []spec.Offer
-	for _, name := range slices.Compact(slices.Sorted(slices.Values(agent.Builtin))) {
-		described, _ := builtin.Spec(name) // the loader has checked the name
-		kind := cmp.Or(map[string]spec.Kind{"llm": spec.KindLLM, "ask_user": spec.KindQuestion}[name], spec.KindBuiltin)
-		offers = append(offers, spec.Offer{ToolSpec: described, Alias: name, Kind: kind, Source: builtin.Source(name)})
+// below finds a sub-agent and its tools. A rejection names the top agent's own sub-agent.
+func (h *Host) below(ctx context.Context, name, workspace string, depth int) (plait.Agent, []spec.Tool, error) {
+	file, err := h.Load(name, workspace)
+	var catalog Catalog
+	if err == nil {
+		catalog, err = h.Catalog(ctx, file, workspace, depth)
 	}
-	for _, name := range slices.Sorted(maps.Keys(agent.Activities)) {
-		tool := agent.Activities[name]
-		offers = append(offers, spec.Offer{
-			ToolSpec: plait.ToolSpec{Name: name, Description: tool.Description, InputSchema: tool.InputSchema, Effect: tool.Effect},
-			Alias:    mcptools.Alias(name), Kind: spec.KindActivity, Source: "queue:" + tool.TaskQueue, TaskQueue: tool.TaskQueue,
-		})
+	if coded, ok := errors.AsType[*plait.Error](err); ok && depth == 1 {
+		err = spec.Errorf(coded.Code, "sub-agent %s: %s", name, coded.Message)
 	}
-	return offers
+	if err != nil {
+		return plait.Agent{}, nil, err
+	}
+	return file.Agent, catalog.Tools, nil
 }
 
-func (h *Host) goOffers(agent plait.Agent) ([]spec.Offer, error) {
-	names := slices.Sorted(maps.Keys(h.goTools))
-	var offers []spec.Offer
-	for _, pattern := range agent.GoTools {
-		if !spec.Matches(pattern, names...) {
-			return nil, spec.Errorf(plait.CodeEngineNotReady, "this worker has no Go tool %q; run the agent on the worker that registers it", pattern)
-		}
-	}
-	for _, name := range names {
-		if slices.ContainsFunc(agent.GoTools, func(pattern string) bool { return spec.Matches(pattern, name) }) {
-			offers = append(offers, spec.Offer{ToolSpec: h.goTools[name].Spec(), Alias: name, Kind: spec.KindGo, Source: "go"})
-		}
-	}
-	return offers, nil
-}
-
-const agentInput = `{"type":"object","properties":{"input":{"type":"string","minLength":1,` +
-	`"description":"The whole request. The agent sees nothing else."}},"required":["input"],"additionalProperties":false}`
-
-// agentOffers describes sub-agents. One is a read only if all its own tools
-// are. At the greatest depth there are none, which also ends a cycle.
-func (h *Host) agentOffers(ctx context.Context, agent plait.Agent, workspace string, depth int) ([]spec.Offer, error) {
-	if depth >= protocol.MaxAgentDepth {
-		return nil, nil
-	}
-	var offers []spec.Offer
-	for _, name := range agent.Agents {
-		file, err := h.Load(name, workspace)
-		var catalog Catalog
-		if err == nil {
-			catalog, err = h.Catalog(ctx, file, workspace, depth+1)
-		}
-		if coded, ok := errors.AsType[*plait.Error](err); ok && depth == 0 {
-			return nil, spec.Errorf(coded.Code, "sub-agent %s: %s", name, coded.Message)
-		} else if err != nil {
-			return nil, err
-		}
-		described := plait.ToolSpec{
-			Name: name, Description: cmp.Or(file.Agent.Description, "Another agent, which answers a request in words."),
-			InputSchema: json.RawMessage(agentInput), OutputSchema: file.Agent.OutputSchema, Effect: plait.EffectRead,
-		}
-		for _, tool := range catalog.Tools {
-			described.Network = described.Network || tool.Network
-			if tool.Policy.Effect != plait.EffectRead {
-				described.Effect = plait.EffectWrite
-			}
-		}
-		offers = append(offers, spec.Offer{ToolSpec: described, Alias: mcptools.Alias(file.Agent.Name), Kind: spec.KindAgent, Source: "agent:" + name})
-	}
-	return offers, nil
-}
-
-// serverOffers asks all of an agent's MCP servers at once.
-func (h *Host) serverOffers(ctx context.Context, file *agentfile.File) ([]spec.Offer, error) {
-	wiring := spec.Wiring{Providers: file.Agent.Providers, Servers: file.Agent.MCPServers, Hooks: file.Agent.Hooks}
-	names := slices.Sorted(maps.Keys(wiring.Servers))
-	lists, errs := make([][]spec.Offer, len(names)), make([]error, len(names))
+// listRemote returns all of an agent's sources, having asked the remote ones at once.
+func (h *Host) listRemote(ctx context.Context, scope tool.Scope) ([]listed, error) {
+	sources := kinds.Sources(scope.Agent)
+	lists, errs := make([]listed, len(sources)), make([]error, len(sources))
 	var group sync.WaitGroup
-	for i, name := range names {
-		group.Go(func() { lists[i], errs[i] = h.listServer(ctx, file.Digest, wiring, name) })
+	for i, source := range sources {
+		if lists[i].source = source; source.Remote {
+			group.Go(func() {
+				lists[i].Listing, errs[i] = h.drivers[source.Kind].List(ctx, scope, source)
+				h.redact(&lists[i].Listing)
+			})
+		}
 	}
 	group.Wait()
 	if err := errors.Join(errs...); err != nil {
 		return nil, spec.Errorf(plait.CodeEngineNotReady, "%s", h.Secrets.String(err.Error()))
 	}
-	return slices.Concat(lists...), nil
+	return lists, nil
 }
 
-func (h *Host) listServer(ctx context.Context, digest string, wiring spec.Wiring, name string) ([]spec.Offer, error) {
-	server, err := h.server(digest, wiring, name)
-	if err != nil {
-		return nil, err
+// redact keeps a credential that a server repeats out of prompts and history.
+func (h *Host) redact(listing *tool.Listing) {
+	clean := func(t *plait.ToolSpec) {
+		t.Description, t.InputSchema = h.Secrets.String(t.Description), h.Secrets.JSON(t.InputSchema)
 	}
-	listed, err := h.pool.List(ctx, server)
-	offers := make([]spec.Offer, len(listed.Tools))
-	for i, tool := range listed.Tools {
-		tool.Description, tool.InputSchema = h.Secrets.String(tool.Description), h.Secrets.JSON(tool.InputSchema)
-		offers[i] = spec.Offer{
-			ToolSpec: tool.ToolSpec, Alias: mcptools.Alias(tool.Name), Kind: spec.KindMCP,
-			Source: "mcp:" + name, Server: name, Timeout: server.Config.Timeout,
+	for i := range listing.Offers {
+		clean(&listing.Offers[i].ToolSpec)
+	}
+	for i := range listing.Withheld {
+		clean(&listing.Withheld[i])
+	}
+}
+
+// describe is what the remote sources said, with each tool under its source's name.
+func describe(lists []listed) []plait.ToolSpec {
+	var described []plait.ToolSpec
+	for _, list := range lists {
+		from := len(described)
+		for _, offer := range list.Offers {
+			described = append(described, offer.ToolSpec)
+		}
+		described = append(described, list.Withheld...)
+		for i := from; i < len(described); i++ {
+			described[i].Name = list.source.Name + "/" + described[i].Name
 		}
 	}
-	return offers, err
-}
-
-func (h *Host) server(digest string, wiring spec.Wiring, name string) (mcptools.Server, error) {
-	environ := h.environ(digest, wiring)
-	config, err := secret.ExpandServer(wiring.Servers[name], h.lookup)
-	return mcptools.Server{Name: name, Config: config, Dir: h.config.Dir, Environ: environ}, err
+	return described
 }

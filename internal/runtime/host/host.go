@@ -6,8 +6,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -25,8 +25,8 @@ import (
 	"github.com/plait-run/plait/internal/store/blob"
 	"github.com/plait-run/plait/internal/store/session"
 	"github.com/plait-run/plait/internal/store/undo"
-	"github.com/plait-run/plait/internal/tool/builtin"
-	"github.com/plait-run/plait/internal/tool/mcptools"
+	"github.com/plait-run/plait/internal/tool"
+	"github.com/plait-run/plait/internal/tool/kinds"
 )
 
 // Runs answers questions about workflows.
@@ -71,8 +71,7 @@ type Host struct {
 	config   Config
 	env      map[string]string
 	coded    map[string]*agentfile.File
-	goTools  map[string]plait.Tool
-	pool     *mcptools.Pool
+	drivers  map[spec.Kind]tool.Driver
 	sessions session.Store
 	undo     *undo.Log
 	tools    *memo.Cache[[]spec.Tool]
@@ -116,10 +115,10 @@ func New(config Config) (*Host, error) {
 	h.Log = h.Secrets.Logger(config.Log)
 	h.Finder = agentfile.Finder{Dir: dir, ConfigDir: h.config.ConfigDir, Lookup: h.lookup}
 	h.Ledger = confirm.Open(h.config.ConfigDir, dir)
-	if err := errors.Join(h.addAgents(), h.addTools()); err != nil {
+	if err := errors.Join(h.addAgents(), h.openDrivers()); err != nil {
+		h.Close()
 		return nil, err
 	}
-	h.pool = mcptools.NewPool(h.Log)
 	return h, nil
 }
 
@@ -138,25 +137,31 @@ func (h *Host) addAgents() error {
 	return nil
 }
 
-func (h *Host) addTools() error {
-	h.goTools = map[string]plait.Tool{}
-	for _, tool := range h.config.Tools {
-		described := tool.Spec()
-		switch name := described.Name; {
-		case name == "" || mcptools.Alias(name) != name || name == "join" || name == "finish":
-			return fmt.Errorf("a plan cannot call a tool named %q; use letters, digits and underscores", name)
-		case h.goTools[name] != nil || slices.Contains(builtin.Names(), name):
-			return fmt.Errorf("the tool name %q is taken; rename the tool", name)
-		case !slices.Contains([]plait.Effect{"", plait.EffectRead, plait.EffectIdempotent, plait.EffectWrite}, described.Effect):
-			return fmt.Errorf("tool %s has the effect %q; use read, idempotent or write", name, described.Effect)
+func (h *Host) openDrivers() error {
+	worker := tool.Worker{Dir: h.config.Dir, Forbidden: h.forbidden(), Tools: h.config.Tools, Undo: h.undo, Log: h.Log}
+	h.drivers = map[spec.Kind]tool.Driver{}
+	for _, kind := range kinds.All {
+		driver, err := kind.Open(worker)
+		if err != nil {
+			return err
 		}
-		h.goTools[described.Name] = tool
+		h.drivers[kind.Name()] = driver
 	}
 	return nil
 }
 
 // Close stops the tool servers.
-func (h *Host) Close() { h.pool.Close() }
+func (h *Host) Close() {
+	for kind, driver := range h.drivers {
+		if closer, ok := driver.(io.Closer); ok {
+			if err := closer.Close(); err != nil {
+				h.Log.Warn("tools were not stopped cleanly", zap.String("kind", string(kind)), zap.Error(err))
+			}
+		}
+	}
+}
+
+func (h *Host) expand(value string) (string, error) { return secret.Expand(value, h.lookup) }
 
 func (h *Host) getenv(name string) string { return h.env[name] }
 
@@ -181,7 +186,9 @@ func (h *Host) SecretsOf(agent *spec.Agent) *secret.Redactor {
 // can meet one calls it first.
 func (h *Host) environ(digest string, wiring spec.Wiring) []string {
 	environ, _ := h.environs.Get(digest, 1, func() ([]string, error) { // it cannot fail
-		names, values := secret.Of(plait.Agent{Providers: wiring.Providers, MCPServers: wiring.Servers}, h.lookup)
+		agent := wiring.Written()
+		agent.Hooks = plait.Hooks{}
+		names, values := secret.Of(agent, h.lookup)
 		// A variable that a hook's shell reads must stay set, but is still redacted.
 		_, hookValues := secret.Of(plait.Agent{Hooks: wiring.Hooks}, h.lookup)
 		h.Secrets.Add(append(values, hookValues...)...)

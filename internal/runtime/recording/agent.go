@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -14,6 +13,7 @@ import (
 	"github.com/plait-run/plait/internal/engine/spec"
 	"github.com/plait-run/plait/internal/runtime/host"
 	"github.com/plait-run/plait/internal/runtime/world"
+	"github.com/plait-run/plait/internal/tool/kinds"
 )
 
 // patience stands in for every clock on a recorded call. Whether that call
@@ -114,17 +114,7 @@ func (p *Player) today(was *spec.Agent, request plait.Request) (*spec.Agent, err
 		return nil, err
 	}
 	agent.Digest, agent.Fingerprint, agent.Prompts = p.changes.Digest, was.Fingerprint, was.Prompts
-	offers := slices.DeleteFunc(host.DeclaredOffers(file), func(offer spec.Offer) bool {
-		return slices.ContainsFunc(was.Tools, func(tool spec.Tool) bool {
-			return isBuiltin(tool) && tool.Name == offer.Name && offer.Kind != spec.KindActivity
-		})
-	})
-	for _, tool := range was.Tools {
-		if stillOffered(file, tool) {
-			offers = append(offers, tool.Offer())
-		}
-	}
-	if agent.Tools, err = spec.Tools(file, offers); err != nil {
+	if agent.Tools, err = spec.Tools(file, p.offers(file, was)); err != nil {
 		return nil, err
 	}
 	for i, tool := range agent.Tools {
@@ -132,12 +122,7 @@ func (p *Player) today(was *spec.Agent, request plait.Request) (*spec.Agent, err
 			agent.Tools[i].Manual = was.Tools[j].Manual
 		}
 	}
-	p.warnOfNewSources(file, was)
 	return agent, host.CheckReadOnly(agent)
-}
-
-func isBuiltin(tool spec.Tool) bool {
-	return slices.Contains([]spec.Kind{spec.KindBuiltin, spec.KindLLM, spec.KindQuestion}, tool.Policy.Kind)
 }
 
 // sameEntry reports whether the planner would be told the same of two tools.
@@ -146,32 +131,23 @@ func sameEntry(a, b spec.Tool) bool {
 		slices.Equal(a.Params, b.Params) && bytes.Equal(a.InputSchema, b.InputSchema) && bytes.Equal(a.OutputSchema, b.OutputSchema)
 }
 
-func stillOffered(file plait.Agent, tool spec.Tool) bool {
-	matches := func(pattern string) bool { return spec.Matches(pattern, tool.Original) }
-	switch tool.Policy.Kind {
-	case spec.KindMCP:
-		server, ok := file.MCPServers[tool.Server]
-		included := len(server.IncludeTools) == 0 || slices.ContainsFunc(server.IncludeTools, matches)
-		return ok && included && !slices.ContainsFunc(server.ExcludeTools, matches)
-	case spec.KindGo:
-		return slices.ContainsFunc(file.GoTools, matches)
-	case spec.KindAgent:
-		return slices.Contains(file.Agents, tool.Original)
-	default:
-		return isBuiltin(tool) && slices.Contains(file.Builtin, tool.Original)
-	}
-}
-
-// warnOfNewSources names the sources whose tools a live run would see and the replay cannot.
-func (p *Player) warnOfNewSources(file plait.Agent, was *spec.Agent) {
-	check := func(what string, names []string, from func(name string, tool spec.Tool) bool) {
-		for _, name := range names {
-			if !slices.ContainsFunc(was.Tools, func(tool spec.Tool) bool { return from(name, tool) }) {
-				p.warnings = append(p.warnings, fmt.Sprintf("the recording does not describe the %s %s, so the replay went without it", what, name))
+// offers is the recorded tools that a file's sources would still offer, or else
+// what the file says of them. It warns of a source that neither describes.
+func (p *Player) offers(file plait.Agent, was *spec.Agent) (offers []spec.Offer) {
+	for _, source := range kinds.Sources(file) {
+		var found []spec.Offer
+		for _, tool := range was.Tools {
+			if source.Has != nil && source.Has(tool) {
+				found = append(found, tool.Offer())
 			}
 		}
+		if found == nil {
+			found = source.Offers
+		}
+		if found == nil {
+			p.warnings = append(p.warnings, fmt.Sprintf("the recording does not describe the %s %s, so the replay went without it", source.Noun, source.Name))
+		}
+		offers = append(offers, found...)
 	}
-	check("MCP server", slices.Sorted(maps.Keys(file.MCPServers)), func(name string, tool spec.Tool) bool { return tool.Server == name })
-	check("Go tool", file.GoTools, func(name string, tool spec.Tool) bool { return spec.Matches(name, tool.Original) })
-	check("sub-agent", file.Agents, func(name string, tool spec.Tool) bool { return tool.Policy.Target == name })
+	return offers
 }

@@ -2,7 +2,6 @@ package recording
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -16,6 +15,7 @@ import (
 	"github.com/plait-run/plait/internal/lang/prompt"
 	"github.com/plait-run/plait/internal/model/gate"
 	"github.com/plait-run/plait/internal/runtime/world"
+	"github.com/plait-run/plait/internal/tool"
 )
 
 // Changes are what a replay takes from today in place of the recording.
@@ -154,20 +154,20 @@ func (p *Player) respond(request plait.ModelRequest) (Response, *world.Abort) {
 }
 
 // Call implements world.World.
-func (p *Player) Call(_ context.Context, call world.Call) (json.RawMessage, error) {
+func (p *Player) Call(_ context.Context, call world.Call) (tool.Result, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.departure != nil {
-		return nil, &world.Abort{Cause: *p.departure}
+		return tool.Result{}, &world.Abort{Cause: *p.departure}
 	}
 	r := p.reels[call.ID]
 	switch c, ok := r.nextCase(call.Step, call.Tool.Name, call.Arguments, p.live()); {
 	case !ok:
-		return nil, p.runOut(r, plait.CodeToolReplayMiss, "%s", r.miss(call.Step, call.Tool.Name, call.Arguments))
+		return tool.Result{}, p.runOut(r, plait.CodeToolReplayMiss, "%s", r.miss(call.Step, call.Tool.Name, call.Arguments))
 	case c.Error != nil:
-		return nil, c.Error.repeat("")
+		return tool.Result{}, c.Error.repeat("")
 	default:
-		return c.Output, nil
+		return tool.Result{Value: c.Output}, nil
 	}
 }
 

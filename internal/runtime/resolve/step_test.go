@@ -18,7 +18,7 @@ import (
 func admit(t *testing.T, store *resolve.Store) *resolve.Agent {
 	agent, err := store.Admit(t.Context(), &spec.Agent{
 		Version: spec.Version, Prompts: prompt.Templates,
-		Wiring: spec.Wiring{Hooks: plait.Hooks{RunEnd: []string{"a-credential"}}},
+		Wiring: spec.Wire(plait.Agent{Hooks: plait.Hooks{RunEnd: []string{"a-credential"}}}),
 		Tools: []spec.Tool{{Name: "get", Manual: "get(id: integer)", Params: []string{"id"},
 			InputSchema: json.RawMessage(`{"type":"object","properties":{"id":{"type":"integer"}},"required":["id"]}`)}},
 	})

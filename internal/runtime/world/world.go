@@ -16,6 +16,7 @@ import (
 	"github.com/plait-run/plait/internal/model/gate"
 	"github.com/plait-run/plait/internal/runtime/resolve"
 	"github.com/plait-run/plait/internal/runtime/telemetry"
+	"github.com/plait-run/plait/internal/tool"
 )
 
 // World admits runs and makes their calls.
@@ -26,7 +27,7 @@ type World interface {
 	Model(agent *spec.Agent, name string) (plait.Model, *gate.Gate, error)
 	// Call runs a tool, with the errors of [plait.Tool]. A *plait.Error fails
 	// the task with its code.
-	Call(ctx context.Context, call Call) (json.RawMessage, error)
+	Call(ctx context.Context, call Call) (tool.Result, error)
 	// Preview is a diff of the file change that a call would make, or "".
 	Preview(call Call) string
 }

@@ -36,8 +36,8 @@ type Env struct {
 
 type callFunc func(ctx context.Context, env Env, arguments json.RawMessage) (json.RawMessage, error)
 
-// tool has a call, or a change, or neither if the engine runs it.
-type tool struct {
+// entry is a tool. It has a call, or a change, or neither if the engine runs it.
+type entry struct {
 	name        string
 	description string
 	parameters  []parameter
@@ -71,7 +71,7 @@ func Call(ctx context.Context, env Env, name string, arguments json.RawMessage) 
 
 // checkPresent keeps a missing argument from passing for an empty one, which
 // would empty a file.
-func (t tool) checkPresent(arguments json.RawMessage) error {
+func (t entry) checkPresent(arguments json.RawMessage) error {
 	var given map[string]json.RawMessage
 	if json.Unmarshal(arguments, &given) != nil {
 		return fmt.Errorf("the arguments of %s must be a JSON object", t.name)

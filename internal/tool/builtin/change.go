@@ -27,7 +27,7 @@ type changeResult struct {
 	Bytes  int    `json:"bytes"` // of the file afterwards
 }
 
-func (t tool) applyChange(ctx context.Context, env Env, arguments json.RawMessage) (json.RawMessage, error) {
+func (t entry) applyChange(ctx context.Context, env Env, arguments json.RawMessage) (json.RawMessage, error) {
 	if env.Undo == nil {
 		return nil, errors.New("files cannot be changed, because this worker has nowhere to record changes")
 	}
@@ -54,7 +54,7 @@ func (t tool) applyChange(ctx context.Context, env Env, arguments json.RawMessag
 }
 
 // withChange parses a call and finds its file, then runs use.
-func (t tool) withChange(env Env, arguments json.RawMessage, use func(c change, root *workspace.Root, name string) error) error {
+func (t entry) withChange(env Env, arguments json.RawMessage, use func(c change, root *workspace.Root, name string) error) error {
 	c, err := t.change(arguments)
 	if err != nil {
 		return err

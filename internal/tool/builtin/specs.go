@@ -9,7 +9,7 @@ import (
 )
 
 // tools are in the order that [Names] gives.
-var tools = []tool{
+var tools = []entry{
 	{
 		name: "calculator",
 		description: "Evaluates an expression, such as \"(${1} + 20) * 1.5\". Has + - * / % ^, comparisons, a ? b : c, " +
@@ -173,10 +173,10 @@ func Tracked(name string) bool {
 	return t.change != nil
 }
 
-func find(name string) (tool, bool) {
-	i := slices.IndexFunc(tools, func(t tool) bool { return t.name == name })
+func find(name string) (entry, bool) {
+	i := slices.IndexFunc(tools, func(t entry) bool { return t.name == name })
 	if i < 0 {
-		return tool{}, false
+		return entry{}, false
 	}
 	return tools[i], true
 }

@@ -1,0 +1,88 @@
+package mcptools
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/internal/engine/spec"
+	"github.com/plait-run/plait/internal/tool"
+)
+
+// Kind is the agent key mcpServers.
+type Kind struct{}
+
+// Name implements tool.Kind.
+func (Kind) Name() spec.Kind { return spec.KindMCP }
+
+// Sources implements tool.Kind.
+func (Kind) Sources(agent plait.Agent) (sources []tool.Source) {
+	for _, name := range slices.Sorted(maps.Keys(agent.MCPServers)) {
+		config := agent.MCPServers[name]
+		sources = append(sources, tool.Source{Noun: "MCP server", Name: name, Reach: reachOf(config), Remote: true, Has: func(t spec.Tool) bool {
+			matches := func(pattern string) bool { return spec.Matches(pattern, t.Original) }
+			included := len(config.IncludeTools) == 0 || slices.ContainsFunc(config.IncludeTools, matches)
+			return t.Policy.Kind == spec.KindMCP && t.Server == name && included && !slices.ContainsFunc(config.ExcludeTools, matches)
+		}})
+	}
+	return sources
+}
+
+func reachOf(c plait.MCPServer) tool.Reach {
+	return tool.Reach{Command: c.Command, Args: c.Args, Cwd: c.Cwd, Env: c.Env, URL: c.URL, Headers: c.Headers}
+}
+
+// Remove implements tool.External.
+func (Kind) Remove(agent *plait.Agent) { agent.MCPServers = nil }
+
+// Open implements tool.Kind.
+func (Kind) Open(worker tool.Worker) (tool.Driver, error) {
+	return driver{pool: NewPool(worker.Log), dir: worker.Dir}, nil
+}
+
+type driver struct {
+	pool *Pool
+	dir  string
+}
+
+func (d driver) server(scope tool.Scope, name string) (Server, error) {
+	c := scope.Agent.MCPServers[name]
+	r, err := reachOf(c).Expand(scope.Expand)
+	c.Command, c.Args, c.Cwd, c.Env, c.URL, c.Headers = r.Command, r.Args, r.Cwd, r.Env, r.URL, r.Headers
+	return Server{Name: name, Config: c, Dir: d.dir, Environ: scope.Environ}, err
+}
+
+func (d driver) List(ctx context.Context, scope tool.Scope, source tool.Source) (tool.Listing, error) {
+	server, err := d.server(scope, source.Name)
+	if err != nil {
+		return tool.Listing{}, err
+	}
+	listed, err := d.pool.List(ctx, server)
+	listing := tool.Listing{Withheld: listed.Withheld, Instructions: listed.Instructions, Warnings: listed.Warnings}
+	for _, t := range listed.Tools {
+		listing.Offers = append(listing.Offers, spec.Offer{
+			ToolSpec: t.ToolSpec, Alias: tool.Alias(t.Name), Kind: spec.KindMCP,
+			Source: "mcp:" + server.Name, Server: server.Name, Timeout: server.Config.Timeout,
+		})
+	}
+	return listing, err
+}
+
+func (d driver) Call(ctx context.Context, call tool.Call) (tool.Result, error) {
+	server, err := d.server(call.Scope, call.Tool.Server)
+	if err != nil {
+		return tool.Result{}, &plait.TransportError{Reason: plait.ReasonPermanent, NotSent: true, Err: err}
+	}
+	value, err := d.pool.Call(ctx, server, call.Tool.Original, call.Arguments)
+	if errors.Is(err, ErrTooLarge) {
+		err = spec.Errorf(plait.CodeResultTooLarge, "%v", err)
+	}
+	return tool.Result{Value: value}, err
+}
+
+func (d driver) Close() error {
+	d.pool.Close()
+	return nil
+}
