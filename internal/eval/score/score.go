@@ -4,6 +4,7 @@ package score
 import (
 	"fmt"
 	"math/big"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -47,8 +48,27 @@ func (r Rule) String() string {
 	return rule
 }
 
+// marked is a last line that starts with ####, or a closing #### and a number.
+// The word before that mark has no #, unlike that of a masked card number.
+var marked = regexp.MustCompile(`(?:\A|\n)[ \t]*####\s*([^#\s].*)\z|[^#\s][ \t]*####[ \t]+([-$]?\d[\d.,]*)\z`)
+
+// MarkedResult is the result of a worked answer, which GSM8K puts after ####.
+func MarkedResult(answer string) (result string, ok bool) {
+	if !strings.Contains(answer, "####") { // far quicker than the pattern
+		return "", false
+	}
+	match := marked.FindStringSubmatch(strings.TrimSpace(answer))
+	if match == nil {
+		return "", false
+	}
+	return match[1] + match[2], true
+}
+
 // Correct reports whether answer matches any of expected.
 func (r Rule) Correct(answer string, expected []string) bool {
+	if result, ok := MarkedResult(answer); ok {
+		answer = result
+	}
 	answer = normal(answer)
 	return slices.ContainsFunc(expected, func(want string) bool {
 		want = normal(want)

@@ -32,6 +32,20 @@ type example struct {
 	fit              fit
 }
 
+func TestWorkedAnswers(t *testing.T) {
+	check(t, []example{
+		{"3*4=<<3*4=12>>12 legs.\n#### 12", "12", exactly},
+		{"12 legs, and one more.\r\n  ####13\n", "12", never},
+		{"That is 1200 in all. #### 1,200", "1200", exactly},
+		{"#### 3\nNo, wait.\n####\n-4", "-4", exactly},
+		{"Not A.\n#### B", "b", exactly},
+		{"#### Capital\nParis", "Paris", within},
+		{"Paris\n##### Paris", "Paris", within},
+		{"Visa #### #### #### 1234", "Visa", within},
+		{"Visa ####-1234", "Visa", within},
+	})
+}
+
 func check(t *testing.T, examples []example) {
 	t.Helper()
 	loose := Default
