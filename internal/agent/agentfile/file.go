@@ -38,10 +38,7 @@ type File struct {
 }
 
 // Text is Source as UTF-8 with plain newlines.
-func (f *File) Text() string {
-	source, _ := decodeText(f.Source)
-	return source
-}
+func (f *File) Text() string { return decodeText(f.Source) }
 
 // FromCode validates an agent defined in Go by the rules for files. Its
 // variables are left to be checked when they are expanded.

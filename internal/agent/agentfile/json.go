@@ -7,7 +7,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/base/jsonx"
 )
 
@@ -39,58 +38,29 @@ func plainJSON(source string) []byte {
 	return []byte(trailingComma.ReplaceAllStringFunc(source, func(match string) string { return strings.TrimPrefix(match, ",") }))
 }
 
-// jsonReader builds nodes from valid JSON.
-type jsonReader struct {
-	decoder *json.Decoder
-	source  []byte
-	offset  int64
-	line    int
-}
-
-func readJSON(source []byte) (*node, *problem) {
-	if jsonx.Depth(source) > plait.MaxDepth {
-		return nil, tooDeep(0)
-	}
-	j := jsonReader{decoder: json.NewDecoder(bytes.NewReader(source)), source: source, line: 1}
-	j.decoder.UseNumber()
-	return j.value(), nil
-}
-
-func (j *jsonReader) token() json.Token {
-	token, _ := j.decoder.Token() // the text is known to be valid
-	end := j.decoder.InputOffset()
-	j.line += bytes.Count(j.source[j.offset:end], []byte("\n"))
-	j.offset = end
-	return token
-}
-
-func (j *jsonReader) value() *node {
-	switch token := j.token().(type) {
-	case string:
-		return &node{kind: kindText, line: j.line, text: token}
-	case json.Number:
-		return &node{kind: kindNumber, line: j.line, text: token.String()}
-	case bool:
-		return &node{kind: kindBool, line: j.line, text: strconv.FormatBool(token)}
-	case json.Delim:
-		return j.container(token)
-	}
-	return &node{kind: kindNull, line: j.line}
-}
-
-func (j *jsonReader) container(open json.Delim) *node {
-	n := &node{kind: kindMap, line: j.line}
-	if open == '[' {
-		n.kind = kindList
-	}
-	for j.decoder.More() {
-		if first := j.value(); n.kind == kindList {
-			n.items = append(n.items, first)
-		} else {
-			n.entries = append(n.entries, entry{first.text, first.line, j.value()})
+// fromJSON builds the tree of a value that does not nest too deep.
+func fromJSON(from jsonx.Node) *node {
+	n := &node{line: from.Line}
+	switch from.Raw[0] {
+	case '{':
+		n.kind = kindMap
+		for _, member := range from.Children() {
+			n.entries = append(n.entries, entry{member.Key, member.KeyLine, fromJSON(member)})
 		}
+	case '[':
+		n.kind = kindList
+		for _, item := range from.Children() {
+			n.items = append(n.items, fromJSON(item))
+		}
+	case '"':
+		n.kind, n.text = kindText, jsonx.Text(from.Raw)
+	case 't', 'f':
+		n.kind, n.text = kindBool, string(from.Raw)
+	case 'n':
+		n.kind = kindNull
+	default:
+		n.kind, n.text = kindNumber, string(from.Raw)
 	}
-	j.token()
 	return n
 }
 

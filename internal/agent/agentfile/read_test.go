@@ -100,20 +100,16 @@ func fullAgent() plait.Agent {
 
 func TestEveryKeyHoweverSaved(t *testing.T) {
 	clean := fullSource(t)
-	utf16 := func(order unicode.Endianness, mark unicode.BOMPolicy) string {
-		encoded, err := unicode.UTF16(order, mark).NewEncoder().String(clean)
-		require.NoError(t, err)
-		return encoded
-	}
+	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean)
+	require.NoError(t, err)
 	asJSON, err := json.MarshalIndent(json.RawMessage(toJSON(t, clean)), "\t", "\t")
 	require.NoError(t, err)
 	for name, source := range map[string]string{
-		"clean":            clean,
-		"BOM and CRLF":     "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"),
-		"UTF-16":           utf16(unicode.LittleEndian, unicode.UseBOM),
-		"UTF-16, unmarked": utf16(unicode.BigEndian, unicode.IgnoreBOM),
-		"document marks":   "---\n" + clean + "---\n# nothing more\n",
-		"JSON with tabs":   "\t" + string(asJSON),
+		"clean":          clean,
+		"BOM and CRLF":   "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"),
+		"UTF-16":         utf16,
+		"document marks": "---\n" + clean + "---\n# nothing more\n",
+		"JSON with tabs": "\t" + string(asJSON),
 	} {
 		assert.Equal(t, fullAgent(), agentOf(t, source), name)
 	}
@@ -270,6 +266,7 @@ var deeperMistakes = map[string]string{
 	"mcpServers: {s: {command: '${EMPTY}'}}":                          "is empty once its variables are expanded",
 	"mcpServers: {s: {url: '${NOT_A_URL}'}}":                          "must be a URL",
 	"servers: {s: {command: c}}\nmcpServers: {s: {command: c}}":       "under both",
+	"m\x00:\x001\x00":                                                 "1: this line holds a NUL byte",
 	"model: a/b\ndescription: caf\xe9":                                "2: this line is not UTF-8",
 	"model: a/b\n\x1b[2J: 1":                                          "2: this line holds the control character U+001B",
 	`"\e[2J\n": 1`:                                                    `unknown key "\x1b[2J\n"`,

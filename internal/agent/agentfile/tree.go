@@ -1,17 +1,13 @@
 package agentfile
 
 import (
-	"bytes"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
-	"unicode/utf8"
-
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/internal/base/jsonx"
+	"github.com/plait-run/plait/internal/base/text"
 )
 
 // kind is a node's type, worded for messages.
@@ -62,45 +58,33 @@ func readTree(source []byte) (*node, *problem) {
 	if len(source) > plait.MaxTextBytes {
 		return nil, &problem{0, "larger than the limit of 1 MiB; shorten the instructions or examples"}
 	}
-	decoded, failure := decodeText(source)
-	if failure != nil {
+	decoded := decodeText(source)
+	if failure := checkText(decoded); failure != nil {
 		return nil, failure
 	}
 	// JSON is nearly YAML, but the YAML library refuses some of its escapes and tabs.
-	if plain := plainJSON(decoded); json.Valid(plain) {
-		return readJSON(plain)
+	values, _ := jsonx.Nodes(plainJSON(decoded))
+	switch {
+	case len(values) != 1:
+		return readYAML(decoded)
+	case jsonx.Depth(values[0].Raw) > plait.MaxDepth:
+		return nil, tooDeep(0)
 	}
-	return readYAML(decoded)
+	return fromJSON(values[0]), nil
 }
 
 var newlines = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
-// decodeText takes UTF-8, or UTF-16 as Windows tools write it.
-func decodeText(source []byte) (string, *problem) {
-	var unmarked transform.Transformer = transform.Nop
-	switch {
-	case len(source) < 2:
-	case source[1] == 0:
-		unmarked = unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM).NewDecoder()
-	case source[0] == 0:
-		unmarked = unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM).NewDecoder()
+func decodeText(source []byte) string { return newlines.Replace(text.Decode(source)) }
+
+func checkText(decoded string) *problem {
+	if line, err := text.Check(decoded); err != nil {
+		return &problem{line, err.Error()}
 	}
-	data, _, err := transform.Bytes(unicode.BOMOverride(unmarked), bytes.TrimPrefix(source, []byte("\ufeff")))
-	if err != nil {
-		return "", &problem{0, "not readable as text; save the file as UTF-8"}
+	if at := strings.IndexFunc(decoded, func(c rune) bool { return c < ' ' && c != '\t' && c != '\n' }); at >= 0 {
+		return &problem{1 + strings.Count(decoded[:at], "\n"), fmt.Sprintf("this line holds the control character %U; remove it", decoded[at])}
 	}
-	decoded := newlines.Replace(string(data))
-	number := 0
-	for line := range strings.Lines(decoded) {
-		number++
-		if !utf8.ValidString(line) {
-			return "", &problem{number, "this line is not UTF-8; save the file as UTF-8"}
-		}
-		if at := strings.IndexFunc(line, func(c rune) bool { return c < ' ' && c != '\t' && c != '\n' }); at >= 0 {
-			return "", &problem{number, fmt.Sprintf("this line holds the control character %U; remove it, and save the file as UTF-8", line[at])}
-		}
-	}
-	return decoded, nil
+	return nil
 }
 
 func tooDeep(line int) *problem {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/base/text"
+	"github.com/plait-run/plait/internal/eval/score"
 )
 
 // Options settle what a file leaves open. The zero value suits most files.
@@ -101,12 +102,16 @@ func Read(path string, options Options) (*Set, error) {
 		return nil, fmt.Errorf("cannot read the dataset: %w", err)
 	}
 	defer file.Close()
+	tooLarge := &Problem{File: path, Message: "the file is over the limit of 256 MiB; split it"}
+	if info, err := file.Stat(); err == nil && info.Size() > maxFileBytes {
+		return nil, tooLarge
+	}
 	data, err := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the dataset: %w", err)
 	}
-	if len(data) > maxFileBytes {
-		return nil, &Problem{File: path, Message: "the file is over 256 MiB; split it"}
+	if len(data) > maxFileBytes { // a pipe has no size
+		return nil, tooLarge
 	}
 	return Parse(path, data, options)
 }
@@ -118,6 +123,7 @@ func Parse(name string, data []byte, options Options) (*Set, error) {
 		problem = problemAt(0, "the file has no questions; add a row for each, with its expected answer")
 	}
 	if problem == nil {
+		s.dropWorking()
 		problem = s.settleDecimals(options.Decimal)
 	}
 	if problem != nil {
@@ -128,24 +134,17 @@ func Parse(name string, data []byte, options Options) (*Set, error) {
 }
 
 func readSheet(name string, data []byte, options Options) (*sheet, *Problem) {
-	source, notes, problem := decode(data)
+	source, problem := decode(data)
 	if problem != nil {
 		return nil, problem
 	}
 	if source = unfence(source); strings.TrimSpace(source) == "" {
 		return new(sheet), nil
 	}
-	var s *sheet
 	if extension := strings.ToLower(filepath.Ext(name)); isJSON(extension, source) {
-		s, problem = readJSON(source, extension, options)
-	} else {
-		s, problem = readTable(source, options)
+		return readJSON(source, extension, options)
 	}
-	if problem != nil {
-		return nil, problem
-	}
-	s.notes = append(notes, s.notes...)
-	return s, nil
+	return readTable(source, options)
 }
 
 // unfence takes off the Markdown fence of a file pasted from a chat, and keeps the line numbers.
@@ -163,6 +162,22 @@ func isJSON(extension, source string) bool {
 		return false
 	}
 	return slices.Contains([]string{".json", ".jsonl", ".ndjson"}, extension) || strings.ContainsAny(strings.TrimSpace(source)[:1], "[{")
+}
+
+// dropWorking keeps only the result of each answer that marks one.
+func (s *sheet) dropWorking() {
+	marked := 0
+	for _, r := range s.records {
+		for i, a := range r.answers {
+			if result, ok := score.MarkedResult(a.text); ok {
+				r.answers[i].text = result
+				marked++
+			}
+		}
+	}
+	if marked > 0 {
+		s.notes = append(s.notes, fmt.Sprintf("only what follows #### is expected, in %d of the answers", marked))
+	}
 }
 
 func (s *sheet) check(file string) *Set {

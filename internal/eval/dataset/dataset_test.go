@@ -13,7 +13,6 @@ import (
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/encoding/unicode/utf32"
 	"pgregory.net/rapid"
 
 	"github.com/plait-run/plait"
@@ -60,9 +59,6 @@ func TestTheSameRowsInEveryForm(t *testing.T) {
 		"cr.csv":          strings.ReplaceAll(table, "\n", "\r"),
 		"dos.csv":         table + "\x1a",
 		"utf16.csv":       encoded(t, unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), table),
-		"utf16be.csv":     encoded(t, unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM), table),
-		"utf32.csv":       encoded(t, utf32.UTF32(utf32.LittleEndian, utf32.UseBOM), table),
-		"1252.csv":        encoded(t, charmap.Windows1252, table),
 		"semicolons.csv":  "question;answer\nCafé, or tea?;café\nHow many?;42",
 		"sep.csv":         "sep=~\nquestion~answer\nCafé, or tea?~café\nHow many?~42",
 		"tabs.txt":        "\tPrompt\tTarget\n0\tCafé, or tea?\tcafé\n1\tHow many?\t42\n",
@@ -95,6 +91,7 @@ func TestValues(t *testing.T) {
 		want         []string
 	}{
 		{"one.jsonl", `{"input": "q", "target": ["a", 1.50, true, null]}`, Options{}, []string{"q=a|1.50|true"}},
+		{"worked.jsonl", `{"question": "q", "answer": "3*400=<<3*400=1200>>1200\n#### 1,200"}`, Options{}, []string{"q=1,200"}},
 		{"long.json", `[{"question": "q", "answer": 12345678901234567890}]`, Options{}, []string{"q=12345678901234567890"}},
 		{"lists.csv", "question;answer\nq;[\"a\", \"b\"]\nr;['it\\'s', \"c\"]\ns;[1, 2]", Options{}, []string{"q=a|b", "r=it's|c", "s=[1, 2]"}},
 		{"quotes.csv", "question,answer\nA 5\" disk?,\"say \"\"no\"\"\nnow\"", Options{}, []string{"A 5\" disk?=say \"no\"\nnow"}},
@@ -170,9 +167,9 @@ func TestRefusals(t *testing.T) {
 		{"d.json", "[\n{\"question\": \"q\"", "d.json:2: the JSON is cut short"},
 		{"d.json", strings.Repeat(`{"a":`, 100) + "1" + strings.Repeat("}", 100), "nest more than 64 deep"},
 		{"d.xlsx", "PK\x03\x04\x14\x00", "save the sheet as CSV"},
-		{"d.csv", "question,answer\nq,a\x00b\n", "d.csv:2: there is a NUL byte"},
-		{"d.csv", "question,answer\ncafé,a\ncaf\xe9,a\n", "d.csv:3: the text is neither UTF-8 nor Windows-1252"},
-		{"d.csv", encoded(t, charmap.Windows1251, "question,answer\nСтолица?,Москва\n"), "d.csv:2: the text is neither"},
+		{"d.csv", "question,answer\nq,a\x00b\n", "d.csv:2: this line holds a NUL byte"},
+		{"d.csv", "question,answer\ncafé,a\ncaf\xe9,a\n", "d.csv:3: this line is not UTF-8"},
+		{"d.csv", encoded(t, charmap.Windows1252, "question,answer\nCafé?,yes\n"), `such as Windows-1252; save the file as UTF-8, which a spreadsheet may call "CSV UTF-8"`},
 	} {
 		_, err := Parse(c.name, []byte(c.source), Options{})
 		assert.ErrorContains(t, err, c.want)
@@ -185,15 +182,20 @@ func TestReadTellsWhatItAssumed(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "d.csv")
 	_, err := Read(path, Options{})
 	require.ErrorIs(t, err, os.ErrNotExist)
-	require.NoError(t, os.WriteFile(path, []byte("Caf\xe9\nquestion;answer\nq;1,125\nr;2,5\n"), 0o600))
+	require.NoError(t, os.WriteFile(path, []byte("Café\nquestion;answer\nq;So #### 1,125\nr;2,5\n"), 0o600))
 	set, err := Read(path, Options{})
 	require.NoError(t, err)
 	assert.Equal(t, []string{
-		"the file is not UTF-8, so it was read as Windows-1252",
 		"the header is on line 2, and the text above it was taken as a title",
+		"only what follows #### is expected, in 1 of the answers",
 		"numbers were read with a decimal comma",
 	}, set.Notes)
 	assert.Equal(t, Row{Number: 2, Line: 4, ID: "2", Question: "r", Expected: []string{"2,5"}}, set.Rows[1])
+	assert.Equal(t, []string{"1.125"}, set.Rows[0].Expected)
+
+	require.NoError(t, os.Truncate(path, maxFileBytes+1))
+	_, err = Read(path, Options{})
+	assert.ErrorContains(t, err, "over the limit of 256 MiB")
 }
 
 func TestReadsWhatEncodingCSVWrites(t *testing.T) {

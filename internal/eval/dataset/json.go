@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 
@@ -12,76 +11,21 @@ import (
 	"github.com/plait-run/plait/internal/base/jsonx"
 )
 
-// node is a JSON value, with its key if it is in an object.
-type node struct {
-	key  string
-	raw  json.RawMessage
-	line int
-	// err is set for a line of JSON Lines that does not parse.
-	err error
-}
-
-func (n node) is(opener byte) bool { return n.err == nil && n.raw[0] == opener }
-
-// children lists an array's or an object's values in order, repeated keys included.
-func (n node) children() []node {
-	decoder := json.NewDecoder(strings.NewReader(string(n.raw)))
-	_, _ = decoder.Token() // n.raw is valid, so nothing here fails
-	var nodes []node
-	for line, counted := n.line, 0; decoder.More(); {
-		var child node
-		if n.is('{') {
-			key, _ := decoder.Token()
-			child.key, _ = key.(string)
-		}
-		_ = decoder.Decode(&child.raw)
-		start := int(decoder.InputOffset()) - len(child.raw)
-		line += strings.Count(string(n.raw[counted:start]), "\n")
-		child.line, counted = line, start
-		nodes = append(nodes, child)
-	}
-	return nodes
-}
-
 func readJSON(source, extension string, options Options) (*sheet, *Problem) {
-	nodes, problem := readValues(source)
+	rows, failure := jsonx.Nodes([]byte(source))
+	var problem *Problem
 	switch {
-	case problem != nil && isLines(source, extension):
-		nodes, problem = readLines(source), nil
-	case problem == nil && len(nodes) == 1:
-		nodes, problem = unwrap(nodes[0], options)
+	case failure != nil && isLines(source, extension):
+		rows = splitLines(source)
+	case failure != nil:
+		problem = problemAt(failure.Line, "%v", notJSON(failure))
+	case len(rows) == 1:
+		rows, problem = unwrap(rows[0], options)
 	}
 	if problem != nil {
 		return nil, problem
 	}
-	return readObjects(nodes, options)
-}
-
-// readValues reads any number of values, however they are laid out in lines.
-func readValues(source string) ([]node, *Problem) {
-	decoder := json.NewDecoder(strings.NewReader(source))
-	var nodes []node
-	for line, counted := 1, 0; ; {
-		var raw json.RawMessage
-		err := decoder.Decode(&raw)
-		if errors.Is(err, io.EOF) {
-			return nodes, nil
-		} else if err != nil {
-			return nil, syntaxProblem(source, int(decoder.InputOffset()))
-		}
-		start := int(decoder.InputOffset()) - len(raw)
-		line += strings.Count(source[counted:start], "\n")
-		nodes, counted = append(nodes, node{raw: raw, line: line}), start
-	}
-}
-
-// syntaxProblem locates the error in the value that starts at offset.
-func syntaxProblem(source string, offset int) *Problem {
-	err := json.Unmarshal([]byte(source[offset:]), new(json.RawMessage))
-	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-		offset += max(int(syntax.Offset)-1, 0)
-	}
-	return problemAt(lineAt(source, offset), "%v", notJSON(err))
+	return readObjects(rows, options)
 }
 
 func notJSON(err error) error {
@@ -100,59 +44,56 @@ func isLines(source, extension string) bool {
 	return extension == ".jsonl" || extension == ".ndjson" || strings.HasPrefix(first, "{") && json.Valid([]byte(first))
 }
 
-func readLines(source string) []node {
-	var nodes []node
+// splitLines takes each line as a row, whether or not it is JSON.
+func splitLines(source string) []jsonx.Node {
+	var rows []jsonx.Node
 	for i, line := range strings.Split(source, "\n") {
 		if line = trim(line); line != "" {
-			n := node{line: i + 1}
-			if err := json.Unmarshal([]byte(line), &n.raw); err != nil {
-				n.err = notJSON(err)
-			}
-			nodes = append(nodes, n)
+			rows = append(rows, jsonx.Node{Raw: []byte(line), Line: i + 1})
 		}
 	}
-	return nodes
+	return rows
 }
 
 // unwrap finds the rows in a lone value: an array, an object that holds one, or a single row.
-func unwrap(root node, options Options) ([]node, *Problem) {
-	if root.is('[') {
-		return root.children(), nil
+func unwrap(root jsonx.Node, options Options) ([]jsonx.Node, *Problem) {
+	if root.Is('[') {
+		return root.Children(), nil
 	}
-	if jsonx.Depth(root.raw) > plait.MaxDepth {
-		return nil, problemAt(root.line, "values nest more than %d deep; give an array of questions", plait.MaxDepth)
+	if jsonx.Depth(root.Raw) > plait.MaxDepth {
+		return nil, problemAt(root.Line, "values nest more than %d deep; give an array of questions", plait.MaxDepth)
 	}
 	question, answer, _ := options.roles()
 	if hasKey(root, question) && hasKey(root, answer) {
-		return []node{root}, nil
+		return []jsonx.Node{root}, nil
 	}
 	lists := listsIn(root)
-	asking := slices.DeleteFunc(slices.Clone(lists), func(list node) bool {
-		return !slices.ContainsFunc(list.children(), func(row node) bool { return hasKey(row, question) })
+	asking := slices.DeleteFunc(slices.Clone(lists), func(list jsonx.Node) bool {
+		return !slices.ContainsFunc(list.Children(), func(row jsonx.Node) bool { return hasKey(row, question) })
 	})
 	switch {
 	case len(asking) > 1:
-		return nil, problemAt(asking[1].line, "both %s and %s hold questions; save one of the arrays as a file of its own", quote(asking[0].key), quote(asking[1].key))
+		return nil, problemAt(asking[1].Line, "both %s and %s hold questions; save one of the arrays as a file of its own", quote(asking[0].Key), quote(asking[1].Key))
 	case len(asking) == 1:
-		return asking[0].children(), nil
+		return asking[0].Children(), nil
 	case len(lists) > 0:
-		return lists[0].children(), nil
+		return lists[0].Children(), nil
 	}
-	return nil, problemAt(root.line, `there is no array of questions; write [{"question": "...", "answer": "..."}], or name other keys with --question-column and --answer-column`)
+	return nil, problemAt(root.Line, `there is no array of questions; write [{"question": "...", "answer": "..."}], or name other keys with --question-column and --answer-column`)
 }
 
-func hasKey(n node, r role) bool {
-	return n.is('{') && slices.ContainsFunc(n.children(), func(child node) bool { return r.fits(child.key) })
+func hasKey(n jsonx.Node, r role) bool {
+	return n.Is('{') && slices.ContainsFunc(n.Children(), func(child jsonx.Node) bool { return r.fits(child.Key) })
 }
 
 // listsIn finds the arrays of objects in an object and in the objects inside it.
-func listsIn(n node) []node {
-	if !n.is('{') {
+func listsIn(n jsonx.Node) []jsonx.Node {
+	if !n.Is('{') {
 		return nil
 	}
-	var lists []node
-	for _, child := range n.children() {
-		if child.is('[') && slices.ContainsFunc(child.children(), func(row node) bool { return row.is('{') }) {
+	var lists []jsonx.Node
+	for _, child := range n.Children() {
+		if child.Is('[') && slices.ContainsFunc(child.Children(), func(row jsonx.Node) bool { return row.Is('{') }) {
 			lists = append(lists, child)
 		}
 		lists = append(lists, listsIn(child)...)

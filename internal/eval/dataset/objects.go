@@ -2,6 +2,7 @@ package dataset
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 
@@ -9,32 +10,32 @@ import (
 )
 
 // readObjects takes each JSON value as a row. The keys of all rows together are the columns.
-func readObjects(rows []node, options Options) (*sheet, *Problem) {
-	fields, seen := make([][]node, len(rows)), map[string]int{}
+func readObjects(rows []jsonx.Node, options Options) (*sheet, *Problem) {
+	fields, seen := make([][]jsonx.Node, len(rows)), map[string]int{}
+	s := &sheet{records: make([]record, len(rows))}
 	var names []string
 	for i, row := range rows {
-		if row.is('{') {
-			fields[i] = row.children()
+		r := &s.records[i]
+		r.line = row.Line
+		if err := json.Unmarshal(row.Raw, new(json.RawMessage)); err != nil {
+			r.defect = notJSON(err)
+		} else if !row.Is('{') {
+			r.defect = fmt.Errorf(`%s is not an object; write {"question": "...", "answer": "..."}`, quote(string(row.Raw)))
+		} else {
+			fields[i] = row.Children()
 		}
 		for _, field := range fields[i] {
-			if _, ok := seen[field.key]; !ok {
-				seen[field.key], names = addName(names, seen, field.key)
+			if _, ok := seen[field.Key]; !ok {
+				seen[field.Key], names = addName(names, seen, field.Key)
 			}
 		}
 	}
 	at, err := options.columns(names)
 	if err != nil && len(names) > 0 {
-		return nil, problemAt(rows[0].line, "%v", err)
+		return nil, problemAt(rows[0].Line, "%v", err)
 	}
-	s := &sheet{records: make([]record, len(rows))}
-	for i, row := range rows {
-		r := &s.records[i]
-		switch r.line = row.line; {
-		case row.err != nil:
-			r.defect = row.err
-		case !row.is('{'):
-			r.defect = fmt.Errorf(`%s is not an object; write {"question": "...", "answer": "..."}`, quote(string(row.raw)))
-		default:
+	for i := range s.records {
+		if r := &s.records[i]; r.defect == nil {
 			r.defect = r.fill(fields[i], seen, at)
 		}
 	}
@@ -50,11 +51,11 @@ func addName(names []string, seen map[string]int, key string) (int, []string) {
 	return len(names), append(names, key)
 }
 
-func (r *record) fill(fields []node, columnOf map[string]int, at columns) error {
+func (r *record) fill(fields []jsonx.Node, columnOf map[string]int, at columns) error {
 	filled := map[int]bool{}
 	for _, field := range fields {
 		var err error
-		column := columnOf[field.key]
+		column := columnOf[field.Key]
 		switch column {
 		case at.question:
 			r.question, err = scalar(field, "the question")
@@ -66,7 +67,7 @@ func (r *record) fill(fields []node, columnOf map[string]int, at columns) error 
 			continue
 		}
 		if filled[column] {
-			err = cmp.Or(err, fmt.Errorf("the key %s is there twice; keep one", quote(field.key)))
+			err = cmp.Or(err, fmt.Errorf("the key %s is there twice; keep one", quote(field.Key)))
 		}
 		if filled[column] = true; err != nil {
 			return err
@@ -76,22 +77,22 @@ func (r *record) fill(fields []node, columnOf map[string]int, at columns) error 
 }
 
 // scalar is a string's text, or a number or boolean as it was written. Null is empty.
-func scalar(n node, what string) (string, error) {
+func scalar(n jsonx.Node, what string) (string, error) {
 	switch {
-	case n.is('['):
+	case n.Is('['):
 		return "", errors.New(what + " is a list; write it as a string")
-	case n.is('{'):
+	case n.Is('{'):
 		return "", errors.New(what + " is an object; write it as a string")
-	case n.is('n'):
+	case n.Is('n'):
 		return "", nil
 	}
-	return jsonx.Text(n.raw), nil
+	return jsonx.Text(n.Raw), nil
 }
 
-func jsonAnswers(n node) ([]answer, error) {
-	values, what := []node{n}, "the answer"
-	if n.is('[') {
-		values, what = n.children(), "one of the answers"
+func jsonAnswers(n jsonx.Node) ([]answer, error) {
+	values, what := []jsonx.Node{n}, "the answer"
+	if n.Is('[') {
+		values, what = n.Children(), "one of the answers"
 	}
 	answers := make([]answer, len(values))
 	for i, value := range values {
@@ -99,7 +100,7 @@ func jsonAnswers(n node) ([]answer, error) {
 		if err != nil {
 			return nil, err
 		}
-		answers[i] = answer{text: text, typed: !value.is('"')}
+		answers[i] = answer{text: text, typed: !value.Is('"')}
 	}
 	return answers, nil
 }
