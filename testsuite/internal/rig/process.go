@@ -2,6 +2,7 @@ package rig
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"os"
 	"os/exec"
@@ -16,7 +17,7 @@ import (
 // Command prepares a plait command in the project, for [Project.Start].
 func (p *Project) Command(args ...string) *exec.Cmd {
 	p.tb.Helper()
-	command := exec.Command(Binary(p.tb), args...)
+	command := exec.Command(cmp.Or(p.Binary, Binary(p.tb)), args...)
 	command.Dir = p.Dir
 	dieWithParent(command)
 	for name, value := range p.Env {

@@ -24,6 +24,8 @@ type Project struct {
 	Dir string
 	// Env is the whole environment of commands. It has PLAIT_TRUST=1.
 	Env map[string]string
+	// Binary, if set, is another build of plait for the commands to run.
+	Binary string
 
 	tb TB
 }
