@@ -4,9 +4,12 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"net/http"
+	"strings"
 	"testing"
 	"time"
 
+	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -153,6 +156,53 @@ func TestServerRequestsAreAnswered(t *testing.T) {
 		assert.Equal(t, `[{},null]`, c.must("ask", args{Text: "ping"}), name)
 		assert.Contains(t, c.must("ask", args{Text: "sampling/createMessage"}), `[null,{"code":-32601`, name)
 	}
+}
+
+func TestACallGoesOnFromTheStateThatItIsGiven(t *testing.T) {
+	eachTransport(t, func(t *testing.T, c *client) {
+		c.limits.pause = 0
+		got, err := c.Call(plait.WithIdempotencyKey(t.Context(), "k"), c.server, "stages", json.RawMessage(`{"count":3}`))
+		require.NoError(t, err)
+		assert.JSONEq(t, `["...",{"plait/idempotency_key":"k"}]`, string(got))
+
+		_, err = c.try("stages", args{Count: maxRounds})
+		require.ErrorContains(t, err, "had not finished")
+		assert.Equal(t, class{Reason: plait.ReasonPermanent}, classOf(t, err))
+		assert.Equal(t, 4+maxRounds, c.stats().Seen["stages"])
+	})
+}
+
+func TestOnlyABareStateHasACallSentAgain(t *testing.T) {
+	c := newClient(t, serveWeb(t, "json", nil).server)
+	for want, reply := range map[string]string{
+		"more input":     `"result":{"resultType":"input_required","requestState":"s","inputRequests":{"a":{"method":"elicitation/create"}}}`,
+		"input_required": `"result":{"resultType":"input_required"}`,
+		"no reason":      `"result":{"isError":true,"requestState":"input_required"}`,
+		"stale headers":  fmt.Sprintf(`"error":{"code":%d,"message":"stale headers"}`, mcp.CodeHeaderMismatch),
+	} {
+		_, err := c.try("raw", args{Text: reply})
+		requireToolError(t, err, want)
+	}
+	assert.Equal(t, 4, c.stats().Seen["raw"])
+}
+
+func TestACallThatHasBegunIsNeverSaidToBeUnsent(t *testing.T) {
+	f := serveWeb(t, "json", func(w http.ResponseWriter, _ *http.Request, r *received) bool {
+		if r.Params.State != "" {
+			w.WriteHeader(http.StatusTooManyRequests)
+		}
+		return r.Params.State != ""
+	})
+	_, err := newClient(t, f.server).try("stages", args{Count: 1})
+	assert.Equal(t, class{Reason: plait.ReasonRateLimit, StatusCode: http.StatusTooManyRequests}, classOf(t, err))
+}
+
+func TestDeepArgumentsAreStillKnownToBeSent(t *testing.T) {
+	f := serveWeb(t, "json", onTool(hangUp))
+	deep := `{"a":` + strings.Repeat("[", 5000) + strings.Repeat("]", 5000) + "}"
+	_, err := newClient(t, f.server).Call(t.Context(), f.server, "trap", json.RawMessage(deep))
+	assert.Equal(t, class{Reason: plait.ReasonTransient}, classOf(t, err))
+	assert.Equal(t, 1, f.count("trap"))
 }
 
 // BenchmarkCall makes 128 calls at a time. The figures for HTTP include the server.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"go.uber.org/zap"
 
 	"github.com/plait-run/plait"
@@ -22,7 +23,7 @@ func (p *Pool) dial(server *Server) (*session, error) {
 		return s, nil
 	case p.life.Err() != nil:
 		err = transient(errClosed)
-	case errors.Is(err, context.DeadlineExceeded) && ctx.Err() != nil:
+	case ctx.Err() != nil && !refused(err):
 		err = tooSlow("the MCP handshake", patience)
 	}
 	return nil, notSent(err)
@@ -42,11 +43,9 @@ func (p *Pool) dialTransport(ctx context.Context, server *Server) (*session, err
 	config := &server.Config
 	switch {
 	case config.Type == "stdio", config.Type == "" && config.Command != "":
-		t, err := startStdio(server.command(), p.limits, p.log.With(zap.String("server", server.Name)))
-		if err != nil {
-			return nil, err
-		}
-		return p.establish(ctx, t)
+		return p.establish(ctx, func(w *wire) (mcp.Transport, error) {
+			return startStdio(w, server.command(), p.limits.grace, p.log.With(zap.String("server", server.Name)))
+		})
 	case config.Type == "http", config.Type == "" && config.URL != "":
 		return p.dialHTTP(ctx, config)
 	case config.Type == "sse":
@@ -63,7 +62,7 @@ func (p *Pool) dialHTTP(ctx context.Context, config *plait.MCPServer) (*session,
 	if err != nil {
 		return nil, err
 	}
-	s, err := p.establish(ctx, newStreamable(e, p.limits))
+	s, err := p.establish(ctx, func(w *wire) (mcp.Transport, error) { return newStreamable(w, e, p.limits.grace), nil })
 	if _, byStatus := errors.AsType[*plait.TransportError](err); byStatus && refused(err) {
 		ctx, cancel := context.WithTimeout(ctx, p.limits.fallback)
 		defer cancel()
@@ -79,30 +78,31 @@ func (p *Pool) dialSSE(ctx context.Context, config *plait.MCPServer) (*session, 
 	if err != nil {
 		return nil, err
 	}
-	t, err := openSSE(ctx, e, p.limits)
-	if err != nil {
-		return nil, err
-	}
-	return p.establish(ctx, t)
+	return p.establish(ctx, func(w *wire) (mcp.Transport, error) { return openSSE(ctx, w, e) })
 }
 
 // establish starts with initialize, because some older servers exit or fall
 // silent on server/discover. Only a server that refuses is asked the new way.
-func (p *Pool) establish(ctx context.Context, t transport) (*session, error) {
-	s := &session{transport: t}
-	err := s.handshake(ctx, sessionVersion)
+func (p *Pool) establish(ctx context.Context, open func(*wire) (mcp.Transport, error)) (*session, error) {
+	s := &session{wire: newWire(p.limits.message)}
+	t, err := open(s.wire)
+	if err != nil {
+		s.end(errClosed)
+		return nil, err
+	}
+	err = s.handshake(ctx, t, sessionVersion)
 	if refused(err) {
 		ctx, cancel := context.WithTimeout(ctx, p.limits.fallback)
 		defer cancel()
-		if s.handshake(ctx, statelessVersion) == nil {
+		if s.handshake(ctx, t, statelessVersion) == nil {
 			err = nil
 		}
 	}
-	if _, overHTTP := t.(*streamable); err == nil && overHTTP && s.stateless() {
+	if _, overHTTP := t.(*mcp.StreamableClientTransport); err == nil && overHTTP && s.stateless() {
 		_, err = s.listTools(ctx) // Calls need the schemas for their headers.
 	}
 	if err != nil {
-		t.close(p.limits.grace / impatience)
+		s.close(p.limits.grace / impatience)
 		return nil, err
 	}
 	return s, nil

@@ -89,14 +89,17 @@ func port(u *url.URL) string {
 	return "80"
 }
 
-// open is do for a session's first request. It follows redirects and remembers
-// where they led, so that no tool call has to.
-func (e *endpoint) open(ctx context.Context, method string, header http.Header, body []byte) (*http.Response, error) {
+// send is do for a request whose response must be a success.
+func (e *endpoint) send(ctx context.Context, method string, header http.Header, out *outgoing, inSession bool) (*http.Response, error) {
 	for range maxRedirects {
-		response, err := e.do(ctx, method, header, body)
-		if err != nil || response.StatusCode/100 != 3 {
+		response, err := e.do(ctx, method, header, out)
+		switch {
+		case err != nil || response.StatusCode/100 == 2:
 			return response, err
+		case response.StatusCode/100 != 3 || !out.exchange.opening:
+			return nil, statusError(response, out, inSession)
 		}
+		// Where a handshake is led is remembered, so that no tool call has to follow.
 		_ = response.Body.Close()
 		next, err := response.Location()
 		if err != nil || !isWebURL(next) {
@@ -111,7 +114,7 @@ func (e *endpoint) open(ctx context.Context, method string, header http.Header, 
 }
 
 // do sends one request. It has no GetBody, so net/http cannot send it again.
-func (e *endpoint) do(ctx context.Context, method string, header http.Header, body []byte) (*http.Response, error) {
+func (e *endpoint) do(ctx context.Context, method string, header http.Header, out *outgoing) (*http.Response, error) {
 	target := e.target.Load()
 	request := http.Request{Method: method, URL: target, Header: make(http.Header, len(e.header)+len(header))}
 	if target == e.home || sameOrigin(e.home, target) {
@@ -119,19 +122,19 @@ func (e *endpoint) do(ctx context.Context, method string, header http.Header, bo
 		request.Host = e.header.Get("Host")
 	}
 	maps.Copy(request.Header, header)
-	if body != nil {
-		request.Body, request.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
+	if out.body != nil {
+		request.Body, request.ContentLength = io.NopCloser(bytes.NewReader(out.body)), int64(len(out.body))
 	}
-	var connected atomic.Bool
-	trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }}
+	sent := &out.exchange.sent
+	trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { sent.Store(true) }}
 	response, err := e.client.RoundTrip(request.WithContext(httptrace.WithClientTrace(ctx, trace)))
 	switch {
 	case err == nil:
 		return response, nil
-	case connected.Load():
+	case sent.Load():
 		return nil, brokenConnection(err)
 	}
-	return nil, notSent(connectError(target.Host, err))
+	return nil, connectError(target.Host, err)
 }
 
 func brokenConnection(err error) error {
@@ -145,32 +148,17 @@ func connectError(host string, err error) error {
 	return transient(fmt.Errorf("cannot connect to %s: %w; check its url and that it is running", host, err))
 }
 
-// blame turns the failure of a request that was aborted on purpose into its
-// true cause: the end of the caller's ctx, or of the connection's life.
-func blame(ctx, life context.Context, err error) error {
-	failed, ok := errors.AsType[*plait.TransportError](err)
-	if !ok || failed.StatusCode != 0 || ctx.Err() == nil && life.Err() == nil {
-		return err
-	}
-	cause := transient(errClosed)
-	if ctx.Err() != nil {
-		cause = interrupted(ctx)
-	}
-	cause.NotSent = failed.NotSent
-	return cause
-}
-
-// finish reads what little is left of a body, off the caller's path, so that
+// finish reads what little is left of a response, if any, off the caller's path, so that
 // its connection can be used again.
-func finish(body io.ReadCloser, abort context.CancelFunc) {
-	if body == http.NoBody {
+func finish(response *http.Response, abort context.CancelFunc) {
+	if response == nil || response.Body == http.NoBody {
 		abort()
 		return
 	}
 	go func() {
 		defer time.AfterFunc(time.Second, abort).Stop()
-		_, _ = io.CopyN(io.Discard, body, maxErrorBodyBytes)
-		_ = body.Close()
+		_, _ = io.CopyN(io.Discard, response.Body, maxErrorBodyBytes)
+		_ = response.Body.Close()
 		abort()
 	}()
 }

@@ -23,6 +23,7 @@ type received struct {
 		Cursor    *string         `json:"cursor"`
 		Arguments json.RawMessage `json:"arguments"`
 		Meta      json.RawMessage `json:"_meta"`
+		State     string          `json:"requestState"`
 	} `json:"params"`
 	Result json.RawMessage `json:"result"`
 	Error  json.RawMessage `json:"error"`
@@ -109,6 +110,11 @@ func (f *fake) call(r *received, emit func(string)) string {
 		return r.structured(r.Params.Meta)
 	case "raw":
 		return r.reply(a.Text)
+	case "stages": // It takes Count more calls, each with the state that the last one gave.
+		if len(r.Params.State) < a.Count {
+			return r.reply(`"result":{"resultType":"input_required","requestState":"` + r.Params.State + `."}`)
+		}
+		return r.structured([]any{r.Params.State, r.Params.Meta})
 	case "repeat":
 		text := `"` + strings.Repeat(a.Text, a.Count) + `"`
 		if a.Twice {

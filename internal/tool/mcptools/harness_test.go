@@ -21,7 +21,15 @@ import (
 	"github.com/plait-run/plait/internal/base/jsonx"
 )
 
-const roleVariable = "MCPTOOLS_TEST_ROLE"
+const (
+	roleVariable = "MCPTOOLS_TEST_ROLE"
+
+	methodInitialize = "initialize"
+	methodDiscover   = "server/discover"
+	methodCancelled  = "notifications/cancelled"
+	methodCallTool   = "tools/call"
+	versionHeader    = "Mcp-Protocol-Version"
+)
 
 func TestMain(m *testing.M) {
 	switch role := os.Getenv(roleVariable); role {

@@ -141,23 +141,57 @@ func TestNotFoundWithoutASessionIsNotResent(t *testing.T) {
 	assert.Equal(t, 1, f.count("trap"))
 }
 
-func TestFailedResumeDoesNotResendTheCall(t *testing.T) {
-	f := serveWeb(t, "json", nil)
-	f.intercept = onTool(answer(200, "id: 1\ndata:\n\n", "Content-Type", eventStream))
-	var resumedFrom atomic.Value
-	web := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
-		if request.Method == http.MethodGet {
-			resumedFrom.Store(request.Header.Get("Last-Event-ID"))
-			http.NotFound(w, request)
-			return
-		}
-		f.ServeHTTP(w, request)
-	}))
-	t.Cleanup(web.Close)
-	_, err := newClient(t, at(web.URL)).try("trap", args{})
-	assert.Equal(t, class{Reason: plait.ReasonTransient}, classOf(t, err))
-	assert.Equal(t, "1", resumedFrom.Load())
-	assert.Equal(t, 1, f.count("trap"))
+func TestFailedResumeNeitherResendsTheCallNorHarmsAnother(t *testing.T) {
+	for name, test := range map[string]struct {
+		resume http.HandlerFunc
+		tries  int
+	}{
+		"refused":     {http.NotFound, 1},
+		"hang-up":     {func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }, 1},
+		"nothing new": {func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("Content-Type", eventStream) }, maxIdleResumes},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			f := serveWeb(t, "json", onTool(answer(200, "id: 1\ndata:\n\n", "Content-Type", eventStream)))
+			var tries atomic.Int64
+			c := newClient(t, serveHandler(t, http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+				if request.Method != http.MethodGet {
+					f.ServeHTTP(w, request)
+					return
+				}
+				tries.Add(1)
+				assert.Equal(t, "1", request.Header.Get("Last-Event-ID"))
+				test.resume(w, request)
+			})))
+			wait := c.bystander()
+			_, err := c.try("trap", args{})
+			assert.Equal(t, class{Reason: plait.ReasonTransient}, classOf(t, err))
+			c.must("release", args{})
+			require.NoError(t, wait())
+			assert.Equal(t, []int{1, 1}, []int{f.count("trap"), f.count(methodInitialize)})
+			assert.GreaterOrEqual(t, int(tries.Load()), test.tries)
+		})
+	}
+}
+
+func TestSloppyRepliesAreRead(t *testing.T) {
+	const result = `"result":{"structuredContent":[1.10]}`
+	for name, respond := range map[string]func(http.ResponseWriter, *received){
+		"plain text":      answer(200, `{"id":ID,`+result+`}`, "Content-Type", "text/plain"),
+		"another session": answer(200, `{"id":ID,`+result+`}`, sessionHeader, "other"),
+		"after noise":     answer(200, "data: [ALIVE]\n\ndata: {\"id\":ID,"+result+"}\n\n", "Content-Type", eventStream),
+		"id as a string":  func(w http.ResponseWriter, r *received) { sendJSON(w, 200, `{"id":"`+string(r.ID)+`",`+result+`}`) },
+	} {
+		assert.Equal(t, "[1.10]", newClient(t, serveWeb(t, "json", onTool(respond)).server).must("trap", args{}), name)
+	}
+}
+
+func TestARefusedPostLeavesTheEventStreamOpen(t *testing.T) {
+	f := serveWeb(t, "sse", onTool(answer(429, "")))
+	c := newClient(t, f.server)
+	_, err := c.try("trap", args{})
+	assert.Equal(t, class{plait.ReasonRateLimit, true, 429, 0}, classOf(t, err))
+	assert.Equal(t, 1, c.stats().Seen[methodInitialize])
 }
 
 func at(address string) Server { return Server{Name: "test", Config: plait.MCPServer{URL: address}} }

@@ -14,7 +14,7 @@ func (p *Pool) keep(c *connection) {
 		return
 	}
 	defer p.finishCheck(c, true)
-	defer c.session.transport.close(p.limits.grace)
+	defer c.session.close(p.limits.grace)
 	idle := time.NewTimer(p.limits.idle)
 	defer idle.Stop()
 	for {
@@ -69,7 +69,7 @@ func (p *Pool) check(c *connection) bool {
 	// it gets to finish. An unused one goes before its successor starts, in case
 	// it holds a port or a lock.
 	if !inUse {
-		c.session.transport.close(p.limits.grace / impatience)
+		c.session.close(p.limits.grace / impatience)
 	}
 	p.finishCheck(c, true)
 	return inUse

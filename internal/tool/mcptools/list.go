@@ -84,7 +84,7 @@ func (p *Pool) List(ctx context.Context, s Server) (Listing, error) {
 		bounded, cancel := context.WithTimeout(ctx, p.patience(&s))
 		defer cancel()
 		tools, err = session.listTools(bounded)
-		instructions = session.instructions
+		instructions = session.sdk.InitializeResult().Instructions
 		again = err != nil && bounded.Err() == nil && lostContact(err)
 		return err
 	}
@@ -121,7 +121,7 @@ func (s *session) listTools(ctx context.Context) ([]listedTool, error) {
 		followed = map[string]bool{}
 	)
 	for {
-		raw, err := s.request(ctx, methodListTools, params{Cursor: cursor})
+		raw, err := s.listPage(ctx, cursor)
 		if size += len(raw); errors.Is(err, ErrTooLarge) || size > plait.MaxResultBytes || len(followed) > maxPages {
 			return nil, errListTooLong
 		}

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net/http"
 	"strconv"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
@@ -14,32 +13,21 @@ import (
 )
 
 const (
-	methodInitialize = "initialize"
-	methodDiscover   = "server/discover"
-	methodPing       = "ping"
-	methodCancelled  = "notifications/cancelled"
-	methodListTools  = "tools/list"
-	methodCallTool   = "tools/call"
+	methodPing      = "ping"
+	methodListTools = "tools/list"
 )
 
 // outgoing is a message to a server.
 type outgoing struct {
 	// id is zero when no reply is due.
-	id     int64
-	method string
-	// body is one line of JSON, with its newline.
-	body []byte
-	// version and header are for HTTP.
-	version string
-	header  http.Header
+	id       int64
+	body     []byte
+	exchange *exchange
 }
 
-// opens reports whether the message is the first of a session.
-func (o *outgoing) opens() bool { return o.method == methodInitialize || o.method == methodDiscover }
-
-func encodeLine(value any) ([]byte, error) {
-	body, err := jsonx.Marshal(value)
-	return append(body, '\n'), err
+// failed stands in for the reply that the message will not get.
+func (o *outgoing) failed(err error) *incoming {
+	return &incoming{ID: strconv.AppendInt(nil, o.id, 10), fault: err}
 }
 
 // incoming is a message from a server. Its values stay raw, so numbers stay exact.
@@ -50,7 +38,7 @@ type incoming struct {
 	Result  json.RawMessage `json:"result"`
 	Error   *rpcError       `json:"error"`
 
-	// fault says why a message could be identified but not read.
+	// fault says why a reply could not be had, or could not be read.
 	fault error
 }
 
@@ -98,26 +86,6 @@ func (m *incoming) outcome() (json.RawMessage, error) {
 		return nil, permanent(errors.New("its reply has neither a result nor an error"))
 	}
 	return m.Result, nil
-}
-
-// response answers a server's own request, and is nil for a notification. Plait
-// offers no sampling, roots or elicitation, but a refusal lets the server go on.
-func (m *incoming) response() *outgoing {
-	if m.Method == "" || m.ID == nil || string(m.ID) == "null" {
-		return nil
-	}
-	reply := struct {
-		JSONRPC string          `json:"jsonrpc"`
-		ID      json.RawMessage `json:"id"`
-		Result  *struct{}       `json:"result,omitempty"`
-		Error   *jsonrpc.Error  `json:"error,omitempty"`
-	}{JSONRPC: "2.0", ID: m.ID}
-	if m.Method == methodPing {
-		reply.Result = &struct{}{}
-	} else {
-		reply.Error = &jsonrpc.Error{Code: jsonrpc.CodeMethodNotFound, Message: "Plait does not support this method"}
-	}
-	return &outgoing{body: append(jsonx.Must(reply), '\n')}
 }
 
 // rpcError is a server's refusal of one request.

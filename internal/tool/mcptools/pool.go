@@ -24,13 +24,15 @@ type limits struct {
 	idle            time.Duration
 	// grace is a server's time for each step of closing.
 	grace time.Duration
+	// pause grows by this much before each further round of a call.
+	pause time.Duration
 	// message bounds the bytes kept of one message.
 	message int
 }
 
 var defaultLimits = limits{
 	setup: 30 * time.Second, fallback: 5 * time.Second, ping: 2 * time.Second,
-	idle: 10 * time.Minute, grace: time.Second,
+	idle: 10 * time.Minute, grace: time.Second, pause: 50 * time.Millisecond,
 	// A result may come twice, as text and as structured content, and escaping
 	// what is not ASCII more than triples each copy.
 	message: 8 * plait.MaxResultBytes,
@@ -135,7 +137,7 @@ func (p *Pool) find(server *Server) *connection {
 		if !c.server.equal(server) {
 			continue
 		}
-		if c.checked != nil || c.session == nil || !c.session.transport.broken() {
+		if c.checked != nil || c.session == nil || !c.session.broken() {
 			return c
 		}
 		p.retire(c)

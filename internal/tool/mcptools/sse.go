@@ -2,50 +2,44 @@ package mcptools
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
 	"strings"
-	"time"
 )
 
-// sse is the older HTTP transport: one long GET carries every reply, and its
-// first event says where to post requests.
-type sse struct {
-	endpoint *endpoint
-	inbox    *inbox
-	life     context.Context
-	end      context.CancelFunc
-}
-
-func openSSE(ctx context.Context, e *endpoint, limits limits) (_ *sse, err error) {
-	life, end := context.WithCancel(context.Background())
-	defer context.AfterFunc(ctx, end)()
-	defer func() {
-		if err != nil {
-			err = blame(ctx, life, err)
-			end()
-		}
-	}()
-	response, err := e.open(life, http.MethodGet, http.Header{"Accept": {eventStream}}, nil) //nolint:bodyclose // The receiving goroutine closes it.
+// openSSE starts the older HTTP transport: one long GET carries every reply, and
+// its first event says where to post requests.
+func openSSE(ctx context.Context, w *wire, e *endpoint) (*duplex, error) {
+	defer context.AfterFunc(ctx, func() { w.end(errClosed) })()
+	opening := &outgoing{exchange: &exchange{opening: true}}
+	response, err := e.send(w.life, http.MethodGet, http.Header{"Accept": {eventStream}}, opening, false) //nolint:bodyclose // The receiving goroutine closes it.
 	if err != nil {
 		return nil, err
 	}
-	if response.StatusCode != http.StatusOK {
-		return nil, statusError(response, &outgoing{method: methodInitialize}, false)
-	}
-	events := newEventReader(response.Body, limits.message)
+	events := newEventReader(response.Body, w.limit)
 	if err := readPostAddress(e, events); err != nil {
 		_ = response.Body.Close()
 		return nil, err
 	}
-	t := &sse{endpoint: e, inbox: newInbox(), life: life, end: end}
+	d := newDuplex(w, func(ctx context.Context, out *outgoing) error {
+		request, abort := context.WithCancel(w.life)
+		defer context.AfterFunc(ctx, abort)()
+		response, err := e.send(request, http.MethodPost, http.Header{"Content-Type": {"application/json"}}, out, true) //nolint:bodyclose // finish closes it.
+		finish(response, abort)
+		return err
+	})
 	go func() {
 		defer response.Body.Close()
-		t.inbox.end(t.receive(events))
+		for {
+			if err := events.next(); err != nil {
+				w.end(fmt.Errorf("its event stream ended: %w", err))
+				return
+			}
+			d.receive(events.message())
+		}
 	}()
-	return t, nil
+	return d, nil
 }
 
 func readPostAddress(e *endpoint, events *eventReader) error {
@@ -61,50 +55,4 @@ func readPostAddress(e *endpoint, events *eventReader) error {
 	}
 	e.target.Store(address)
 	return nil
-}
-
-// receive returns why the stream ended.
-func (t *sse) receive(events *eventReader) error {
-	for {
-		if err := events.next(); err != nil {
-			if t.life.Err() != nil {
-				return errClosed
-			}
-			return fmt.Errorf("its event stream ended: %w", err)
-		}
-		if message := events.message(); message != nil {
-			t.inbox.deliver(message)
-			respond(t, message, "")
-		}
-	}
-}
-
-func (t *sse) exchange(ctx context.Context, out *outgoing) (json.RawMessage, error) {
-	return t.inbox.exchange(ctx, out, t.send)
-}
-
-func (t *sse) send(ctx context.Context, out *outgoing) error {
-	request, abort := context.WithCancel(t.life)
-	defer context.AfterFunc(ctx, abort)()
-	send := t.endpoint.do
-	if out.opens() {
-		send = t.endpoint.open
-	}
-	response, err := send(request, http.MethodPost, http.Header{"Content-Type": contentJSON}, out.body)
-	if err == nil && response.StatusCode/100 != 2 {
-		err = statusError(response, out, true)
-	}
-	if err != nil {
-		abort()
-		return blame(ctx, t.life, err)
-	}
-	finish(response.Body, abort)
-	return nil
-}
-
-func (t *sse) broken() bool { return isClosed(t.inbox.ended) }
-
-func (t *sse) close(time.Duration) {
-	t.end()
-	<-t.inbox.ended
 }

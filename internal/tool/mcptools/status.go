@@ -34,7 +34,7 @@ func statusError(response *http.Response, out *outgoing, inSession bool) error {
 	}
 	failed := &plait.TransportError{Reason: plait.ReasonPermanent, StatusCode: status, Err: errors.New(summary)}
 	switch {
-	case !out.opens() && rejectsSession(status, string(body), refusal, answered, inSession):
+	case !out.exchange.opening && rejectsSession(status, string(body), refusal, answered, inSession):
 		failed.Reason, failed.NotSent = plait.ReasonTransient, true
 		failed.Err = fmt.Errorf("%w (%s)", errSessionLost, summary)
 	case status == http.StatusUnauthorized, status == http.StatusForbidden:

@@ -4,11 +4,9 @@ import (
 	"bufio"
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
@@ -25,35 +23,34 @@ const (
 
 // stdio talks to a child process, one JSON message a line.
 type stdio struct {
+	*duplex
 	child *proc.Child
 	log   *zap.Logger
-	inbox *inbox
 	// writing is held while a line is written.
 	writing chan struct{}
-	ending  atomic.Bool
 }
 
-func startStdio(command proc.Command, limits limits, log *zap.Logger) (*stdio, error) {
+func startStdio(w *wire, command proc.Command, grace time.Duration, log *zap.Logger) (*duplex, error) {
 	child, err := proc.Start(command)
 	if err != nil {
 		return nil, err
 	}
-	t := &stdio{child: child, log: log, inbox: newInbox(), writing: make(chan struct{}, 1)}
-	lastWords := make(chan string, 1)
+	t := &stdio{child: child, log: log, writing: make(chan struct{}, 1)}
+	t.duplex = newDuplex(w, t.writeLine)
+	lastWords, ended := make(chan string, 1), make(chan struct{})
+	w.stop = func(grace time.Duration) { child.Stop(grace); <-ended }
 	go func() { lastWords <- t.logStderr() }()
 	go func() {
-		t.readStdout(limits.message)
-		stopped := t.ending.Swap(true)
-		child.Stop(limits.grace)
+		defer close(ended)
+		t.readStdout()
+		child.Stop(grace)
 		cause := exitError(child.ExitCode(), <-lastWords)
-		if stopped {
-			cause = errClosed
-		} else {
+		if w.life.Err() == nil {
 			log.Warn("MCP server exited", zap.Int("status", child.ExitCode()))
 		}
-		t.inbox.end(cause)
+		w.end(cause)
 	}()
-	return t, nil
+	return t.duplex, nil
 }
 
 func exitError(status int, stderr string) error {
@@ -63,18 +60,18 @@ func exitError(status int, stderr string) error {
 	return fmt.Errorf("it exited with status %d; its last stderr: %s", status, stderr)
 }
 
-func (t *stdio) exchange(ctx context.Context, out *outgoing) (json.RawMessage, error) {
-	return t.inbox.exchange(ctx, out, t.send)
-}
-
-// send lets a line finish even after ctx ends, since half of one would spoil
-// the next call's.
-func (t *stdio) send(ctx context.Context, out *outgoing) error {
+// writeLine lets a line finish even after ctx ends, since half of one would
+// spoil the next call's.
+func (t *stdio) writeLine(ctx context.Context, out *outgoing) error {
+	if t.life.Err() != nil {
+		return transient(context.Cause(t.life))
+	}
 	select {
 	case t.writing <- struct{}{}:
 	case <-ctx.Done():
-		return notSent(interrupted(ctx))
+		return interrupted(ctx)
 	}
+	out.exchange.sent.Store(true)
 	written := make(chan int, 1)
 	go func() {
 		n, _ := t.child.Stdin.Write(out.body)
@@ -87,29 +84,25 @@ func (t *stdio) send(ctx context.Context, out *outgoing) error {
 		if n >= len(out.body)-1 {
 			return nil
 		}
-		return notSent(t.deaf(ctx))
+		out.exchange.sent.Store(false)
 	case <-ctx.Done():
 		return interrupted(ctx)
 	}
-}
-
-// deaf explains a closed input, which nearly always means an exit.
-func (t *stdio) deaf(ctx context.Context) error {
+	// A closed input nearly always means an exit, which will explain it better.
 	select {
-	case <-t.inbox.ended:
-		return transient(t.inbox.cause)
+	case <-t.life.Done():
 	case <-ctx.Done():
 	case <-time.After(time.Second):
 	}
 	return transient(stale("it stopped reading its input"))
 }
 
-func (t *stdio) readStdout(limit int) {
+func (t *stdio) readStdout() {
 	defer t.child.Stdout.Close()
-	reader, line := bufio.NewReaderSize(t.child.Stdout, 64<<10), frame{limit: limit}
+	reader, line := bufio.NewReaderSize(t.child.Stdout, 64<<10), frame{limit: t.limit}
 	for {
 		err := line.readLine(reader)
-		t.receive(&line)
+		t.receiveLine(&line)
 		line.reset()
 		if err != nil {
 			return
@@ -117,7 +110,7 @@ func (t *stdio) readStdout(limit int) {
 	}
 }
 
-func (t *stdio) receive(line *frame) {
+func (t *stdio) receiveLine(line *frame) {
 	// Output with no newline of its own ends up in front of the next message.
 	start := max(bytes.Index(line.data, []byte(`{"`)), 0)
 	if bytes.HasPrefix(line.data, []byte("{")) {
@@ -129,8 +122,7 @@ func (t *stdio) receive(line *frame) {
 		return
 	}
 	t.logLine("stdout", line.data[:start])
-	t.inbox.deliver(message)
-	respond(t, message, "")
+	t.receive(message)
 }
 
 // logStderr returns the last of what it logged.
@@ -154,12 +146,4 @@ func (t *stdio) logLine(stream string, line []byte) {
 		shown := text.Safe(string(line[:min(len(line), maxLogLineBytes)]))
 		t.log.Info("MCP server output", zap.String("stream", stream), zap.String("line", shown))
 	}
-}
-
-func (t *stdio) broken() bool { return t.ending.Load() || isClosed(t.child.Done()) }
-
-func (t *stdio) close(grace time.Duration) {
-	t.ending.Store(true)
-	t.child.Stop(grace)
-	<-t.inbox.ended
 }

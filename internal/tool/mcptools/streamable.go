@@ -1,21 +1,22 @@
 package mcptools
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"maps"
+	"math"
 	"net/http"
 	"strings"
-	"sync/atomic"
 	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
 )
 
 const (
 	sessionHeader = "Mcp-Session-Id"
-	versionHeader = "Mcp-Protocol-Version"
 	eventStream   = "text/event-stream"
 
 	// maxIdleResumes bounds how often a stream is resumed without a new event.
@@ -23,85 +24,91 @@ const (
 	minResumeDelay = 100 * time.Millisecond
 )
 
-var (
-	contentJSON = []string{"application/json"}
-	acceptBoth  = []string{"application/json, " + eventStream}
-)
-
-// streamable is the streamable HTTP transport. Each request has its own
-// response, so one's failure is nothing to the others.
+// streamable is the [http.RoundTripper] under the SDK's streamable HTTP client.
+// Whatever the server does, the SDK gets a well-formed event stream of what the
+// wire lets through, so one request's failure is nothing to the others.
 type streamable struct {
+	*wire
 	endpoint *endpoint
-	limit    int
-	// sessionID is set by the reply to initialize, if at all.
-	sessionID atomic.Pointer[string]
-	life      context.Context
-	end       context.CancelFunc
+	grace    time.Duration
 }
 
-func newStreamable(e *endpoint, limits limits) *streamable {
-	life, end := context.WithCancel(context.Background())
-	return &streamable{endpoint: e, limit: limits.message, life: life, end: end}
-}
-
-func (t *streamable) exchange(ctx context.Context, out *outgoing) (json.RawMessage, error) {
-	// The request outlives ctx once it has its reply, so that finish can drain it.
-	request, abort := context.WithCancel(t.life)
-	defer context.AfterFunc(ctx, abort)()
-	response, err := t.post(request, out)
-	if err != nil {
-		abort()
-		return nil, blame(ctx, t.life, err)
+func newStreamable(w *wire, e *endpoint, grace time.Duration) *mcp.StreamableClientTransport {
+	address := *e.home
+	address.User = nil // The endpoint decides who gets credentials.
+	return &mcp.StreamableClientTransport{
+		Endpoint: address.String(), HTTPClient: &http.Client{Transport: &streamable{w, e, grace}}, DisableStandaloneSSE: true,
+		// Running out of these would fail every call, so the bounds are kept here.
+		MaxRetries: math.MaxInt, MaxEventSize: -1,
 	}
+}
+
+func (t *streamable) RoundTrip(request *http.Request) (*http.Response, error) {
+	if request.Method == http.MethodDelete {
+		ctx, cancel := context.WithTimeout(request.Context(), t.grace)
+		defer cancel()
+		return t.endpoint.do(ctx, request.Method, request.Header, &outgoing{exchange: new(exchange)})
+	}
+	// The request outlives its context once it has its reply, so that finish can drain it.
+	ctx, abort := context.WithCancel(t.life)
+	detach := context.AfterFunc(request.Context(), abort)
+	out, response, err := t.forward(ctx, request) //nolint:bodyclose // finish closes it.
+	done := func() { detach(); finish(response, abort) }
 	if out.id == 0 {
-		finish(response.Body, abort)
-		return nil, nil
-	}
-	var reply *incoming
-	if hasType(response, eventStream) {
-		reply, err = t.readStream(request, abort, response.Body, out)
-	} else {
-		reply, err = t.readBody(response, out)
-		abort()
-	}
-	if err != nil {
-		return nil, blame(ctx, t.life, err)
-	}
-	return reply.outcome()
-}
-
-func (t *streamable) post(ctx context.Context, out *outgoing) (*http.Response, error) {
-	header := t.header(out.version)
-	header["Content-Type"], header["Accept"] = contentJSON, acceptBoth
-	maps.Copy(header, out.header)
-	send := t.endpoint.do
-	if out.opens() {
-		send = t.endpoint.open
-	}
-	response, err := send(ctx, http.MethodPost, header, out.body)
-	if err != nil {
-		return nil, err
-	}
-	if response.StatusCode/100 != 2 {
-		return nil, statusError(response, out, t.sessionID.Load() != nil)
-	}
-	if out.method == methodInitialize {
-		if id := response.Header.Get(sessionHeader); id != "" {
-			t.sessionID.Store(&id)
+		done()
+		if err != nil {
+			return nil, err
 		}
+		return &http.Response{StatusCode: http.StatusAccepted, Body: http.NoBody}, nil
 	}
-	return response, nil
+	header := http.Header{"Content-Type": {eventStream}}
+	if err == nil && out.exchange.opening {
+		header[sessionHeader] = response.Header[sessionHeader]
+	}
+	body, toSDK := io.Pipe()
+	go func() {
+		defer toSDK.Close()
+		var reply *incoming
+		switch {
+		case err != nil:
+			reply = out.failed(err)
+		case hasType(response, eventStream):
+			reply = t.readStream(response.Body, out, toSDK)
+		default:
+			reply = t.readBody(response, out)
+		}
+		done()
+		t.relay(toSDK, reply)
+	}()
+	return &http.Response{StatusCode: http.StatusOK, Header: header, Body: body}, nil
 }
 
-func (t *streamable) header(version string) http.Header {
-	header := http.Header{}
-	if id := t.sessionID.Load(); id != nil {
-		header[sessionHeader] = []string{*id}
+// forward sends a POST, or the GET that resumes its stream.
+func (t *streamable) forward(ctx context.Context, request *http.Request) (*outgoing, *http.Response, error) {
+	if request.Method == http.MethodGet {
+		x := exchangeOf(request.Context())
+		out := &outgoing{id: x.id.Load(), exchange: x}
+		response, err := t.endpoint.do(ctx, request.Method, request.Header, out)
+		if err != nil || response.StatusCode != http.StatusOK || !hasType(response, eventStream) {
+			// How the GET failed says nothing of whether the call ran.
+			return out, response, brokenConnection(errors.New("its stream could not be resumed"))
+		}
+		return out, response, nil
 	}
-	if version != "" {
-		header[versionHeader] = []string{version}
+	defer request.Body.Close()
+	body, _ := io.ReadAll(request.Body) // The SDK has just encoded it, in memory.
+	out := t.expect(request.Context(), body)
+	header := request.Header.Clone()
+	maps.Copy(header, out.exchange.header)
+	response, err := t.endpoint.send(ctx, request.Method, header, out, header.Get(sessionHeader) != "")
+	return out, response, err
+}
+
+func (t *streamable) relay(toSDK io.Writer, message *incoming) {
+	if sifted := t.sift(message); sifted != nil {
+		data, _ := jsonrpc.EncodeMessage(sifted)
+		_, _ = fmt.Fprintf(toSDK, "data: %s\n\n", data) // It fails only once the SDK has lost interest.
 	}
-	return header
 }
 
 func hasType(response *http.Response, mediaType string) bool {
@@ -109,26 +116,25 @@ func hasType(response *http.Response, mediaType string) bool {
 	return strings.EqualFold(strings.TrimSpace(found), mediaType)
 }
 
-func (t *streamable) readBody(response *http.Response, out *outgoing) (*incoming, error) {
-	defer response.Body.Close()
+func (t *streamable) readBody(response *http.Response, out *outgoing) *incoming {
 	if response.ContentLength > int64(t.limit) {
-		return nil, ErrTooLarge
+		return out.failed(ErrTooLarge)
 	}
-	body := bytes.NewBuffer(make([]byte, 0, max(response.ContentLength, 0)+bytes.MinRead))
-	if _, err := body.ReadFrom(io.LimitReader(response.Body, int64(t.limit)+1)); err != nil {
-		return nil, brokenConnection(err)
+	body, err := io.ReadAll(io.LimitReader(response.Body, int64(t.limit)+1))
+	if err != nil {
+		return out.failed(brokenConnection(err))
 	}
-	if body.Len() > t.limit {
-		return nil, ErrTooLarge
+	if len(body) > t.limit {
+		return out.failed(ErrTooLarge)
 	}
-	message := parseMessage(&frame{data: body.Bytes()})
+	message := parseMessage(&frame{data: body})
 	switch {
 	case message.replyID() == out.id:
-		return message, nil
+		return message
 	case hasType(response, "text/html"):
-		return nil, permanent(stale("it sent a web page; check its url, which often ends in /mcp or /sse"))
+		return out.failed(permanent(stale("it sent a web page; check its url, which often ends in /mcp or /sse")))
 	}
-	return nil, strayReply(message)
+	return out.failed(strayReply(message))
 }
 
 // strayReply is the failure of a request that got something other than its reply.
@@ -139,82 +145,34 @@ func strayReply(message *incoming) error {
 	return transient(stale("what it sent is not an MCP reply; check its url"))
 }
 
-// readStream waits for the reply among events. A server may close the stream
-// early and have it resumed, which does not send the request again.
-func (t *streamable) readStream(ctx context.Context, abort context.CancelFunc, body io.ReadCloser, out *outgoing) (*incoming, error) {
-	events := newEventReader(body, t.limit)
-	for idle := 0; ; idle++ {
-		seen := events.lastID
-		reply, err := t.awaitReply(events, out)
-		if err == nil {
-			finish(body, abort)
-			return reply, nil
-		}
-		_ = body.Close()
-		if events.lastID != seen {
-			idle = 0
-		}
-		if events.lastID != "" && idle < maxIdleResumes && !errors.Is(err, errStale) {
-			if body = t.resume(ctx, events, out); body != nil {
-				events.reader.Reset(body)
-				continue
-			}
-		}
-		abort()
-		return nil, err
+// readStream waits for the reply among events. When a server closes the stream
+// early, it returns nil and tells the SDK where to resume, which does not send
+// the request again.
+func (t *streamable) readStream(body io.Reader, out *outgoing, toSDK io.Writer) *incoming {
+	x := out.exchange
+	if out.body != nil {
+		x.events = newEventReader(body, t.limit)
 	}
-}
-
-func (t *streamable) awaitReply(events *eventReader, out *outgoing) (*incoming, error) {
-	for {
-		if err := events.next(); err != nil {
-			return nil, brokenConnection(err)
-		}
+	events, from := x.events, x.events.lastID
+	events.reader.Reset(body)
+	err := events.next()
+	for ; err == nil; err = events.next() {
 		switch message := events.message(); {
 		case message == nil:
 		case message.replyID() == out.id:
-			return message, nil
+			return message
 		case message.Error != nil && message.replyID() == 0:
-			return nil, strayReply(message)
-		default:
-			respond(t, message, out.version)
+			return out.failed(strayReply(message))
+		case message.Method != "":
+			t.relay(toSDK, message)
 		}
 	}
-}
-
-// resume returns nil when it cannot. Its own failure says nothing of whether
-// the call ran, so it must not be reported as the call's.
-func (t *streamable) resume(ctx context.Context, events *eventReader, out *outgoing) io.ReadCloser {
-	select {
-	case <-time.After(max(events.retry, minResumeDelay)):
-	case <-ctx.Done():
-		return nil
+	if x.idleResumes++; events.lastID != from {
+		x.idleResumes = 0
 	}
-	header := t.header(out.version)
-	header.Set("Accept", eventStream)
-	header.Set("Last-Event-ID", events.lastID)
-	response, err := t.endpoint.do(ctx, http.MethodGet, header, nil)
-	if err != nil {
-		return nil
+	if events.lastID == "" || x.idleResumes >= maxIdleResumes {
+		return out.failed(brokenConnection(err))
 	}
-	if response.StatusCode != http.StatusOK || !hasType(response, eventStream) {
-		_ = response.Body.Close()
-		return nil
-	}
-	return response.Body
-}
-
-func (t *streamable) broken() bool { return t.life.Err() != nil }
-
-func (t *streamable) close(grace time.Duration) {
-	closed := t.broken()
-	t.end()
-	if closed || t.sessionID.Load() == nil {
-		return
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), grace)
-	defer cancel()
-	if response, err := t.endpoint.do(ctx, http.MethodDelete, t.header(""), nil); err == nil {
-		_ = response.Body.Close()
-	}
+	_, _ = fmt.Fprintf(toSDK, "id: %s\nretry: %d\n\n", events.lastID, max(events.retry, minResumeDelay).Milliseconds())
+	return nil
 }

@@ -23,14 +23,10 @@ type headerSchema struct {
 	Properties map[string]headerSchema `json:"properties"`
 }
 
-// routingHeaders repeat parts of a request for proxies. The stateless protocol
-// refuses a request without them.
-func (s *session) routingHeaders(method, tool string, arguments json.RawMessage) http.Header {
-	header := http.Header{"Mcp-Method": {method}}
-	if method != methodCallTool {
-		return header
-	}
-	header.Set("Mcp-Name", headerValue(tool))
+// mirrorHeaders repeats arguments in headers, for proxies. The stateless protocol
+// refuses a call without them.
+func (s *session) mirrorHeaders(tool string, arguments json.RawMessage) http.Header {
+	header := http.Header{}
 	if mirrored := s.mirrored.Load(); mirrored != nil {
 		for _, m := range (*mirrored)[tool] {
 			if value, ok := scalarAt(arguments, m.path); ok {
