@@ -99,6 +99,11 @@ func (h *Host) Remember(ctx context.Context, name, id string, turn *plait.Turn) 
 
 // Session implements world.Keeper.
 func (h *Host) Session(ctx context.Context, input protocol.SessionInput) (plait.Session, error) {
+	if input.Op == protocol.SessionDelete {
+		if deleted, err := h.sessions.DeleteDamaged(ctx, input.Name); deleted || err != nil {
+			return plait.Session{Name: input.Name, Turns: []plait.Turn{}, Warning: "the session's file was damaged, so no session_end hook was run"}, err
+		}
+	}
 	var found session.Record
 	err := h.sessions.Update(ctx, input.Name, func(record *session.Record) (*session.Record, error) {
 		if record == nil {

@@ -11,7 +11,8 @@ import (
 
 // Store keeps immutable data under keys made by [Key].
 type Store interface {
-	// Put stores data durably on behalf of a run. Storing it again does nothing.
+	// Put stores data durably on behalf of a run. Storing it again does nothing,
+	// unless the stored copy is damaged, which that mends.
 	Put(ctx context.Context, owner, key string, data []byte) error
 	Get(ctx context.Context, key string) ([]byte, error)
 }

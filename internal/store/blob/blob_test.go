@@ -48,6 +48,30 @@ func TestEveryStore(t *testing.T) {
 	}
 }
 
+func TestStoringAValueAgainMendsIt(t *testing.T) {
+	for name, damage := range map[string]string{"emptied": "", "cut short": string(value[:9]), "altered": strings.ToUpper(string(value))} {
+		disk := blob.Disk{Dir: t.TempDir()}
+		for _, store := range []blob.Store{disk, blob.Encoded{Store: disk, Codec: codec}} {
+			t.Run(name, func(t *testing.T) {
+				key := put(t, store, blob.Agents)
+				require.NoError(t, os.WriteFile(filepath.Join(disk.Dir, key), []byte(damage), 0o600))
+				requireHolds(t, store, put(t, store, blob.Agents))
+			})
+		}
+	}
+}
+
+func TestPruneSparesAFolderWhoseOwnerIsDamaged(t *testing.T) {
+	disk := blob.Disk{Dir: t.TempDir()}
+	key := put(t, disk, "a live run")
+	for _, damage := range []string{"", "a li"} {
+		require.NoError(t, os.WriteFile(filepath.Join(disk.Dir, filepath.Dir(key), "owner"), []byte(damage), 0o600))
+		_, err := disk.Prune(t.Context(), func(_ context.Context, owner string) (bool, error) { return owner == "a live run", nil }, false)
+		require.NoError(t, err)
+		requireHolds(t, disk, key)
+	}
+}
+
 func TestKeys(t *testing.T) {
 	require.True(t, blob.IsAgent(blob.Key(blob.Agents, value)))
 	require.False(t, blob.IsAgent(blob.Key("agents", value)))

@@ -1,6 +1,7 @@
 package blob
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 
@@ -17,6 +18,10 @@ type Encoded struct {
 
 // Put implements [Store].
 func (e Encoded) Put(ctx context.Context, owner, key string, data []byte) error {
+	// A codec may encode the same data differently each time, so the store cannot compare.
+	if held, err := e.Get(ctx, key); err == nil && bytes.Equal(held, data) {
+		return nil
+	}
 	stored, err := Encode(e.Codec, data)
 	if err != nil {
 		return err

@@ -1,6 +1,7 @@
 package blob
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -23,13 +24,18 @@ var keyShape = regexp.MustCompile(`^(agents|[0-9a-f]{16})/[0-9a-f]{64}$`)
 // Put implements [Store].
 func (d Disk) Put(_ context.Context, owner, key string, data []byte) error {
 	path := filepath.Join(d.Dir, key)
-	if exists(path) {
-		return nil
-	}
-	if marker := filepath.Join(filepath.Dir(path), ownerFile); owner != Agents && !exists(marker) {
-		if err := atomicfile.Write(marker, []byte(owner), 0o600); err != nil {
+	if owner != Agents {
+		if err := ensure(filepath.Join(filepath.Dir(path), ownerFile), []byte(owner)); err != nil {
 			return err
 		}
+	}
+	return ensure(path, data)
+}
+
+// ensure writes a file, unless it holds data already.
+func ensure(path string, data []byte) error {
+	if stored, err := os.ReadFile(path); err == nil && bytes.Equal(stored, data) {
+		return nil
 	}
 	return atomicfile.Write(path, data, 0o600)
 }
@@ -58,8 +64,8 @@ func (d Disk) Prune(ctx context.Context, keep func(context.Context, string) (boo
 	for _, entry := range folders {
 		dir := filepath.Join(d.Dir, entry.Name())
 		owner, err := os.ReadFile(filepath.Join(dir, ownerFile))
-		if err != nil {
-			continue // the agents, or a folder that is being made
+		if err != nil || folder(string(owner)) != entry.Name() {
+			continue // the agents, a folder that is being made, or one whose run cannot be told
 		}
 		if kept, err := keep(ctx, string(owner)); err != nil {
 			return pruned, err
@@ -77,17 +83,12 @@ func (d Disk) Prune(ctx context.Context, keep func(context.Context, string) (boo
 	return pruned, nil
 }
 
-func size(dir string) (bytes int64) {
+func size(dir string) (total int64) {
 	files, _ := os.ReadDir(dir) // only a figure to report
 	for _, file := range files {
 		if info, err := file.Info(); err == nil {
-			bytes += info.Size()
+			total += info.Size()
 		}
 	}
-	return bytes
-}
-
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
+	return total
 }

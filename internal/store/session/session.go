@@ -98,24 +98,33 @@ type Store struct {
 
 func (s Store) path(name string) string { return filepath.Join(s.Dir, jsonx.SHA256(name)[:32]+".json") }
 
+var errDamaged = errors.New("its file is damaged; restore it, or start afresh with `plait session delete`")
+
 // Read returns a session, or nil if there is none.
 func (s Store) Read(name string) (*Record, error) {
-	data, err := os.ReadFile(s.path(name))
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	}
-	var record Record
-	if err == nil {
-		err = json.Unmarshal(data, &record)
-	}
-	if record.Version > version { // also when its fields no longer decode
-		err = fmt.Errorf("it has format %d, which needs a newer Plait", record.Version)
-	}
-	if err == nil && record.EncodedTurns != nil {
-		err = s.decodeTurns(&record)
+	record, err := s.load(name)
+	if record != nil && record.EncodedTurns != nil {
+		err = s.decodeTurns(record)
 	}
 	if err != nil {
 		return nil, failed(name, err)
+	}
+	return record, nil
+}
+
+func (s Store) load(name string) (*Record, error) {
+	data, err := os.ReadFile(s.path(name))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	var record Record
+	switch err := json.Unmarshal(data, &record); {
+	case record.Version > version: // also when its fields no longer decode
+		return nil, fmt.Errorf("it has format %d, which needs a newer Plait", record.Version)
+	case err != nil || record.Version < 1:
+		return nil, errDamaged
 	}
 	return &record, nil
 }
@@ -145,12 +154,8 @@ func (s Store) write(name string, record Record) (err error) {
 // Update changes a session under its lock. change gets nil for a session that
 // does not exist, and returns nil to delete one.
 func (s Store) Update(ctx context.Context, name string, change func(*Record) (*Record, error)) error {
-	if err := atomicfile.MkdirAll(s.Dir); err != nil {
-		return failed(name, err)
-	}
-	// Sessions share 256 locks, so that deleting one leaves no lock file to race on.
-	lock := flock.New(filepath.Join(s.Dir, jsonx.SHA256(name)[:2]+".lock"))
-	if _, err := lock.TryLockContext(ctx, 2*time.Millisecond); err != nil {
+	lock, err := s.lock(ctx, name)
+	if err != nil {
 		return failed(name, err)
 	}
 	defer lock.Close()
@@ -171,6 +176,32 @@ func (s Store) Update(ctx context.Context, name string, change func(*Record) (*R
 		return failed(name, err)
 	}
 	return nil
+}
+
+// DeleteDamaged deletes a session if its file is damaged, and reports whether it did.
+func (s Store) DeleteDamaged(ctx context.Context, name string) (bool, error) {
+	lock, err := s.lock(ctx, name)
+	if err != nil {
+		return false, failed(name, err)
+	}
+	defer lock.Close()
+	if _, err := s.load(name); !errors.Is(err, errDamaged) {
+		return false, nil
+	}
+	if err := os.Remove(s.path(name)); err != nil {
+		return false, failed(name, err)
+	}
+	return true, nil
+}
+
+// lock takes one of 256 locks. Sessions share them, so that deleting one leaves no lock file to race on.
+func (s Store) lock(ctx context.Context, name string) (*flock.Flock, error) {
+	if err := atomicfile.MkdirAll(s.Dir); err != nil {
+		return nil, err
+	}
+	lock := flock.New(filepath.Join(s.Dir, jsonx.SHA256(name)[:2]+".lock"))
+	_, err := lock.TryLockContext(ctx, 2*time.Millisecond)
+	return lock, err
 }
 
 func failed(name string, err error) error {

@@ -88,7 +88,8 @@ func TestAWaitForTheLockEndsWithItsContext(t *testing.T) {
 }
 
 func TestAnUnreadableSessionIsRefused(t *testing.T) {
-	for content, want := range map[string]string{`{"version":2}`: "needs a newer Plait", `{"vers`: "cannot be used"} {
+	const damaged = "plait session delete"
+	for content, want := range map[string]string{`{"version":2}`: "needs a newer Plait", `{"vers`: damaged, ``: damaged, `{}`: damaged} {
 		store := session.Store{Dir: t.TempDir()}
 		require.NoError(t, store.Update(t.Context(), "a", addTurn("1")))
 		paths, err := filepath.Glob(filepath.Join(store.Dir, "*.json"))
@@ -99,6 +100,16 @@ func TestAnUnreadableSessionIsRefused(t *testing.T) {
 		require.ErrorAs(t, store.Update(t.Context(), "a", addTurn("2")), &failure)
 		require.Equal(t, plait.CodeStorageFailed, failure.Code)
 		require.Contains(t, failure.Message, want)
+
+		deleted, err := store.DeleteDamaged(t.Context(), "a")
+		require.NoError(t, err)
+		require.Equal(t, want == damaged, deleted, "a newer format is no damage")
+		if deleted {
+			require.NoError(t, store.Update(t.Context(), "a", addTurn("3")))
+			deleted, err = store.DeleteDamaged(t.Context(), "a")
+			require.NoError(t, err)
+			require.False(t, deleted, "a sound session stays")
+		}
 	}
 }
 

@@ -10,7 +10,7 @@ import (
 // how many runs and bytes that was. A sub-agent's record stays as long as its
 // top run's. With dryRun it only counts.
 func (l *Log) Prune(ctx context.Context, keep func(ctx context.Context, runID string) (bool, error), dryRun bool) (runs int, bytes int64, err error) {
-	all, err := l.records()
+	all, err := l.records(func(*record) bool { return false })
 	if err != nil {
 		return 0, 0, err
 	}

@@ -7,6 +7,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
+	"time"
 
 	"github.com/plait-run/plait/internal/base/jsonx"
 	"github.com/plait-run/plait/internal/sys/atomicfile"
@@ -61,13 +63,22 @@ func readRecord(dir string) (*record, error) {
 	case rec.Version > formatVersion:
 		return nil, fmt.Errorf("the undo log has format %d and this Plait reads format %d; upgrade Plait", rec.Version, formatVersion)
 	case err != nil || rec.Version < 1:
-		return nil, fmt.Errorf("runs/%s in the undo log is damaged; restore or delete that directory", filepath.Base(dir))
+		return nil, fmt.Errorf("runs/%s in the undo log %w", filepath.Base(dir), errDamaged)
 	}
 	return rec, nil
 }
 
-// records reads the record of every run.
-func (l *Log) records() ([]*record, error) {
+var errDamaged = errors.New("is damaged; restore or delete that directory")
+
+// changedSince reports whether the journal may hold a change made at or after a time.
+func (r *record) changedSince(since time.Time) bool {
+	writes, _, _ := r.history() // without a journal there is nothing to undo
+	return slices.ContainsFunc(writes, func(w *write) bool { return w.Seq >= since.UnixMicro() })
+}
+
+// records reads the record of every run. A damaged one could be any run's, so it
+// is passed over unless needed says otherwise.
+func (l *Log) records(needed func(damaged *record) bool) ([]*record, error) {
 	entries, err := os.ReadDir(filepath.Join(l.dir, "runs"))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
@@ -77,10 +88,12 @@ func (l *Log) records() ([]*record, error) {
 		if !entry.IsDir() {
 			continue
 		}
-		rec, err := readRecord(filepath.Join(l.dir, "runs", entry.Name()))
-		if err == nil {
+		dir := filepath.Join(l.dir, "runs", entry.Name())
+		switch rec, err := readRecord(dir); {
+		case err == nil:
 			all = append(all, rec)
-		} else if !errors.Is(err, fs.ErrNotExist) { // else it is being created or pruned
+		case errors.Is(err, fs.ErrNotExist): // it is being created or pruned
+		case !errors.Is(err, errDamaged) || needed(&record{dir: dir}):
 			return nil, err
 		}
 	}
@@ -89,11 +102,10 @@ func (l *Log) records() ([]*record, error) {
 
 // keep stores content that is about to be replaced.
 func (r *record) keep(hash string, content []byte) error {
-	path := filepath.Join(r.dir, hash)
-	if _, err := os.Stat(path); err == nil {
+	if _, intact := r.kept(hash); intact {
 		return nil
 	}
-	return atomicfile.Write(path, content, 0o600)
+	return atomicfile.Write(filepath.Join(r.dir, hash), content, 0o600)
 }
 
 // kept returns what keep stored, if it is intact.

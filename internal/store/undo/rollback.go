@@ -74,7 +74,7 @@ type scope struct {
 
 // prepare finds what a request covers and checks that it may be applied.
 func (l *Log) prepare(ctx context.Context, r Request, closed map[string]bool) (scope, error) {
-	all, err := l.records()
+	all, err := l.records(func(damaged *record) bool { return damaged.changedSince(r.Started) })
 	if err != nil {
 		return scope{}, err
 	}

@@ -97,6 +97,22 @@ func TestDamagedCopyIsNotRestored(t *testing.T) {
 	assert.Equal(t, tree{"f": "B"}, f.tree())
 }
 
+func TestADamagedRecordBlocksOnlyTheRollbacksThatMayNeedIt(t *testing.T) {
+	f := newFixture(t)
+	damaged, later := f.run("damaged", ""), f.run("later", "")
+	f.agent(damaged, "f", "x")
+	require.NoError(t, os.WriteFile(filepath.Join(f.log.recordDir(damaged), "run.json"), nil, 0o600))
+	later.Started = time.Now().Add(time.Second)
+	f.agent(later, "g", "y")
+
+	_, err := f.log.Rollback(t.Context(), f.request(damaged, false))
+	assert.ErrorContains(t, err, "is damaged")
+	assert.Len(t, f.rollback(later).Changes, 1)
+	runs, _, err := f.log.Prune(t.Context(), func(context.Context, string) (bool, error) { return false, nil }, false)
+	require.NoError(t, err)
+	assert.Equal(t, 1, runs)
+}
+
 func TestNewerFormatIsRefused(t *testing.T) {
 	f := newFixture(t)
 	run := f.run("r", "")
