@@ -10,6 +10,8 @@ import (
 	"go.temporal.io/sdk/log"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 )
 
 // ClientOptions are for a client whose connection follows the server from host
@@ -24,6 +26,7 @@ func (l *Link) ClientOptions() client.Options {
 			GrpcCompression: &client.GrpcCompressionNone{},
 			DialOptions: []grpc.DialOption{
 				grpc.WithContextDialer(l.dial),
+				grpc.WithChainUnaryInterceptor(l.giveUp),
 				grpc.WithConnectParams(grpc.ConnectParams{
 					Backoff:           backoff.Config{BaseDelay: 10 * time.Millisecond, Multiplier: 1.6, MaxDelay: 250 * time.Millisecond},
 					MinConnectTimeout: 20 * time.Second,
@@ -33,6 +36,15 @@ func (l *Link) ClientOptions() client.Options {
 			},
 		},
 	}
+}
+
+// giveUp keeps the SDK from retrying calls once the link has failed.
+func (l *Link) giveUp(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
+	err := invoke(ctx, method, request, reply, conn, options...)
+	if err != nil && l.alive.Err() != nil {
+		return status.Error(codes.Canceled, context.Cause(l.alive).Error())
+	}
+	return err
 }
 
 // dial waits for a host to be ready and connects to it.

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"modernc.org/sqlite"
+	sqlite3 "modernc.org/sqlite/lib"
 )
 
 // Every commit is synced before it is acknowledged. The exclusive lock spares
@@ -26,17 +27,28 @@ const (
 	maxStatementSize = 4 << 10 // longer ones are batches, which seldom repeat
 )
 
-// connector opens the SQLite database that it names.
-type connector string
+// connector opens a SQLite database.
+type connector struct {
+	uri string
+	// refused is told when the disk refuses a write. Temporal would retry for ever, in silence.
+	refused func(error)
+}
+
+func (c connector) check(err error) error {
+	if code := sqliteCode(err); code == sqlite3.SQLITE_FULL || code == sqlite3.SQLITE_IOERR {
+		c.refused(err)
+	}
+	return err
+}
 
 func (connector) Driver() driver.Driver { return new(sqlite.Driver) }
 
 func (c connector) Connect(ctx context.Context) (driver.Conn, error) {
-	raw, err := c.Driver().Open(string(c))
+	raw, err := c.Driver().Open(c.uri)
 	if err != nil {
 		return nil, err
 	}
-	conn := &connection{sqliteConn: raw.(sqliteConn), idle: map[string]statement{}}
+	conn := &connection{sqliteConn: raw.(sqliteConn), check: c.check, idle: map[string]statement{}}
 	if _, err := conn.ExecContext(ctx, pragmas, nil); err != nil {
 		return nil, errors.Join(err, conn.Close())
 	}
@@ -63,12 +75,21 @@ type statement interface {
 // database/sql makes one call on it at a time.
 type connection struct {
 	sqliteConn
-	idle map[string]statement
+	check func(error) error
+	idle  map[string]statement
 }
 
 func (c *connection) BeginTx(_ context.Context, options driver.TxOptions) (driver.Tx, error) {
-	return c.sqliteConn.BeginTx(context.Background(), options)
+	tx, err := c.sqliteConn.BeginTx(context.Background(), options)
+	return transaction{tx, c.check}, err
 }
+
+type transaction struct {
+	driver.Tx
+	check func(error) error
+}
+
+func (t transaction) Commit() error { return t.check(t.Tx.Commit()) }
 
 func (c *connection) ExecContext(_ context.Context, query string, args []driver.NamedValue) (driver.Result, error) {
 	prepared, err := c.take(query)
@@ -76,7 +97,8 @@ func (c *connection) ExecContext(_ context.Context, query string, args []driver.
 		return nil, err
 	}
 	defer c.keep(query, prepared)
-	return prepared.ExecContext(context.Background(), args)
+	result, err := prepared.ExecContext(context.Background(), args)
+	return result, c.check(err)
 }
 
 func (c *connection) QueryContext(_ context.Context, query string, args []driver.NamedValue) (driver.Rows, error) {

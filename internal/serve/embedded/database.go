@@ -37,7 +37,7 @@ type database struct {
 // plugin's own parses every statement anew and is never closed, so a former
 // host would keep the file open. It has no option for this, but shares one pool
 // for each configuration: make it open a placeholder, and replace that.
-func openDatabase(uri string) (*database, error) {
+func openDatabase(uri string, refused func(error)) (*database, error) {
 	placeholder := &config.SQL{
 		PluginName:   plugin.PluginName,
 		DatabaseName: inMemory,
@@ -57,7 +57,7 @@ func openDatabase(uri string) (*database, error) {
 	if err := shared.Close(); err != nil {
 		return nil, err
 	}
-	shared.DB = sql.OpenDB(connector(uri))
+	shared.DB = sql.OpenDB(connector{uri, refused})
 	shared.SetMaxOpenConns(1)
 	return &database{pool: shared.DB, config: placeholder}, nil
 }
@@ -80,11 +80,15 @@ func fileURI(file string) string {
 	return (&url.URL{Scheme: "file", Path: path, RawQuery: "mode=rw&_time_format=sqlite"}).String()
 }
 
-func damaged(err error) bool {
-	failure, ok := errors.AsType[*sqlite.Error](err)
-	if !ok {
-		return false
+// sqliteCode is an error's primary result code, or 0 if it is not SQLite's.
+func sqliteCode(err error) int {
+	if failure, ok := errors.AsType[*sqlite.Error](err); ok {
+		return failure.Code() & 0xff
 	}
-	code := failure.Code() & 0xff
+	return 0
+}
+
+func damaged(err error) bool {
+	code := sqliteCode(err)
 	return code == sqlite3.SQLITE_CORRUPT || code == sqlite3.SQLITE_NOTADB || code == sqlite3.SQLITE_CANTOPEN
 }

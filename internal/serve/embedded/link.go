@@ -2,8 +2,8 @@
 // loopback, inside whichever command needs it first.
 //
 // One process hosts the server and the others attach to it. When the host
-// ends, one of them takes over and the rest follow, so no process outlives its
-// command and no client notices more than a pause.
+// ends or is suspended, one of them takes over and the rest follow, so no process
+// outlives its command and no client notices more than a pause.
 package embedded
 
 import (
@@ -28,7 +28,7 @@ type Options struct {
 	Port, UIPort int
 	// UI serves the Web UI when this process hosts.
 	UI bool
-	// Notice, if set, is told why Join is waiting.
+	// Notice, if set, is told why Join, or a call to the server, is waiting.
 	Notice func(string)
 }
 
@@ -39,11 +39,15 @@ type Link struct {
 	queues   *queues
 	failed   chan error
 	// alive ends at Close or at a failure, which is then its cause.
-	alive   context.Context
-	end     context.CancelCauseFunc
-	standby sync.WaitGroup
-	server  *server // nil unless this process hosts; standby's until that ends
-	close   func() error
+	alive context.Context
+	end   context.CancelCauseFunc
+	close func() error
+
+	// changing is held to suspend or close the link.
+	changing sync.Mutex
+	// standDown ends the wait to take over, if there is one.
+	standDown func()
+	server    *server // nil unless this process hosts; that wait's until it ends
 }
 
 // Join hosts the server if nobody does, and else attaches to the process that
@@ -59,7 +63,7 @@ func Join(ctx context.Context, options Options) (*Link, error) {
 	}
 	l := &Link{options: options, election: newElection(dir), queues: newQueues(dir), failed: make(chan error, 1)}
 	l.alive, l.end = context.WithCancelCause(context.Background())
-	l.close = sync.OnceValue(l.leave)
+	l.close, l.standDown = sync.OnceValue(l.leave), func() {}
 	join := l.hostOrAttach
 	if options.Host {
 		join = l.hostStanding
@@ -67,6 +71,7 @@ func Join(ctx context.Context, options Options) (*Link, error) {
 	if err := join(ctx); err != nil {
 		return nil, errors.Join(err, l.Close())
 	}
+	l.obeyCtrlZ()
 	return l, nil
 }
 
@@ -89,7 +94,7 @@ func (l *Link) hostOrAttach(ctx context.Context) error {
 	return poll(ctx, func() (bool, error) {
 		host, err := l.election.host()
 		if host != nil {
-			l.standby.Go(l.takeOver)
+			l.standBy()
 		}
 		if host != nil || err != nil {
 			return true, err
@@ -127,10 +132,27 @@ func (l *Link) noticeOnce() func(string) {
 	}
 }
 
-func (l *Link) takeOver() {
-	if err := poll(l.alive, l.tryToHost); err != nil {
-		l.fail(fmt.Errorf("take over the project's server: %w", err))
+// standBy takes the server over when its host has gone.
+func (l *Link) standBy() {
+	ctx, cancel := context.WithCancel(l.alive)
+	var group sync.WaitGroup
+	l.standDown = func() {
+		cancel()
+		group.Wait()
 	}
+	group.Go(func() { l.watchHost(ctx) })
+	group.Go(func() {
+		defer cancel()
+		var err error
+		if l.options.Host {
+			err = l.hostStanding(ctx)
+		} else {
+			err = poll(ctx, l.tryToHost)
+		}
+		if err != nil && ctx.Err() == nil {
+			l.fail(fmt.Errorf("take over the project's server: %w", err))
+		}
+	})
 }
 
 // tryToHost starts the server if this process wins the election.
@@ -189,7 +211,9 @@ func (l *Link) Close() error { return l.close() }
 
 func (l *Link) leave() error {
 	l.end(errors.New("the link to the project's server is closed"))
-	l.standby.Wait()
+	l.changing.Lock()
+	defer l.changing.Unlock()
+	l.standDown()
 	l.queues.releaseAll()
 	return l.stopHosting()
 }

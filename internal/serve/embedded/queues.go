@@ -3,6 +3,7 @@ package embedded
 import (
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -43,6 +44,8 @@ type queues struct {
 	dir string
 	// marks keeps the locks reachable: a collected file would close and unlock.
 	marks sync.Map
+	// awake is locked while the process sleeps, so that it never does so holding the guard.
+	awake sync.RWMutex
 }
 
 func newQueues(serverDir string) *queues { return &queues{dir: filepath.Join(serverDir, "queues")} }
@@ -54,11 +57,36 @@ func (q *queues) file(queue string) string {
 // guard lets one caller at a time look at the files. Otherwise a probe would
 // take another probe for a worker, or remove a file that is about to be locked.
 func (q *queues) guard() (unlock func(), err error) {
+	q.awake.RLock()
 	lock := flock.New(q.dir + ".lock")
+	unlock = func() {
+		lock.Close()
+		q.awake.RUnlock()
+	}
 	if err := lock.Lock(); err != nil {
+		unlock()
 		return nil, err
 	}
-	return func() { lock.Close() }, nil
+	return unlock, nil
+}
+
+// without lifts this process's marks for as long as sleep takes.
+func (q *queues) without(sleep func()) (err error) {
+	q.awake.Lock()
+	for lock := range q.marks.Range {
+		err = errors.Join(err, lock.(*flock.Flock).Unlock())
+	}
+	sleep()
+	q.awake.Unlock()
+	unlock, guardErr := q.guard()
+	if guardErr != nil {
+		return guardErr
+	}
+	defer unlock()
+	for lock := range q.marks.Range {
+		err = errors.Join(err, lock.(*flock.Flock).RLock())
+	}
+	return err
 }
 
 // mark adds a worker. With alone set, it returns nil if there is one already.
@@ -84,9 +112,10 @@ func (q *queues) mark(queue string, alone bool) (release func(), err error) {
 }
 
 func (q *queues) release(lock *flock.Flock) {
+	unlock, err := q.guard()
 	q.marks.Delete(lock)
 	lock.Close()
-	if unlock, err := q.guard(); err == nil {
+	if err == nil {
 		defer unlock()
 		occupied(lock.Path())
 	}

@@ -50,7 +50,7 @@ func (s *server) start(dir string, options Options, broken func(error)) error {
 	}
 	s.undo = append(s.undo, log.close)
 
-	if s.store, err = openStore(dir); err != nil {
+	if s.store, err = openStore(dir, broken); err != nil {
 		return err
 	}
 	s.undo = append(s.undo, s.store.close)

@@ -27,18 +27,19 @@ const (
 // writing them never holds up a workflow.
 type store struct{ main, visibility *database }
 
-func openStore(dir string) (*store, error) {
+// openStore opens the databases in dir. If its disk fails later, it calls broken.
+func openStore(dir string, broken func(error)) (*store, error) {
 	mainFile, visibilityFile := filepath.Join(dir, "temporal.db"), filepath.Join(dir, "visibility.db")
 	if _, err := os.Stat(mainFile); errors.Is(err, fs.ErrNotExist) {
 		if err := createStore(visibilityFile, mainFile); err != nil {
 			return nil, fmt.Errorf("create the server's database: %w", err)
 		}
 	}
-	main, err := openChecked(mainFile)
+	main, err := openChecked(mainFile, broken)
 	if err != nil {
 		return nil, err
 	}
-	visibility, err := openChecked(visibilityFile)
+	visibility, err := openChecked(visibilityFile, broken)
 	if err != nil {
 		return nil, errors.Join(err, main.close())
 	}
@@ -47,8 +48,10 @@ func openStore(dir string) (*store, error) {
 
 func (s *store) close() error { return errors.Join(s.main.close(), s.visibility.close()) }
 
-func openChecked(file string) (*database, error) {
-	db, err := openDatabase(fileURI(file))
+func openChecked(file string, broken func(error)) (*database, error) {
+	db, err := openDatabase(fileURI(file), func(err error) {
+		broken(fmt.Errorf("%s cannot be written (%w): free some space on its disk, or mend it; open runs are kept, and `plait watch ID` carries one on", file, err))
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -88,7 +91,7 @@ func createStore(files ...string) error {
 
 // emptyImage is a database with Temporal's schema and the namespace.
 func emptyImage() (image []byte, err error) {
-	db, err := openDatabase(inMemory)
+	db, err := openDatabase(inMemory, func(error) {})
 	if err != nil {
 		return nil, err
 	}

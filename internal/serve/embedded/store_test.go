@@ -9,12 +9,13 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"go.temporal.io/sdk/client"
 	"go.temporal.io/server/schema/sqlite"
 )
 
 func newStore(t *testing.T, dir string) *store {
 	t.Helper()
-	s, err := openStore(dir)
+	s, err := openStore(dir, func(error) {})
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, s.close()) })
 	return s
@@ -66,7 +67,7 @@ func TestABadStoreIsRefused(t *testing.T) {
 			if test.edit != nil {
 				require.NoError(t, os.WriteFile(file, test.edit(data), 0o600))
 			}
-			_, err = openStore(dir)
+			_, err = openStore(dir, func(error) {})
 			assert.ErrorContains(t, err, test.want)
 			assert.ErrorContains(t, err, file)
 		})
@@ -74,7 +75,7 @@ func TestABadStoreIsRefused(t *testing.T) {
 }
 
 func TestKeptStatements(t *testing.T) {
-	db, err := openDatabase(inMemory)
+	db, err := openDatabase(inMemory, func(error) {})
 	require.NoError(t, err)
 	defer db.close()
 	tx, err := db.pool.Begin()
@@ -104,4 +105,15 @@ func TestKeptStatements(t *testing.T) {
 	}
 	require.NoError(t, outer.Err())
 	assert.Equal(t, []int{1, 2, 2, 3}, got)
+}
+
+func TestAFullDiskFailsTheLink(t *testing.T) {
+	link := join(t, Options{State: newState(t)})
+	c := connect(t, link)
+	_, err := link.server.store.main.pool.Exec("PRAGMA max_page_count = 1") // the file may not grow
+	require.NoError(t, err)
+
+	_, err = c.ExecuteWorkflow(limit(t), client.StartWorkflowOptions{TaskQueue: testQueue}, "any", make([]byte, 500_000))
+	assert.ErrorContains(t, err, "free some space")
+	assert.ErrorContains(t, <-link.Failed(), "disk is full")
 }

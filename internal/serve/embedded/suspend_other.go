@@ -1,0 +1,6 @@
+//go:build !unix
+
+package embedded
+
+// obeyCtrlZ does nothing where there is no job control.
+func (*Link) obeyCtrlZ() {}
