@@ -3,8 +3,6 @@ package starter
 import (
 	"cmp"
 	"context"
-	"encoding/json"
-	"fmt"
 	"time"
 
 	enumspb "go.temporal.io/api/enums/v1"
@@ -15,7 +13,9 @@ import (
 )
 
 // Wait returns a run's whole result once it has ended. A failed or cancelled
-// run is a Result too: the error is only for not getting one.
+// run is a Result too: the error is only for not getting one. If a stored
+// value is missing or damaged, the error is a [*plait.Error] with the code
+// storage_failed, and the Result, marked as truncated, has all the rest.
 func (c *Client) Wait(ctx context.Context, id string) (plait.Result, error) {
 	result, err := c.history.Result(ctx, id)
 	if err != nil {
@@ -24,22 +24,13 @@ func (c *Client) Wait(ctx context.Context, id string) (plait.Result, error) {
 	if result.Rest == "" {
 		return result, nil
 	}
-	var snapshot protocol.Snapshot
-	stored, err := c.fetch(ctx, []string{result.Rest})
-	if err == nil {
-		err = json.Unmarshal(stored[0], &snapshot)
-	}
-	if err != nil {
-		return result, fmt.Errorf("reading the rest of a large result: %w", err)
-	}
-	return c.fill(ctx, &snapshot)
-}
-
-func (c *Client) fill(ctx context.Context, snapshot *protocol.Snapshot) (plait.Result, error) {
-	return snapshot.Fill(func(keys []string) ([][]byte, error) { return c.fetch(ctx, keys) })
+	values := c.read()
+	defer values.close(ctx)
+	return values.rest(ctx, result)
 }
 
 // Status returns a run's whole result so far. An open run needs a worker to answer.
+// Damage to a stored value is reported as by [Client.Wait].
 func (c *Client) Status(ctx context.Context, id string) (plait.Result, error) {
 	description, err := c.temporal.DescribeWorkflowExecution(ctx, id, "")
 	if err != nil {
@@ -63,17 +54,19 @@ func (c *Client) Status(ctx context.Context, id string) (plait.Result, error) {
 	if err != nil || snapshot.Result.Agent == "" { // too large to read whole, or between two histories
 		return summary, ctx.Err()
 	}
-	return c.fill(ctx, snapshot)
+	values := c.read()
+	defer values.close(ctx)
+	return values.fill(ctx, snapshot)
 }
 
 // workerWait is how long a query or an Update waits for a worker.
 const workerWait = 20 * time.Second
 
-func (c *Client) query(ctx context.Context, id, name string, result any) error {
+func (c *Client) query(ctx context.Context, id, name string, result any, args ...any) error {
 	asking, cancel := context.WithTimeout(ctx, workerWait)
 	defer cancel()
 	for {
-		value, err := c.temporal.QueryWorkflow(asking, id, "", name)
+		value, err := c.temporal.QueryWorkflow(asking, id, "", name, args...)
 		if err == nil {
 			return value.Get(result)
 		}

@@ -76,28 +76,25 @@ func (c *Client) Freeze(ctx context.Context, id string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	values, err := c.fetch(ctx, []string{stored.Key})
-	if err != nil {
-		return nil, err
-	}
-	return values[0], nil
+	values := c.read()
+	defer values.close(ctx)
+	return values.one(ctx, stored.Key)
 }
 
-func (c *Client) fetch(ctx context.Context, keys []string) ([][]byte, error) {
-	return protocol.Fetch(keys, func(input protocol.LoadInput) (protocol.Page, error) {
-		return serve[protocol.Page](ctx, c, protocol.ActivityLoad, input)
-	})
+func serve[Out any](ctx context.Context, c *Client, activity string, input any) (output Out, err error) {
+	_, err = c.call(ctx, activity, input, &output)
+	return output, err
 }
 
-// serve has a worker run one activity, in a workflow that exists only for that.
-func serve[Out any](ctx context.Context, c *Client, activity string, input any) (Out, error) {
-	var output Out
+// call has a worker run one activity, in a workflow that exists only for that.
+// It returns that workflow, if it has ended.
+func (c *Client) call(ctx context.Context, activity string, input, output any) (client.WorkflowRun, error) {
 	run, err := c.temporal.ExecuteWorkflow(ctx, client.StartWorkflowOptions{
 		ID: "plait-service-" + NewID()[len("run-"):], TaskQueue: c.queue, StaticSummary: activity, EnableEagerStart: true,
 		WorkflowExecutionTimeout: protocol.ServiceTimeout,
 	}, protocol.WorkflowService, activity, input)
 	if err != nil {
-		return output, err
+		return nil, err
 	}
 	waiting, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
@@ -107,22 +104,19 @@ func serve[Out any](ctx context.Context, c *Client, activity string, input any) 
 		}
 	})
 	defer watchdog.Stop()
-	err = run.Get(waiting, &output)
-	if waiting.Err() != nil {
-		err = context.Cause(waiting)
-	}
-	if waiting.Err() != nil || activity == protocol.ActivityLoad {
+	if err = run.Get(waiting, output); waiting.Err() != nil {
 		c.discard(ctx, run)
+		return nil, context.Cause(waiting)
 	}
 	var refusal plait.Error
 	if failure, ok := errors.AsType[*temporal.ApplicationError](err); ok && failure.Type() == protocol.ErrorType && failure.Details(&refusal) == nil {
-		return output, &refusal
+		return run, &refusal
 	}
-	return output, err
+	return run, err
 }
 
-// discard deletes a service workflow that must not run later, or whose history
-// is a copy of a stored value. A client that may not delete leaves it to expire.
+// discard deletes a service workflow that must not run later, or was only for
+// reading values. A client that may not delete leaves it to expire.
 func (c *Client) discard(ctx context.Context, run client.WorkflowRun) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
 	defer cancel()

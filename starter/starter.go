@@ -40,13 +40,14 @@ type Client struct {
 	temporal         client.Client
 	history          history.Reader
 	queue, namespace string
+	detail           Detail
 }
 
 // New makes a Client. The Temporal client must have the default data converter,
 // with or without a codec.
 func New(c client.Client, options Options) *Client {
 	return &Client{
-		temporal: c, history: history.NewReader(c, options.Codec),
+		temporal: c, history: history.NewReader(c, options.Codec), detail: whole,
 		queue: cmp.Or(options.TaskQueue, plait.DefaultTaskQueue), namespace: cmp.Or(options.Namespace, client.DefaultNamespace),
 	}
 }

@@ -110,7 +110,7 @@ func Register(w temporalworker.Worker, c client.Client, options Options) (*Worke
 		blobs = blob.Encoded{Store: blobs, Codec: options.Codec}
 	}
 	store := resolve.NewStore(state.ID, blobs)
-	workflows.Register(w)
+	workflows.Register(paging{w, store})
 	activities.Register(w, world.Setup{
 		World: h, Keeper: h, Temporal: link{c}, Store: store, Secrets: h.Secrets, Log: h.Log, Observer: observer,
 		Freeze: recording.Freezer{History: reader, Store: store, Secrets: h.SecretsOf}.Freeze,

@@ -18,13 +18,22 @@ type LoadInput struct {
 	Store  string   `json:"store,omitempty"`
 	Keys   []string `json:"keys"`
 	Offset int      `json:"offset,omitempty"`
+	// Limit, if set, turns a longer value into a string of its start.
+	Limit int `json:"limit,omitempty"`
+	// Lenient makes a value that cannot be read empty, and lists it in Lost.
+	Lenient bool `json:"lenient,omitempty"`
 }
+
+// QueryPage asks [WorkflowService] for the [Page] of a [LoadInput].
+const QueryPage = "plait_page"
 
 // Page is the next bytes of the values asked for. Every part but the last
 // ends its value, and the last does too unless More is set.
 type Page struct {
 	Parts [][]byte `json:"parts"`
 	More  bool     `json:"more,omitempty"`
+	// Lost says, by key, why a value could not be read.
+	Lost map[string]string `json:"lost,omitempty"`
 }
 
 // Fetch reads whole values a page at a time.

@@ -63,7 +63,7 @@ func (s *Store) Keep(ctx context.Context, run protocol.Run, data json.RawMessage
 		return protocol.Value{JSON: data}, nil
 	}
 	key, err := s.put(ctx, run.Root, data)
-	return protocol.Value{Key: key, Size: len(data), Preview: preview(data)}, err
+	return protocol.Value{Key: key, Size: len(data), Preview: preview(data, previewBytes)}, err
 }
 
 // escapeBytes is what Temporal's converter adds to data.
@@ -71,9 +71,10 @@ func escapeBytes(data []byte) int {
 	return len(`u003c`) * (bytes.Count(data, []byte("<")) + bytes.Count(data, []byte(">")) + bytes.Count(data, []byte("&")))
 }
 
-func preview(data json.RawMessage) string {
-	head := text.Head(string(data[:min(len(data), previewBytes+4)]), previewBytes)
-	if head[0] == '"' {
+// preview is the start of a value, as text.
+func preview(data json.RawMessage, limit int) string {
+	head := text.Head(string(data[:min(len(data), limit+4)]), limit)
+	if data[0] == '"' {
 		for end := len(head); end > 0; end-- { // the cut may fall inside an escape
 			if quoted := []byte(head[:end] + `"`); json.Valid(quoted) {
 				return jsonx.Text(quoted) + "…"
@@ -120,30 +121,6 @@ func (s *Store) Read(ctx context.Context, value protocol.Value) (json.RawMessage
 func (s *Store) Text(ctx context.Context, value protocol.Value) (string, error) {
 	data, err := s.Read(ctx, value)
 	return jsonx.Text(data), err
-}
-
-// Page reads the next page of values. Admitted agents are not for clients.
-func (s *Store) Page(ctx context.Context, input protocol.LoadInput) (protocol.Page, error) {
-	var page protocol.Page
-	if err := s.Check(input.Store); err != nil {
-		return page, err
-	}
-	room, offset := protocol.PageBytes, input.Offset
-	for _, key := range input.Keys {
-		if blob.IsAgent(key) {
-			return page, spec.Errorf(plait.CodeInvalidRequest, "an admitted agent may hold credentials, and stays on the worker")
-		}
-		data, err := s.paged.Get(key, 1, func() ([]byte, error) { return s.get(ctx, key) })
-		if err != nil {
-			return page, err
-		}
-		data = data[min(max(offset, 0), len(data)):]
-		page.Parts, page.More = append(page.Parts, data[:min(len(data), room)]), len(data) > room
-		if room, offset = room-len(data), 0; room <= 0 {
-			break
-		}
-	}
-	return page, nil
 }
 
 // Pack passes a structure whole if it is small, and else stores it.

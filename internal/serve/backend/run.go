@@ -113,12 +113,13 @@ func Inspector(dir string, trust bool) (*host.Host, error) {
 // cancelWait covers a write's grace and the run_end hook.
 const cancelWait = 40 * time.Second
 
-// Cancel stops the run and returns its end, or nil if that has to wait for a worker.
+// Cancel stops the run and returns the summary of its end, or nil if that has to wait for a worker.
 func (r Run) Cancel(ctx context.Context, signal plait.CancelSignal) (*plait.Result, error) {
 	runs, err := r.Observer()
 	if err != nil {
 		return nil, err
 	}
+	runs = runs.Showing(starter.Detail{})
 	if err := runs.Cancel(ctx, r.ID, signal); err != nil {
 		return nil, err
 	}
@@ -137,7 +138,7 @@ func (r Run) Cancel(ctx context.Context, signal plait.CancelSignal) (*plait.Resu
 	}
 	waiting, stop := context.WithTimeout(ctx, cancelWait)
 	defer stop()
-	result, err := runs.Wait(waiting, r.ID)
+	result, err := r.backend.History().Result(waiting, r.ID)
 	if err != nil {
 		return nil, ctx.Err()
 	}

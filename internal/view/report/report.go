@@ -15,6 +15,7 @@ import (
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/base/text"
 	"github.com/plait-run/plait/internal/view/outline"
+	"github.com/plait-run/plait/starter"
 )
 
 var (
@@ -30,6 +31,10 @@ const (
 	textBytes     = 100_000
 	shownNotices  = 20
 )
+
+// Detail is how much of each large value the page needs. Values are fetched as
+// JSON, which is longer than the text that it holds.
+var Detail = starter.Detail{Answer: 2 * textBytes, Request: 2 * textBytes, Asks: 2 * greatestValue, Steps: 2 * greatestValue, Outputs: 2 * greatestValue}
 
 // Write writes the report of a run, which may still be open.
 func Write(w io.Writer, r plait.Result) error { return write(w, r, time.Now()) }

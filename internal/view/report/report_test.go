@@ -194,7 +194,7 @@ func TestLargeValuesAreClippedVisibly(t *testing.T) {
 	r.Tasks[0].Output = jsonx.Must(strings.Repeat("é", 1<<20))
 	page := render(t, r)
 	assert.Less(t, len(page), 100_000)
-	assert.Contains(t, page, "Clipped: 2,089,152 more bytes")
+	assert.Contains(t, page, "Clipped after 8,000 bytes")
 }
 
 type fullDisk struct{}

@@ -26,14 +26,14 @@ const (
 	leastValue, greatestValue = 200, 8000
 )
 
-// excerpt is the start of a text, and how much of it is missing.
-type excerpt struct{ Text, Missing string }
+// excerpt is the start of a text, and its length if that is not all.
+type excerpt struct{ Text, Clipped string }
 
 func excerptOf(s string, limit int) excerpt {
 	head := text.Head(s, limit)
 	e := excerpt{Text: text.Safe(head)}
 	if len(head) < len(s) {
-		e.Missing = outline.Count(len(s)-len(head), "more byte")
+		e.Clipped = outline.Count(len(head), "byte")
 	}
 	return e
 }

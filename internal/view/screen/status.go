@@ -9,6 +9,7 @@ import (
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/base/text"
 	"github.com/plait-run/plait/internal/view/outline"
+	"github.com/plait-run/plait/starter"
 )
 
 // The most that Status shows of each list. The JSON result holds the rest.
@@ -17,6 +18,9 @@ const (
 	statusAsks    = 10
 	statusSignals = 10
 )
+
+// StatusDetail is how much of each large value [Status] shows.
+var StatusDetail = starter.Detail{Answer: starter.All, Request: 4000, Asks: starter.All, Steps: 4000}
 
 // Status explains a run: what was asked, where it stands, and why it was slow
 // or failed. logHint says where a provider's own words are.

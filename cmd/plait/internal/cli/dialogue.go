@@ -13,6 +13,7 @@ import (
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/base/text"
 	"github.com/plait-run/plait/internal/view/screen"
+	"github.com/plait-run/plait/starter"
 )
 
 func (a *app) onTerminal() bool { return screen.IsTerminal(a.stdin) && screen.IsTerminal(a.stderr) }
@@ -92,7 +93,12 @@ func (d *dialogue) update(ctx context.Context, result plait.Result) bool {
 	}
 	if result.Truncated { // a person must see all of what they approve
 		var err error
-		if result, err = d.runs.Status(ctx, d.id); err != nil {
+		if result, err = d.runs.Showing(starter.Detail{Asks: starter.All}).Status(ctx, d.id); err != nil {
+			if damage, ok := errors.AsType[*plait.Error](err); ok {
+				d.enabled = false
+				d.progress.Clear()
+				d.sayf("What the run asks cannot be shown: %s\n`plait status %s` says how to settle it.", text.Safe(damage.Message), screen.Quote(d.id))
+			}
 			return false
 		}
 	}

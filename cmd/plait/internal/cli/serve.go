@@ -68,7 +68,7 @@ func (a *app) serveMCP(ctx context.Context, names []string) error {
 		served[i] = agent.Name
 	}
 	a.sayf("Serving over stdio: %s", strings.Join(served, ", "))
-	server := mcpserve.Server{Agents: agents, Runs: runs, Version: version(), Logf: a.sayf}
+	server := mcpserve.Server{Agents: agents, Runs: runs.Showing(starter.Detail{Answer: starter.All}), Version: version(), Logf: a.sayf}
 	if err := server.Serve(ctx, mcpserve.Stream(a.stdin, a.stdout)); err != nil && !errors.Is(err, syscall.EPIPE) {
 		return fmt.Errorf("the MCP connection broke: %w", err)
 	}

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"io/fs"
 	"os"
@@ -9,6 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/internal/base/text"
 	"github.com/plait-run/plait/internal/serve/backend"
 	"github.com/plait-run/plait/internal/view/report"
 	"github.com/plait-run/plait/internal/view/screen"
@@ -48,7 +51,7 @@ func (a *app) statusCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			result, err := o.runs.Status(command.Context(), args[0])
+			result, err := a.look(command.Context(), a.showing(o.runs, screen.StatusDetail), args[0])
 			if err != nil {
 				return err
 			}
@@ -58,6 +61,24 @@ func (a *app) statusCommand() *cobra.Command {
 			return a.show(result, func() { screen.Status(a.stdout, result, a.logHint()) })
 		},
 	}
+}
+
+// showing is a client that fetches only what the command prints, which with --json is all.
+func (a *app) showing(runs *starter.Client, detail starter.Detail) *starter.Client {
+	if a.json {
+		return runs
+	}
+	return runs.Showing(detail)
+}
+
+// look is a run so far, less the stored values that are damaged.
+func (a *app) look(ctx context.Context, runs *starter.Client, id string) (plait.Result, error) {
+	result, err := runs.Status(ctx, id)
+	if damage, ok := errors.AsType[*plait.Error](err); ok && damage.Code == plait.CodeStorageFailed && result.Truncated {
+		a.sayf("warning: not all of the run is shown: %s", text.Safe(damage.Message))
+		return result, nil
+	}
+	return result, err
 }
 
 func (a *app) reportCommand() *cobra.Command {
@@ -73,7 +94,7 @@ func (a *app) reportCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			result, err := o.runs.Status(command.Context(), args[0])
+			result, err := a.look(command.Context(), o.runs.Showing(report.Detail), args[0])
 			if err != nil {
 				return err
 			}

@@ -11,6 +11,7 @@ import (
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/base/text"
 	"github.com/plait-run/plait/internal/view/screen"
+	"github.com/plait-run/plait/starter"
 )
 
 // steer sends one command about a step. ask is the step's open ask, or empty
@@ -22,7 +23,7 @@ func (a *app) steer(ctx context.Context, id, step, done string, send func(observ
 	}
 	var ask plait.Ask
 	if o.Open && step != "" {
-		result, err := o.runs.Status(ctx, id)
+		result, err := o.runs.Showing(starter.Detail{}).Status(ctx, id)
 		if err != nil {
 			return err
 		}

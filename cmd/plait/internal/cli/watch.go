@@ -78,6 +78,7 @@ func (a *app) follow(ctx context.Context, f following) (plait.Result, error) {
 	defer signal.Stop(signals)
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
+	f.runs = a.showing(f.runs, starter.Detail{Answer: starter.All, Steps: screen.StatusDetail.Steps})
 	interval := time.Second
 	if screen.IsTerminal(a.stderr) {
 		interval = 150 * time.Millisecond
