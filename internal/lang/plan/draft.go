@@ -19,6 +19,7 @@ type draft struct {
 	tasks       int
 	steps       []Step
 	text        strings.Builder
+	written     map[string]bool // the lines of text
 
 	ended bool
 	// unnumberedEnd is where a join with no number stands. It may have been prose.
@@ -28,10 +29,12 @@ type draft struct {
 
 	flaws    flaws
 	suspects []suspect
+	// native is set once a call in a model's own form, which may take many lines, is reported.
+	native bool
 }
 
 func newDraft(env Env, inputAmounts map[int]bool) *draft {
-	d := &draft{env: env, inputAmounts: inputAmounts, ids: map[int]bool{}, unnumberedEnd: nowhere}
+	d := &draft{env: env, inputAmounts: inputAmounts, ids: map[int]bool{}, written: map[string]bool{}, unnumberedEnd: nowhere}
 	if n := len(env.Earlier); n > 0 {
 		d.floor, d.last = env.Earlier[n-1], env.Earlier[n-1]
 	}
@@ -53,6 +56,9 @@ func (d *draft) add(h head, tokens []token) (parsed bool) {
 		if d.unnumberedEnd != nowhere && ending == "" {
 			d.flaws.add(d.unnumberedEnd, badEnd, "this ends the plan, yet steps follow it; number it and put it last")
 			d.unnumberedEnd = nowhere
+		} else if h.numbered && h.id <= d.last && !d.env.Fixed && (known || ending != "") && len(d.flaws) == 0 && !d.repeats(s, ending) {
+			// The first may be a draft, in reasoning whose marks Plait does not know.
+			d.flaws.add(h.idAt, badEnd, "a second plan starts here; write only the one that should run")
 		}
 		return p.broken == nil
 	}
@@ -83,6 +89,14 @@ func (d *draft) add(h head, tokens []token) (parsed bool) {
 	return p.broken == nil
 }
 
+// repeats reports whether a step after the end only says again what the plan has.
+func (d *draft) repeats(s *statement, ending string) bool {
+	if ending != "" {
+		return s.id == d.end.ID
+	}
+	return d.written[s.text()]
+}
+
 func (d *draft) checkID(h head, ends bool) {
 	switch {
 	case d.has(h.id):
@@ -106,7 +120,9 @@ func (d *draft) addTask(s *statement, p *parser, tool Tool) {
 	}
 	named := *s
 	named.args = args.fields
-	d.text.WriteString(s.text())
+	line := s.text()
+	d.text.WriteString(line)
+	d.written[line] = true
 	d.steps = append(d.steps, Step{
 		ID: s.id, Tool: s.tool, Source: named.source(), Arguments: jsonx.Must(tree(args, asPlanned)),
 		Deps: ascending(deps), Uses: ascending(p.uses), Whole: ascending(passedWhole(args, s.over)),
@@ -166,7 +182,7 @@ func (d *draft) close(thinking bool) (Plan, flaws) {
 	d.settleSuspects()
 	switch {
 	case thinking && !d.ended:
-		d.flaws.add(nowhere, openReasoning, "the reply ends inside <think>; close it with </think> and then write the plan")
+		d.flaws.add(nowhere, openReasoning, "the reply ends inside its reasoning; close that, as with </think>, and then write the plan")
 	case len(d.ids) == 0 && len(d.flaws) == 0:
 		d.flaws.add(nowhere, noStep,
 			`the reply has no step; write one call a line, as in %d. tool("argument"), and end with join(). With nothing to call, write only %[1]d. join()`, d.last+1)

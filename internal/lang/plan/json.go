@@ -16,7 +16,7 @@ import (
 func ParseJSON(reply string, s *schema.Schema) (json.RawMessage, *Defect) {
 	reply = strings.ToValidUTF8(reply, "\uFFFD")
 	if _, isJSON := schema.FromText(reply); !isJSON { // else any tag is in one of its strings
-		reply = StripReasoning(reply)
+		reply = stripReasoning(reply)
 	}
 	var fitting json.RawMessage
 	found := flaws{flawf(nowhere, noJSON, "the reply holds no JSON")}

@@ -32,6 +32,8 @@ type Env struct {
 	// counts its length, and a loop over a reference nothing until it runs.
 	MaxTasks    int
 	AllowFinish bool
+	// Fixed marks a plan that a person wrote, whose prose hides no second plan or call.
+	Fixed bool
 }
 
 // Step is one checked call of a tool.

@@ -152,11 +152,12 @@ func FuzzReply(f *testing.F) {
 		if verdict, defect := plan.ParseVerdict(reply, true); defect == nil {
 			require.False(t, verdict.Replan)
 			require.NotEmpty(t, verdict.Text)
-			require.Contains(t, strings.ReplaceAll(reply, "\r\n", "\n"), verdict.Text)
+			require.Contains(t, strings.ReplaceAll(reply, "\r\n", "\n"), verdict.Literal)
 		}
 		if value, defect := plan.ParseJSON(reply, nil); defect == nil {
 			require.True(t, json.Valid(value))
 		}
-		require.Contains(t, reply, plan.StripReasoning(reply))
+		text, _ := plan.ParseText(reply)
+		require.LessOrEqual(t, len(text), len(reply))
 	})
 }

@@ -23,6 +23,10 @@ func (d *draft) prose(h head, line string, offset int) {
 	body := line[int(h.nameAt)-offset:]
 	name, at := d.findCall(body)
 	switch {
+	case !h.numbered && !d.env.Fixed && !d.native && !strings.HasPrefix(body, "Thought:") && d.env.nativeCallIn(line):
+		d.native = true
+		d.flaws.add(h.nameAt, strayCall, `write each call as a numbered step, N. tool(name="value"), and not as JSON or in tags`)
+	case d.ended:
 	case isClause(body):
 		d.flaws.add(h.nameAt, strayClause,
 			"a for, if or after clause goes on the line of its step, after the closing parenthesis: 2. tool($item) for $item in $1")

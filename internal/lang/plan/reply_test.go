@@ -26,7 +26,27 @@ var verdicts = map[string]plan.Verdict{
 	"Action: Finish(It ends in </think> always)":                     {Text: "It ends in </think> always"},
 	"<think>hm</think>Action: Finish(Use <think> and </think> tags)": {Text: "Use <think> and </think> tags"},
 	"Thought: more\nAction: Replan(look further)":                    {Replan: true, Text: "look further"},
-	"Action: Replan()": {Replan: true},
+	"Action: Replan()":        {Replan: true},
+	`Action: Replan("a") (b)`: {Replan: true, Text: `"a") (b`},
+
+	`Action: Finish("Hi,\n\"Ada\" :)")`:                   {Text: "Hi,\n\"Ada\" :)", Literal: `"Hi,\n\"Ada\" :)"`},
+	"Action: Finish(\n answer = '''it's\n$5''' )\nBye :)": {Text: "it's\n$5", Literal: "'''it's\n$5'''"},
+	`Action: Finish(text="C:\users")`:                     {Text: `C:\users`, Literal: `"C:\users"`},
+	"Action: Finish(\"a)\nAction: Replan(b)\")":           {Text: "a)\nAction: Replan(b)", Literal: "\"a)\nAction: Replan(b)\""},
+	`Action: Finish(answer=42)`:                           {Text: "42"},
+	`Action: Finish(x="5")`:                               {Text: `x="5"`},
+	`Action: Finish(result=5)`:                            {Text: "result=5"},
+	`Action: Finish("Emma" or "Persuasion")`:              {Text: `"Emma" or "Persuasion"`},
+	`Action: Finish('Tis done)`:                           {Text: "'Tis done"},
+	`Action: Finish({"a": "b"})`:                          {Text: `{"a": "b"}`},
+
+	"Action: Finish(7)\n\nNote: see step 2 (the sum).":     {Text: "7"},
+	"Action: Finish(7) (rounded)":                          {Text: "7"},
+	"Action: Finish(7) is my answer":                       {Text: "7"},
+	"Action: Finish(Do:\n1) pack\n2) go (now))\n(Step 1.)": {Text: "Do:\n1) pack\n2) go (now)"},
+	"Action: Finish(Hi :)\nBye)":                           {Text: "Hi :)\nBye"},
+	"Action: Finish(7)<think>sure (I think)</think>":       {Text: "7"},
+	"Action: Finish(<think>6 or 7?</think>7)":              {Text: "7"},
 }
 
 func TestVerdicts(t *testing.T) {
@@ -51,6 +71,16 @@ func TestInvalidVerdicts(t *testing.T) {
 		"Action: Replan(a)\nAction: Finish(b)":   "malformed_action",
 		"Action: Finish( )":                      "empty_answer",
 		`Action: Finish("")`:                     "empty_answer",
+		`Action: Finish(answer=" ")`:             "empty_answer",
+
+		"Action: Finish(7)\nHope that helps :)":                              "malformed_action",
+		"Action: Finish(7) Hope that helps :)":                               "malformed_action",
+		"Action: Finish(7)\nNotes: 1) it is rounded":                         "malformed_action",
+		"Action: Finish(sad :( )\nNote (a)":                                  "malformed_action",
+		"Action: Finish(Glad :)\nSorry :( truly)":                            "malformed_action",
+		"Action: Finish(a) pack (b) go":                                      "malformed_action",
+		"Action: Finish(\"a\")\nAction: Finish(\"b\")":                       "malformed_action",
+		"Action: Finish(Sent.)\n<tool_call>{\"name\": \"send\"}</tool_call>": "unnumbered_call",
 	} {
 		_, defect := plan.ParseVerdict(reply, false)
 		if assert.NotNil(t, defect, reply) {
@@ -68,7 +98,7 @@ func TestLastRoundMustFinish(t *testing.T) {
 	assert.Nil(t, defect)
 }
 
-func TestStripReasoning(t *testing.T) {
+func TestParseText(t *testing.T) {
 	for reply, want := range map[string]string{
 		" plain\n":                             "plain",
 		"<think>a</think>\n<think>b</think> c": "c",
@@ -76,8 +106,17 @@ func TestStripReasoning(t *testing.T) {
 		"<think>never closed":                  "",
 		"Wrap it in <think> and </think>.":     "Wrap it in <think> and </think>.",
 		"It ends in `</think>`.":               "It ends in `</think>`.",
+
+		"<think>a <thought>b</thought> c</think>d":        "d",
+		"<think>I open with <think>, so</think>d":         "d",
+		"Sure.\n<think>\nhm\n</think>\nParis":             "Sure.\nParis",
+		"Paris\n[THINK]or Lyon?[/THINK]":                  "Paris",
+		"Like so:\n```\n<think>a</think>\n```":            "Like so:\n```\n<think>a</think>\n```",
+		"<score>3</score>\n<reasoning>Short.</reasoning>": "<score>3</score>\n<reasoning>Short.</reasoning>",
 	} {
-		assert.Equal(t, want, plan.StripReasoning(reply), reply)
+		got, defect := plan.ParseText(reply)
+		assert.Equal(t, want, got, reply)
+		assert.Equal(t, want == "", defect != nil, reply)
 	}
 }
 

@@ -70,6 +70,11 @@ func (s *Stream) Close() (Plan, *Defect) {
 	if len(found) == 0 {
 		return plan, nil
 	}
+	if steps := stepsFromJSON(s.lines.String(), s.draft.floor+1); steps != "" && !s.env.Fixed {
+		if plan, defect := Parse(steps, s.env); defect == nil {
+			return plan, nil
+		}
+	}
 	code := plait.CodePlanInvalid
 	if found[0].reason == tooManyTasks {
 		code = plait.CodeTaskLimitExceeded
@@ -114,9 +119,7 @@ func (s *Stream) readText(src string) {
 			s.feed(src)
 			return
 		}
-		if !s.draft.ended {
-			s.draft.prose(h, text, s.at)
-		}
+		s.draft.prose(h, text, s.at)
 	}
 	s.at = end
 	switch {
@@ -158,8 +161,11 @@ func (s *Stream) endStep() {
 	// A draft with a quote left open may have swallowed the end of the
 	// reasoning. Going back to the last such tag reads no text a third time.
 	written := s.lines.String()[s.head.restAt:s.at]
-	if i := max(strings.LastIndex(written, "\n</think>"), strings.LastIndex(written, "\n</thinking>")); i >= 0 {
-		s.at, s.eol = int(s.head.restAt)+i+1, 0
+	for i := strings.LastIndexByte(written, '\n'); i >= 0; i = strings.LastIndexByte(written[:i], '\n') {
+		if kind, _ := tagAt(written[i+1:]); kind == thinkClose {
+			s.at, s.eol = int(s.head.restAt)+i+1, 0
+			return
+		}
 	}
 }
 
