@@ -16,6 +16,13 @@ type Model interface {
 	Generate(ctx context.Context, request ModelRequest, emit func(Delta)) (ModelReply, error)
 }
 
+// Constrainable is a [Model] that may be able to follow a grammar. Its replies are checked all the same.
+type Constrainable interface {
+	Model
+	// TakesGrammar reports whether [ModelRequest.Grammar] is worth making.
+	TakesGrammar() bool
+}
+
 // Role is the part that a model plays in a call.
 type Role string
 
@@ -39,8 +46,8 @@ type ModelRequest struct {
 	Effort      string
 	Seed        *int
 	ExtraBody   json.RawMessage
-	// Grammar is GBNF, starting at root, for the replies that Plait can use. It
-	// may be empty, and a model may ignore it: the reply is checked either way.
+	// Grammar is GBNF, starting at root, for the replies that Plait can use. It is
+	// empty unless the Model is a [Constrainable] that asks for it.
 	Grammar string
 
 	Role      Role

@@ -96,7 +96,7 @@ func (m *admitter) prepare(ctx context.Context, agent *spec.Agent) (roles []plai
 		return []plait.Role{plait.RolePlanner}, nil
 	}
 	// A person wrote this plan for any input, so the input makes no reference ambiguous.
-	parsed, defect := plan.Parse(m.request.Plan, plan.Env{Tools: m.agent.Signatures, MaxTasks: agent.Controls.MaxTasks, AllowFinish: true})
+	parsed, defect := plan.Parse(m.request.Plan, plan.Env{Tools: m.agent.Signatures, MaxTasks: agent.Controls.MaxTasks, AllowFinish: true, Fixed: true})
 	if defect != nil {
 		return nil, spec.Errorf(plait.CodePlanInvalid, "the fixed plan is invalid: %s", defect.Message)
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/base/jsonx"
 	"github.com/plait-run/plait/internal/engine/protocol"
+	"github.com/plait-run/plait/internal/lang/grammar"
 	"github.com/plait-run/plait/internal/lang/plan"
 	"github.com/plait-run/plait/internal/lang/schema"
 )
@@ -17,17 +18,24 @@ func (a *activities) join(ctx context.Context, t *attempt, input protocol.JoinIn
 	if err != nil {
 		return err
 	}
-	return a.ask(ctx, t, question{role: plait.RoleJoiner, prompt: p, read: func(reply string) (*plan.Defect, error) {
-		verdict, defect := plan.ParseVerdict(reply, input.Last)
-		if defect != nil {
-			return defect, nil
-		}
-		shape := t.agent.Output
-		if t.Replan = verdict.Replan; t.Replan {
-			shape = nil
-		}
-		return a.keepReply(ctx, t, verdict.Text, shape, protocol.InlineBytes)
-	}})
+	return a.ask(ctx, t, question{
+		role: plait.RoleJoiner, prompt: p,
+		grammar: func() string { return grammar.Verdict(t.agent.Output, input.Last) },
+		read: func(reply string) (*plan.Defect, error) {
+			verdict, defect := plan.ParseVerdict(reply, input.Last)
+			if defect != nil {
+				return defect, nil
+			}
+			shape := t.agent.Output
+			if t.Replan = verdict.Replan; t.Replan {
+				shape = nil
+			}
+			if shape != nil && verdict.Literal != "" && len(shape.Validate(verdict.Text)) == 0 { // the schema wants text
+				verdict.Text = string(jsonx.Must(verdict.Text))
+			}
+			return a.keepReply(ctx, t, verdict.Text, shape, protocol.InlineBytes)
+		},
+	})
 }
 
 // keepReply makes a model's text the attempt's value: as it is, or as JSON that fits shape.

@@ -23,6 +23,8 @@ import (
 type question struct {
 	role   plait.Role
 	prompt prompt.Prompt
+	// grammar, if set, makes one for the reply.
+	grammar func() string
 	// limit, if set, replaces the absolute clock.
 	limit time.Duration
 	// onText, if set, sees the reply as it streams.
@@ -58,7 +60,11 @@ func (a *activities) ask(ctx context.Context, t *attempt, q question) error {
 	if q.limit > 0 {
 		clocks.Absolute = q.limit
 	}
-	result := modelcall.Do(ctx, model, a.request(ctx, t, q), clocks, q.onText)
+	request := a.request(ctx, t, q)
+	if m, ok := model.(plait.Constrainable); ok && q.grammar != nil && m.TakesGrammar() {
+		request.Grammar = q.grammar()
+	}
+	result := modelcall.Do(ctx, model, request, clocks, q.onText)
 	release()
 	defer func() { observed(*record, a.Secrets.String(result.Text)) }()
 	record.ServiceTime = time.Since(record.StartedAt) - record.WaitTime

@@ -7,6 +7,7 @@ import (
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/base/jsonx"
 	"github.com/plait-run/plait/internal/engine/protocol"
+	"github.com/plait-run/plait/internal/lang/grammar"
 	"github.com/plait-run/plait/internal/lang/plan"
 	"github.com/plait-run/plait/internal/runtime/resolve"
 )
@@ -27,6 +28,7 @@ func (a *activities) plan(ctx context.Context, t *attempt, input protocol.PlanIn
 	var streamed strings.Builder
 	return a.ask(ctx, t, question{
 		role: plait.RolePlanner, prompt: planning.Prompt,
+		grammar: func() string { return grammar.Plan(env, input.NextID) },
 		onText: func(chunk string) {
 			streamed.WriteString(chunk)
 			if progress := parser.Write(chunk); input.Stream {

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"go.uber.org/zap"
@@ -16,6 +15,7 @@ import (
 	"github.com/plait-run/plait/internal/engine/protocol"
 	"github.com/plait-run/plait/internal/engine/retry"
 	"github.com/plait-run/plait/internal/engine/spec"
+	"github.com/plait-run/plait/internal/lang/grammar"
 	"github.com/plait-run/plait/internal/lang/plan"
 	"github.com/plait-run/plait/internal/lang/prompt"
 	"github.com/plait-run/plait/internal/runtime/resolve"
@@ -59,9 +59,18 @@ func (a *activities) llm(ctx context.Context, t *attempt, tool spec.Tool, argume
 	if err != nil {
 		return err
 	}
-	return a.ask(ctx, t, question{role: plait.RoleLLM, prompt: p, limit: tool.Policy.Timeout, read: func(reply string) (*plan.Defect, error) {
-		return a.keepReply(ctx, t, strings.TrimSpace(plan.StripReasoning(reply)), shape, inline)
-	}})
+	q := question{role: plait.RoleLLM, prompt: p, limit: tool.Policy.Timeout, read: func(reply string) (defect *plan.Defect, _ error) {
+		if shape == nil {
+			if reply, defect = plan.ParseText(reply); defect != nil {
+				return defect, nil
+			}
+		}
+		return a.keepReply(ctx, t, reply, shape, inline)
+	}}
+	if shape != nil {
+		q.grammar = func() string { return grammar.JSON(shape) }
+	}
+	return a.ask(ctx, t, q)
 }
 
 func (a *activities) callTool(ctx context.Context, t *attempt, call world.Call, inline int) error {

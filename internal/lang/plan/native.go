@@ -15,6 +15,8 @@ import (
 var (
 	// nativeCall marks a call in a chat template's own markup.
 	nativeCall = regexp.MustCompile(`(?i)<\|?(?:\w+:)?(?:tool[_▁]?calls?|tool_use|tool_code|function_calls?|python_tag|invoke name)|<｜tool▁call|<function=|\[TOOL_CALLS\]|\bto=functions\.|^\W*Action Input\W*:`)
+	// nativeLine is how a provider hands on a call that came beside the text.
+	nativeLine = regexp.MustCompile(`<tool_call>\{"name":.*</tool_call>$`)
 	// namedAsData finds what may be a tool's name in JSON or YAML, as a value or as a key.
 	namedAsData = regexp.MustCompile(`(?i)\b(?:name|tool|tool_name|function|action)["']?\s*[:=]\s*["']?([\pL\pN_.-]+)|["']([\pL\pN_.-]+)["']\s*:\s*\{`)
 	// aroundCalls is all that may stand beside calls which are run as they are.

@@ -140,6 +140,9 @@ func withoutThoughts(text string) string {
 // ParseText reads a reply that is plain text, without its reasoning.
 func ParseText(reply string) (string, *Defect) {
 	text := withoutThoughts(stripReasoning(reply))
+	if nativeLine.MatchString(text) {
+		return "", newDefect(plait.CodeOutputInvalid, text, flawf(nowhere, strayCall, "the reply calls a tool, and there are none here; answer in words"))
+	}
 	if text == "" && strings.TrimSpace(reply) != "" {
 		return "", newDefect(plait.CodeOutputInvalid, reply, flawf(nowhere, openReasoning, "the reply is only reasoning; close it, and then give the answer"))
 	}

@@ -107,12 +107,13 @@ func TestParseText(t *testing.T) {
 		"Wrap it in <think> and </think>.":     "Wrap it in <think> and </think>.",
 		"It ends in `</think>`.":               "It ends in `</think>`.",
 
-		"<think>a <thought>b</thought> c</think>d":        "d",
-		"<think>I open with <think>, so</think>d":         "d",
-		"Sure.\n<think>\nhm\n</think>\nParis":             "Sure.\nParis",
-		"Paris\n[THINK]or Lyon?[/THINK]":                  "Paris",
-		"Like so:\n```\n<think>a</think>\n```":            "Like so:\n```\n<think>a</think>\n```",
-		"<score>3</score>\n<reasoning>Short.</reasoning>": "<score>3</score>\n<reasoning>Short.</reasoning>",
+		"<think>a <thought>b</thought> c</think>d":         "d",
+		"<think>I open with <think>, so</think>d":          "d",
+		"Sure.\n<tool_call>{\"name\":\"a\"}</tool_call>\n": "",
+		"Sure.\n<think>\nhm\n</think>\nParis":              "Sure.\nParis",
+		"Paris\n[THINK]or Lyon?[/THINK]":                   "Paris",
+		"Like so:\n```\n<think>a</think>\n```":             "Like so:\n```\n<think>a</think>\n```",
+		"<score>3</score>\n<reasoning>Short.</reasoning>":  "<score>3</score>\n<reasoning>Short.</reasoning>",
 	} {
 		got, defect := plan.ParseText(reply)
 		assert.Equal(t, want, got, reply)

@@ -1,0 +1,147 @@
+package grammar
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/plait-run/plait/internal/base/jsonx"
+	"github.com/plait-run/plait/internal/lang/schema"
+)
+
+const (
+	// maxDepth is how far a value's schema is followed. Below it any value will do.
+	maxDepth = 5
+	// maxExact is the most optional fields for which every order is spelt out.
+	// More may be repeated, which a repair mends; a fixed order would lose some in silence.
+	maxExact = 3
+	// maxBytes is where schemas stop being followed, however many there are left.
+	maxBytes = 512 << 10
+)
+
+// values writes the rules of values: those of a plan if ref, the rule of the
+// references that may stand for one, is set, and else plain JSON.
+type values struct {
+	*rules
+	ref string
+}
+
+func (v values) or(alternatives ...string) []string {
+	if v.ref == "" {
+		return alternatives
+	}
+	return append(alternatives, v.ref)
+}
+
+func (v values) string() string {
+	if v.ref == "" {
+		return "string"
+	}
+	return "text"
+}
+
+func (v values) anything() string {
+	return v.recursive(func(self string) string {
+		list, object := `"[" `+several(self)+` "]"`, `"{" `+several(`string ": " `+self)+` "}"`
+		return strings.Join(v.or(v.string(), "number", "boolean", "null", list, object), " | ")
+	})
+}
+
+func (v values) at(place schema.Place, depth int) string {
+	if depth > maxDepth || v.text.Len() > maxBytes {
+		return v.anything()
+	}
+	var alternatives []string
+	for _, form := range place.Forms() {
+		for _, value := range form.Values {
+			alternatives = append(alternatives, literal(v.spell(value)))
+		}
+		switch form.Type {
+		case "":
+		case "string":
+			alternatives = append(alternatives, v.string())
+		case "array":
+			alternatives = append(alternatives, `"[" `+several(v.at(form.Item, depth+1))+` "]"`)
+		case "object":
+			key := func(name string) string { return v.spell(name) + ": " }
+			alternatives = append(alternatives, `"{" `+v.fields(form, key, `string ": "`, depth+1)+` "}"`)
+		default:
+			alternatives = append(alternatives, form.Type)
+		}
+	}
+	if alternatives == nil {
+		return v.anything()
+	}
+	return v.rule(v.or(alternatives...)...)
+}
+
+// spell writes a value so that it means itself.
+func (v values) spell(value any) string {
+	if v.ref == "" {
+		return string(jsonx.Must(value))
+	}
+	return strings.ReplaceAll(string(jsonx.Must(value)), "$", `\$`)
+}
+
+// fields matches an object's required fields in order, and then its others in any.
+func (v values) fields(form schema.Form, key func(name string) string, anyKey string, depth int) string {
+	field := func(name string) string { return literal(key(name)) + " " + v.at(form.Fields.Field(name), depth) }
+	var required, optional []string
+	for _, name := range form.Required {
+		required = append(required, field(name))
+	}
+	for _, name := range form.Optional {
+		optional = append(optional, field(name))
+	}
+	var rest string
+	switch {
+	case form.Open:
+		one := v.rule(append(optional, anyKey+" "+v.anything())...)
+		rest = fmt.Sprintf(`%s (", " %[1]s)*`, one)
+	case len(optional) > maxExact:
+		rest = fmt.Sprintf(`%s (", " %[1]s){0,%d}`, v.rule(optional...), min(len(optional)-1, 100))
+	case len(optional) > 0:
+		rest = v.someOf(optional)
+	case len(required) == 0:
+		return `""`
+	default:
+		return strings.Join(required, ` ", " `)
+	}
+	if len(required) == 0 {
+		return "(" + rest + ")?"
+	}
+	return strings.Join(required, ` ", " `) + ` (", " ` + rest + ")?"
+}
+
+// someOf matches one or more of the elements, each once, in any order.
+func (v values) someOf(elements []string) string {
+	alternatives := slices.Clone(elements)
+	for i := range elements {
+		if others := slices.Delete(slices.Clone(elements), i, i+1); len(others) > 0 {
+			alternatives[i] += ` (", " ` + v.someOf(others) + ")?"
+		}
+	}
+	return v.rule(alternatives...)
+}
+
+// JSON matches a value that fits a schema.
+func JSON(shape *schema.Schema) string {
+	r := newRules()
+	return r.root(values{rules: r}.at(shape.Root(), 0))
+}
+
+// Verdict matches a joiner's reply. Its answer is JSON if there is a shape for
+// it, and in the last round it cannot ask for another plan.
+func Verdict(shape *schema.Schema, last bool) string {
+	r := newRules()
+	// Nothing is kept out of free text: a model that could not write a character would cut its answer short.
+	const free = `[^\x00-\x20)] [^\x00]*`
+	action := `"Finish(" ` + free
+	if shape != nil {
+		action = `"Finish(" ` + values{rules: r}.at(shape.Root(), 0)
+	}
+	if !last {
+		action += ` | "Replan(" ` + free
+	}
+	return r.root(`thought? "Action: " (` + action + `) ")"`)
+}
