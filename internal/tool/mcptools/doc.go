@@ -7,8 +7,7 @@
 // here, and a reply goes straight to its caller while the SDK gets an empty
 // receipt. Left to read them itself, the SDK
 //
-//   - rounds the numbers in a schema, and loses the order of its properties, which
-//     is the order of a tool's positional arguments;
+//   - rounds the numbers in a schema, and loses the order of keys;
 //   - fails a whole listing for one malformed tool;
 //   - fails every call in flight when a server prints a banner, or when one reply
 //     is malformed or too large;

@@ -171,6 +171,12 @@ def take_int(number: int) -> str:
 
 
 @read
+def take_time(when: datetime) -> str:
+    """Show a time."""
+    return ascii(str(when))
+
+
+@read
 def take_texts(texts: list[str]) -> str:
     """Show a list of texts."""
     return ascii(texts)
