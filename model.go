@@ -65,6 +65,9 @@ type Message struct {
 type Delta struct {
 	Text      string
 	Reasoning bool
+	// Thinking means that a thinking block is open, whose text may be hidden.
+	// Until a Delta without it, silence is progress and only the absolute clock runs.
+	Thinking bool
 }
 
 // ModelReply is what is known of a call besides its text.
@@ -73,6 +76,8 @@ type ModelReply struct {
 	Tokens *Tokens
 	// ID is the provider's id for the call.
 	ID string
+	// Model names the model that answered, if it is not the one that was asked for.
+	Model string
 }
 
 // Tokens counts one call. Input includes cached tokens.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/model/provider"
+	"github.com/plait-run/plait/internal/model/wire"
 	"github.com/plait-run/plait/internal/tool/builtin"
 )
 
@@ -68,7 +69,7 @@ var keyHints = map[string]string{
 }
 
 var (
-	model     = matching(`^[^/\s]+/\S(.*\S)?$`, "must be provider/model, such as openai/gpt-5-mini, not %s")
+	model     = matching(`^[^/\s]+/\S(.*\S)?$`, "must be provider/model, such as "+provider.ExampleModel()+", not %s")
 	approval  = enum(plait.ApprovalAsk, plait.ApprovalAuto, plait.ApprovalDeny)
 	effect    = enum(plait.EffectRead, plait.EffectIdempotent, plait.EffectWrite)
 	agentName = refined(anyText, func(name string) string {
@@ -118,12 +119,12 @@ var examples = shape[[]string]{
 
 var endpoint = block(func(p *plait.Provider) []key {
 	return []key{
-		field("api", &p.API, enum("openai", "anthropic"), "The wire protocol. Default openai."),
+		field("api", &p.API, enum(provider.APIs()...), "The wire protocol. Default openai."),
 		field("base_url", &p.BaseURL, httpURL, "The endpoint, usually ending in /v1. A built-in provider may leave it out."),
 		field("api_key_env", &p.APIKeyEnv, keyVariable, "The name of the variable that holds the key."),
 		field("max_in_flight", &p.MaxInFlight, integer(1, unbounded), "The most requests that one worker has open. Default 64."),
 		field("max_pending", &p.MaxPending, integer(1, unbounded), "The most calls that wait before new runs are rejected. Default 10000."),
-		field("grammar", &p.Grammar, enum(provider.GrammarLlamaCpp, provider.GrammarVLLM, provider.GrammarNone), "How the server takes a grammar. Default none, except for llamacpp."),
+		field("grammar", &p.Grammar, enum(wire.GrammarLlamaCpp, wire.GrammarVLLM, wire.GrammarNone), "How the server takes a grammar. Default none, except for llamacpp."),
 		action("headers", headers, "Headers to send with every request.", func(all map[string]string) { p.Headers = new(plait.Headers(all)) }),
 	}
 })

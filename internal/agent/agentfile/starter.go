@@ -1,6 +1,10 @@
 package agentfile
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/plait-run/plait/internal/model/provider"
+)
 
 // defaultAgent has no tool that reads local data, so it has none to leak.
 const defaultAgent = `description: Answers questions with a calculator, a model, the web and you.
@@ -15,7 +19,7 @@ instructions: |
   Be brief, and say where each figure came from.
 
 # With no model here, Plait uses --model, PLAIT_MODEL or the provider whose key is set.
-# model: openai/gpt-5-mini
+# model: %[2]s
 
 # Also built in: read_file, list_files, write_file, edit_file, delete_file, shell.
 builtin: [calculator, llm, fetch, ask_user]
@@ -41,4 +45,4 @@ builtin: [calculator, llm, fetch, ask_user]
 `
 
 // Starter is a commented agent file to begin from. name must pass [ValidName].
-func Starter(name string) []byte { return fmt.Appendf(nil, starter, name) }
+func Starter(name string) []byte { return fmt.Appendf(nil, starter, name, provider.ExampleModel()) }

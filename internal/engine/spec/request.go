@@ -112,7 +112,7 @@ func CheckRequest(r plait.Request) error {
 // CheckModel refuses a name that is not provider/model.
 func CheckModel(name string) error {
 	if provider, model, _ := strings.Cut(name, "/"); provider == "" || model == "" || len(name) > 300 {
-		return fmt.Errorf("the model %q must be written provider/model, such as openai/gpt-5-mini", text.Clip(name, 100))
+		return fmt.Errorf("the model %q must be written provider/model, such as ollama/qwen3", text.Clip(name, 100))
 	}
 	return nil
 }

@@ -31,9 +31,13 @@ func startClocks(limits plait.Timeouts) *clocks {
 	return &clocks{limits: limits, silence: time.NewTimer(limits.FirstEvent), absolute: time.NewTimer(limits.Absolute)}
 }
 
-func (c *clocks) progress() {
+func (c *clocks) progress(thinking bool) {
 	c.started = true
-	c.silence.Reset(c.limits.Idle)
+	if thinking {
+		c.silence.Stop()
+	} else {
+		c.silence.Reset(c.limits.Idle)
+	}
 }
 
 func (c *clocks) silencePhase() phase {

@@ -60,7 +60,7 @@ func (a *attempt) follow(ctx context.Context) Result {
 			if !a.take(delta) {
 				return a.hangUp().failed(tooLarge)
 			}
-			a.clocks.progress()
+			a.clocks.progress(delta.Thinking)
 		case end := <-a.stream.ended:
 			if ctx.Err() != nil { // the last deltas may have been dropped
 				return a.result(end).failed(abandoned)
@@ -78,7 +78,7 @@ func (a *attempt) follow(ctx context.Context) Result {
 
 // take adds a delta to the reply and reports whether it fits.
 func (a *attempt) take(delta plait.Delta) bool {
-	if delta.Reasoning {
+	if delta.Reasoning || delta.Text == "" {
 		a.reasoned = true
 		return true
 	}

@@ -43,10 +43,12 @@ func (s *stream) run(ctx context.Context, model plait.Model, request plait.Model
 			}}
 		}
 	}()
+	thinking := false
 	reply, err := model.Generate(ctx, request, func(delta plait.Delta) {
-		if delta.Text == "" {
+		if delta.Text == "" && delta.Thinking == thinking {
 			return
 		}
+		thinking = delta.Thinking
 		select {
 		case s.deltas <- delta:
 		case <-ctx.Done():

@@ -4,17 +4,22 @@ import (
 	"cmp"
 	"net"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/internal/model/wire"
 )
 
 // NoModelHelp says what to set when nothing names a model.
 const NoModelHelp = "no model is set. Export one of OPENAI_API_KEY, ANTHROPIC_API_KEY, OPENROUTER_API_KEY, " +
-	"GEMINI_API_KEY or GROQ_API_KEY to use that provider's default model, or name one as provider/model " +
-	"with --model, PLAIT_MODEL or `model:` in the agent file (for a local model: --model ollama/qwen3). " +
+	"GEMINI_API_KEY or GROQ_API_KEY to use that provider's default model. With no key, start llama.cpp's llama-server " +
+	"and export LLAMACPP_BASE_URL=" + llamaCppURL + ". Or name a model as provider/model " +
+	"with --model, PLAIT_MODEL or `model:` in the agent file, such as ollama/qwen3. " +
 	"Variables count where the worker runs, so restart `plait dev` if it is running. " +
 	"`plait demo` needs no model"
+
+const llamaCppURL, ollamaPort = "http://127.0.0.1:8080", "11434"
 
 type builtin struct {
 	name, api string
@@ -24,25 +29,31 @@ type builtin struct {
 	// way the provider's own tools do.
 	baseURL, urlVariable string
 	resolve              func(string) string
-	model                string
+	// models are the default and then its stand-ins. No other file names a hosted model.
+	models []string
 }
 
-// builtins are in the order in which their keys choose the default model.
+// builtins are in the order in which they choose the default model.
 var builtins = []builtin{
 	{"openai", apiOpenAI, []string{"OPENAI_API_KEY"},
-		"https://api.openai.com/v1", "OPENAI_BASE_URL", orPath("/v1"), "gpt-5-mini"},
+		"https://api.openai.com/v1", "OPENAI_BASE_URL", orPath("/v1"),
+		[]string{"gpt-6-luna", "gpt-5.6-luna", "gpt-5.4-mini", "gpt-5-mini", "gpt-4.1-mini"}},
 	{"anthropic", apiAnthropic, []string{"ANTHROPIC_API_KEY"},
-		"https://api.anthropic.com/v1", "ANTHROPIC_BASE_URL", withV1, "claude-sonnet-4-6"},
+		"https://api.anthropic.com/v1", "ANTHROPIC_BASE_URL", withV1,
+		[]string{"claude-sonnet-5-5", "claude-sonnet-5", "claude-sonnet-4-6"}},
 	{"openrouter", apiOpenAI, []string{"OPENROUTER_API_KEY"},
-		"https://openrouter.ai/api/v1", "OPENROUTER_BASE_URL", orPath("/api/v1"), "openai/gpt-5-mini"},
+		"https://openrouter.ai/api/v1", "OPENROUTER_BASE_URL", orPath("/api/v1"),
+		[]string{"openai/gpt-6-luna", "openai/gpt-5.6-luna", "openai/gpt-5.4-mini", "openai/gpt-5-mini", "openai/gpt-oss-120b"}},
 	{"gemini", apiOpenAI, []string{"GEMINI_API_KEY", "GOOGLE_API_KEY"},
-		"https://generativelanguage.googleapis.com/v1beta/openai", "GEMINI_BASE_URL", orPath("/v1beta/openai"), "gemini-flash-latest"},
+		"https://generativelanguage.googleapis.com/v1beta/openai", "GEMINI_BASE_URL", orPath("/v1beta/openai"),
+		[]string{"gemini-flash-latest", "gemini-flash-lite-latest", "gemini-pro-latest"}},
 	{"groq", apiOpenAI, []string{"GROQ_API_KEY"},
-		"https://api.groq.com/openai/v1", "GROQ_BASE_URL", orPath("/openai/v1"), "openai/gpt-oss-120b"},
+		"https://api.groq.com/openai/v1", "GROQ_BASE_URL", orPath("/openai/v1"),
+		[]string{"openai/gpt-oss-120b", "openai/gpt-oss-20b", "llama-3.3-70b-versatile"}},
 	{"ollama", apiOpenAI, nil,
-		"http://127.0.0.1:11434/v1", "OLLAMA_HOST", ollamaURL, ""},
+		"http://127.0.0.1:" + ollamaPort + "/v1", "OLLAMA_HOST", ollamaURL, nil},
 	{"llamacpp", apiOpenAI, nil,
-		"http://127.0.0.1:8080/v1", "LLAMACPP_BASE_URL", orPath("/v1"), ""},
+		llamaCppURL + "/v1", "LLAMACPP_BASE_URL", orPath("/v1"), []string{AnyModel}},
 }
 
 // Builtin describes a provider that needs no entry in an agent file.
@@ -53,8 +64,8 @@ func Builtin(name string, getenv func(string) string) (plait.Provider, bool) {
 			continue
 		}
 		provider := plait.Provider{API: b.api, BaseURL: b.baseURL}
-		if name == GrammarLlamaCpp {
-			provider.Grammar = GrammarLlamaCpp
+		if name == wire.GrammarLlamaCpp {
+			provider.Grammar = wire.GrammarLlamaCpp
 		}
 		if len(b.keys) > 0 {
 			provider.APIKeyEnv = cmp.Or(b.keyInUse(getenv), b.keys[0])
@@ -86,17 +97,31 @@ func KeyVariables() []string {
 }
 
 // DefaultModel is PLAIT_MODEL, else a model of the first provider whose key is
-// set, else empty.
+// set, or whose address is if it takes no key, else empty.
 func DefaultModel(getenv func(string) string) string {
 	if model := strings.TrimSpace(getenv("PLAIT_MODEL")); model != "" {
 		return model
 	}
 	for _, b := range builtins {
-		if b.keyInUse(getenv) != "" {
-			return b.name + "/" + b.model
+		if b.models != nil && (b.keyInUse(getenv) != "" || b.keys == nil && strings.TrimSpace(getenv(b.urlVariable)) != "") {
+			return b.name + "/" + b.models[0]
 		}
 	}
 	return ""
+}
+
+// ExampleModel is a hosted model's name, for help texts.
+func ExampleModel() string { return builtins[0].name + "/" + builtins[0].models[0] }
+
+// StandIns lists the models that may serve in place of one that Plait chose, now or in an earlier release.
+func StandIns(model string) []string {
+	provider, name, _ := strings.Cut(model, "/")
+	for _, b := range builtins {
+		if b.name == provider && slices.Contains(b.models, name) {
+			return b.models
+		}
+	}
+	return nil
 }
 
 func (b builtin) keyInUse(getenv func(string) string) string {
@@ -137,7 +162,7 @@ func ollamaURL(value string) string {
 	}
 	usualPort := ""
 	if !strings.Contains(value, "://") {
-		value, usualPort = "http://"+value, "11434"
+		value, usualPort = "http://"+value, ollamaPort
 	}
 	address, err := url.Parse(value)
 	if err != nil {

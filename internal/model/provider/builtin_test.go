@@ -1,9 +1,13 @@
 package provider
 
 import (
+	"os"
+	"path/filepath"
+	"regexp"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/plait-run/plait"
 )
@@ -71,7 +75,8 @@ func TestDefaultModel(t *testing.T) {
 	for want, e := range map[string]env{
 		"":                           {"OPENAI_API_KEY": " ", "OLLAMA_HOST": "h.test"},
 		"local/x":                    {"PLAIT_MODEL": "local/x", "OPENAI_API_KEY": "k"},
-		"openai/gpt-5-mini":          {"OPENAI_API_KEY": "k", "GROQ_API_KEY": "k"},
+		"llamacpp/default":           {"LLAMACPP_BASE_URL": "http://h.test"},
+		ExampleModel():               {"OPENAI_API_KEY": "k", "GROQ_API_KEY": "k", "LLAMACPP_BASE_URL": "http://h.test"},
 		"gemini/gemini-flash-latest": {"GOOGLE_API_KEY": "k"},
 	} {
 		assert.Equal(t, want, DefaultModel(e.get))
@@ -80,6 +85,24 @@ func TestDefaultModel(t *testing.T) {
 		if len(b.keys) > 0 {
 			assert.Contains(t, NoModelHelp, b.keys[0])
 			assert.Regexp(t, "^"+b.name+"/.", DefaultModel(env{b.keys[0]: "k"}.get))
+		}
+	}
+}
+
+func TestTheDocsNameTodaysDefaults(t *testing.T) {
+	table, err := os.ReadFile("../../../docs/reference/providers.md")
+	require.NoError(t, err)
+	for _, b := range builtins {
+		if b.models != nil {
+			assert.Regexp(t, "(?m)^\\| `"+b.name+"` .*\\| `"+b.models[0]+"`", string(table))
+		}
+	}
+	pages, _ := filepath.Glob("../../../docs/*.md")
+	for _, page := range append(pages, "../../../README.md") {
+		words, err := os.ReadFile(page)
+		require.NoError(t, err)
+		for _, name := range regexp.MustCompile(`\bopenai/[\w.-]*\w`).FindAllString(string(words), -1) {
+			assert.Equal(t, ExampleModel(), name, page)
 		}
 	}
 }

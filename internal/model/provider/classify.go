@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/plait-run/plait"
@@ -21,7 +22,9 @@ type class struct {
 var (
 	badKey       = class{plait.ReasonPermanent, "the provider did not accept the API key; check the variable that holds it"}
 	forbidden    = class{plait.ReasonPermanent, "the provider denied access; check that the key may use this model, and that no proxy is in the way"}
-	noCredit     = class{plait.ReasonPermanent, "the account is out of credit or at its spending limit; check its billing"}
+	noCredit     = class{plait.ReasonPermanent, "the account is out of credit, or at its budget or spending limit; check its billing"}
+	noQuota      = class{plait.ReasonPermanent, "the account has no quota at all for this model; use another model, or check its plan and billing"}
+	strayCall    = class{plait.ReasonOutputInvalid, strayCallHelp}
 	notFound     = class{plait.ReasonPermanent, "the provider has no such model or path; check the model's name, and that the base URL ends in /v1"}
 	overflow     = class{plait.ReasonPermanent, "the prompt is larger than the model's context size; use a smaller prompt or a larger context"}
 	tooLarge     = class{plait.ReasonPermanent, "the request is larger than the provider or the account allows; use a smaller prompt or a lower max_tokens"}
@@ -37,12 +40,14 @@ var (
 // decisive codes mean the same under any status.
 var decisive = map[string]class{
 	"insufficient_quota": noCredit, "billing_error": noCredit, "billing_hard_limit_reached": noCredit,
-	"payment_required": noCredit, "token_limit_exceeded": noCredit,
+	"payment_required": noCredit, "token_limit_exceeded": noCredit, "budget_exceeded": noCredit,
+	"insufficient_balance": noCredit, "exceeded_current_quota_error": noCredit,
+	"tool_use_failed": strayCall, "output_parse_failed": strayCall,
 	"context_length_exceeded": overflow, "exceed_context_size_error": overflow,
 	"request_too_large": tooLarge, "payload_too_large": tooLarge, "string_too_long": tooLarge,
 	"content_filter": filtered, "content_policy_violation": filtered, "refusal": filtered,
 	"invalid_api_key": badKey, "authentication_error": badKey, "authentication": badKey, "unauthenticated": badKey,
-	"permission_error": forbidden, "permission_denied": forbidden, "model_not_found": notFound,
+	"permission_error": forbidden, "permission_denied": forbidden, "model_not_found": notFound, "model_decommissioned": notFound,
 	"rate_limit_error": rateLimited, "rate_limit_exceeded": rateLimited, "resource_exhausted": rateLimited,
 	"overloaded_error": overloaded, "provider_overloaded": overloaded, "provider_unavailable": overloaded,
 	"unavailable_error": overloaded, "timeout_error": timedOut, "timeout": timedOut,
@@ -57,16 +62,21 @@ var vague = map[string]int{
 
 var (
 	spendLimitWording = regexp.MustCompile(`(?i)spend(ing)? (limit|cap)`)
-	noCreditWording   = regexp.MustCompile(`(?i)credit balance|spend(ing)? (limit|cap)|usage limits?`)
-	overflowWording   = regexp.MustCompile(`(?i)context (length|size|window|limit)|prompt is too long`)
-	badKeyWording     = regexp.MustCompile(`(?i)api[ _]key`)
+	noCreditWording   = regexp.MustCompile(`(?i)credit balance|spend(ing)? (limit|cap)|usage limits?|` + spentWording.String())
+	spentWording      = regexp.MustCompile(`(?i)budget (has been |is )?exceeded|exceeded ?budget|insufficient (account )?(balance|credit|funds)`)
+	noQuotaWording    = regexp.MustCompile(`(?i)\blimit:? 0([^.\d]|\.\D)`)
+	tooLargeWording   = regexp.MustCompile(`(?i)request (is )?too large`)
+	requestedWording  = regexp.MustCompile(`Limit:? (\d+),.*Requested:? (\d+)`)
+	strayCallWording  = regexp.MustCompile(`(?i)pars(e|ing) tool call|model called a tool`)
+	unservedWording   = regexp.MustCompile(`(?i)not a valid model|(invalid|unknown|no such) model|` +
+		`\bmodel\b.{0,80}(not found|does not exist|no longer available|has been (deprecated|decommissioned|retired|shut down))`)
+	overflowWording = regexp.MustCompile(`(?i)context (length|size|window|limit)|prompt is too long`)
+	rateWording     = regexp.MustCompile(`(?i)rate.?limit|too many requests`)
+	badKeyWording   = regexp.MustCompile(`(?i)api[ _]key`)
 )
 
 func (c *complaint) classify(header http.Header) *plait.ModelError {
-	class, sure := c.class()
-	if !sure {
-		class = obey(header.Get("X-Should-Retry"), c.explain(class))
-	}
+	class := c.explained(header)
 	failed := &plait.ModelError{
 		Reason:     class.reason,
 		Kind:       plait.KindProviderError,
@@ -78,10 +88,23 @@ func (c *complaint) classify(header http.Header) *plait.ModelError {
 	if c.status != 0 {
 		failed.Kind, failed.Message = plait.KindHTTPStatus, fmt.Sprintf("HTTP %d: %s", c.status, class.message)
 	}
+	if class == strayCall {
+		failed.Kind, failed.OutputMode = plait.KindOutputInvalid, plait.OutputUnexpectedStop
+	} else if class == noCredit && affordWording.MatchString(c.wording) {
+		failed.Message += ", or lower max_tokens"
+	}
 	if i := slices.IndexFunc(c.codes, failure.KnownCode); i >= 0 {
 		failed.ProviderCode = c.codes[i]
 	}
 	return failed
+}
+
+func (c *complaint) explained(header http.Header) class {
+	class, sure := c.class()
+	if sure {
+		return class
+	}
+	return obey(header.Get("X-Should-Retry"), c.explain(class))
 }
 
 // class goes by codes, then by status. Sure means that a code decided.
@@ -98,14 +121,33 @@ func (c *complaint) class() (_ class, sure bool) {
 		return noCredit, true
 	case status == 0 && strings.HasPrefix(c.wording, "Unexpected endpoint"):
 		return notFound, true // LM Studio answers a wrong path with a 200
-	case len(coded) == 0:
-		return byStatus(status), false
-	case coded[0] == rateLimited && status == http.StatusRequestEntityTooLarge:
-		return tooLarge, true // one request above Groq's limit for a minute never fits
-	case slices.Contains(c.codes, "rate_limit_error") && spendLimitWording.MatchString(c.wording):
-		return noCredit, true // only the wording tells Anthropic's spend limit from a rate limit
+	case c.generation != "" || strayCallWording.MatchString(c.wording):
+		return strayCall, true
 	}
-	return coded[0], true
+	found := append(coded, byStatus(status))[0]
+	if found == rateLimited {
+		found = c.limit(status)
+		return found, len(coded) > 0 || found != rateLimited
+	}
+	return found, len(coded) > 0
+}
+
+// limit tells a rate limit from those that no wait will lift, which only their wording does.
+func (c *complaint) limit(status int) class {
+	var allowed, requested int
+	if found := requestedWording.FindStringSubmatch(c.wording); found != nil {
+		allowed, _ = strconv.Atoi(found[1]) // out of range is the largest int
+		requested, _ = strconv.Atoi(found[2])
+	}
+	switch {
+	case spentWording.MatchString(c.wording), slices.Contains(c.codes, "rate_limit_error") && spendLimitWording.MatchString(c.wording):
+		return noCredit
+	case noQuotaWording.MatchString(c.wording):
+		return noQuota
+	case status == http.StatusRequestEntityTooLarge || tooLargeWording.MatchString(c.wording) || requested > allowed:
+		return tooLarge
+	}
+	return rateLimited
 }
 
 func (c *complaint) likelyStatus() int {
@@ -124,7 +166,7 @@ func byStatus(status int) class {
 		return noCredit
 	case http.StatusForbidden, http.StatusProxyAuthRequired:
 		return forbidden
-	case http.StatusNotFound, http.StatusMethodNotAllowed:
+	case http.StatusNotFound, http.StatusMethodNotAllowed, http.StatusGone:
 		return notFound
 	case http.StatusRequestTimeout:
 		return timedOut
@@ -146,15 +188,19 @@ func byStatus(status int) class {
 	return serverFailed
 }
 
-// explain finds a better message for a plain refusal. It never changes the reason.
+// explain goes by the wording of a plain refusal, or of an error that has nothing else.
 func (c *complaint) explain(found class) class {
 	switch {
-	case found != badRequest:
+	case found != badRequest && c.likelyStatus() != 0:
 		return found
+	case unservedWording.MatchString(c.wording):
+		return notFound
 	case noCreditWording.MatchString(c.wording):
 		return noCredit
 	case overflowWording.MatchString(c.wording):
 		return overflow
+	case found != badRequest && rateWording.MatchString(c.wording):
+		return rateLimited
 	case badKeyWording.MatchString(c.wording):
 		return badKey
 	}

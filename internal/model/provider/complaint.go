@@ -2,10 +2,16 @@ package provider
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
+	"maps"
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/plait-run/plait/internal/model/wire"
 )
 
 // complaint is a server's error, with what could be made of it.
@@ -21,24 +27,40 @@ type complaint struct {
 	fields     []string
 	wording    string
 	retryDelay time.Duration
+	// generation is the output that the server could not make sense of.
+	generation string
 }
 
 // errorNode has the fields of every level of every known error shape.
 type errorNode struct {
-	Code       word            `json:"code"`
-	ErrorType  word            `json:"error_type"` // OpenRouter
-	Type       word            `json:"type"`
-	Status     word            `json:"status"` // Google
-	Param      word            `json:"param"`
-	Loc        []word          `json:"loc"` // FastAPI
-	RetryDelay word            `json:"retryDelay"`
-	Error      json.RawMessage `json:"error"`
-	Message    json.RawMessage `json:"message"`
-	Msg        json.RawMessage `json:"msg"`
-	Detail     json.RawMessage `json:"detail"`
-	Details    json.RawMessage `json:"details"`
-	Metadata   json.RawMessage `json:"metadata"`
-	Raw        word            `json:"raw"` // OpenRouter quotes its upstream here
+	Code       wire.Word   `json:"code"`
+	ErrorType  wire.Word   `json:"error_type"` // OpenRouter
+	Type       wire.Word   `json:"type"`
+	Status     wire.Word   `json:"status"` // Google
+	Param      wire.Word   `json:"param"`
+	Loc        []wire.Word `json:"loc"` // FastAPI
+	RetryDelay wire.Word   `json:"retryDelay"`
+	StatusCode wire.Word   `json:"status_code"`
+	ErrorCode  wire.Word   `json:"error_code"`
+	Generation wire.Word   `json:"failed_generation"` // Groq
+	Raw        wire.Word   `json:"raw"`               // OpenRouter quotes its upstream here
+}
+
+var (
+	// telling fields hold an error or its words, under whatever name a gateway has for them.
+	telling = regexp.MustCompile(`(?i)^(err|metadata|fault|problem|reason$)|(errors?|msg|message|details?|resp|description)$`)
+	// routine fields are in documents that have nothing to tell.
+	routine = regexp.MustCompile(`^(id|object|type|created|model|provider|role|usage|timings|x_groq|obfuscation|service_tier|system_fingerprint|prompt_\w+)$`)
+)
+
+// saysMore reports whether a document holds anything but routine fields.
+func saysMore(document []byte) bool {
+	var fields map[string]json.RawMessage
+	_ = json.Unmarshal(document, &fields) // what is not an object has none
+	maps.DeleteFunc(fields, func(name string, value json.RawMessage) bool {
+		return routine.MatchString(name) || !wire.HoldsAnything(value)
+	})
+	return len(fields) > 0
 }
 
 func readComplaint(status int, body []byte) *complaint {
@@ -75,7 +97,13 @@ func (c *complaint) gather(value json.RawMessage, depth int) {
 		var node errorNode
 		_ = json.Unmarshal(value, &node)
 		c.addNode(node)
-		inner = []json.RawMessage{node.Error, node.Metadata, node.Message, node.Msg, node.Detail, node.Details}
+		var fields map[string]json.RawMessage
+		_ = json.Unmarshal(value, &fields)
+		for _, name := range slices.Sorted(maps.Keys(fields)) {
+			if telling.MatchString(name) {
+				inner = append(inner, fields[name])
+			}
+		}
 	}
 	for _, item := range inner {
 		c.gather(item, depth+1)
@@ -83,7 +111,7 @@ func (c *complaint) gather(value json.RawMessage, depth int) {
 }
 
 func (c *complaint) addNode(node errorNode) {
-	for _, code := range []word{node.Code, node.ErrorType, node.Type, node.Status} {
+	for _, code := range []wire.Word{node.Code, node.ErrorCode, node.ErrorType, node.Type, node.Status, node.StatusCode} {
 		number, err := strconv.Atoi(string(code))
 		switch {
 		case err != nil && code != "" && len(c.codes) < maxDetails:
@@ -100,6 +128,7 @@ func (c *complaint) addNode(node errorNode) {
 	if delay, err := time.ParseDuration(string(node.RetryDelay)); err == nil {
 		c.retryDelay = max(c.retryDelay, delay)
 	}
+	c.generation = cmp.Or(c.generation, string(node.Generation))
 	c.addWording(string(node.Raw))
 }
 

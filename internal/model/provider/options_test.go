@@ -105,3 +105,22 @@ func TestOneLongPromptDoesNotLowerTheDefaultCap(t *testing.T) {
 	assert.Contains(t, server.seen()[1].body, `"max_tokens":4096`)
 	assert.Contains(t, server.seen()[2].body, `"max_tokens":16384`)
 }
+
+func TestCreditForAShorterReplyIsUsed(t *testing.T) {
+	short := func(words string) answer {
+		return answer{status: 402, body: `{"error":{"code":402,"message":"This request requires more credits, or fewer max_tokens.` + words + `"}}`}
+	}
+	for words, want := range map[string]string{" It can only afford 3000.": "3000", " It can only afford 90000.": "16384", "": "4096"} {
+		server := serve(t, short(words), fine)
+		require.Nil(t, call(t, server.model(apiOpenAI), question).Failure)
+		assert.Equal(t, want, string(fieldsOf(t, server.seen()[1])["max_tokens"]))
+	}
+	for _, c := range []struct {
+		words               string
+		maxTokens, requests int
+	}{{" It can only afford 12.", 0, 1}, {" It can only afford 3000.", 9000, 1}, {"", 0, 2}} {
+		server := serve(t, short(c.words))
+		assert.Contains(t, call(t, server.model(apiOpenAI), tuned(c.maxTokens, 0)).Failure.SafeMessage, "lower max_tokens")
+		assert.Len(t, server.seen(), c.requests)
+	}
+}

@@ -2,13 +2,10 @@ package provider
 
 import (
 	"math"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"go.uber.org/zap"
-	"go.uber.org/zap/zaptest/observer"
 
 	"github.com/plait-run/plait"
 )
@@ -57,7 +54,7 @@ func TestBadSettingsFailForGood(t *testing.T) {
 		config Config
 		want   string
 	}{
-		{Config{API: "grpc", BaseURL: server.URL}, "openai or anthropic"},
+		{Config{API: "grpc", BaseURL: server.URL}, "anthropic or openai"},
 		{Config{}, "base URL"},
 		{Config{BaseURL: "model.test:80/v1"}, "base URL"},
 		{Config{BaseURL: "http://me:canary@model test/v1"}, "base URL"},
@@ -70,22 +67,4 @@ func TestBadSettingsFailForGood(t *testing.T) {
 		assert.NotContains(t, result.Failure.SafeMessage+result.Envelope, "canary")
 	}
 	assert.Empty(t, server.seen())
-}
-
-func TestWarnsOfACutPrompt(t *testing.T) {
-	for _, c := range []struct {
-		characters int
-		counted    string
-		warnings   int
-	}{{40_000, "4096", 1}, {40_000, "8000", 0}, {40_000, "0", 0}, {400, "5", 0}} {
-		core, logs := observer.New(zap.WarnLevel)
-		body := data(`{"usage":{"completion_tokens":1,"prompt_tokens":`+c.counted+`}}`) + script(apiOpenAI).whole("a")
-		model := New(Config{BaseURL: serve(t, answer{body: body}).URL, Log: zap.New(core)})
-		request := question
-		request.System = strings.Repeat("é", c.characters)
-		for range 2 {
-			assert.Nil(t, call(t, model, request).Failure)
-		}
-		assert.Equal(t, c.warnings, logs.FilterMessageSnippet("context size").Len(), "%v", c)
-	}
 }

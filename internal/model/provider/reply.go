@@ -3,6 +3,7 @@ package provider
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"io"
@@ -10,32 +11,37 @@ import (
 	"strings"
 
 	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/internal/model/wire"
 )
 
-// reply is one response as it is read. A dialect's decoder fills it in.
+// reply is one response as it is read.
 type reply struct {
-	emit      func(plait.Delta)
-	maxTokens int
-	header    http.Header
+	emit    func(plait.Delta)
+	request plait.ModelRequest
+	header  http.Header
 	// onComplete is called when nothing but usage should be left to come.
 	onComplete func()
 
-	id, requestID string
-	tokens        *plait.Tokens
-	recognized    bool   // some document was of the expected API
-	started       bool   // something was emitted
-	textBytes     int    // without reasoning
-	stopReason    string // why the model stopped, in the server's word
-	stopEnvelope  string
-	ended         bool       // the API's end marker came
-	complaint     *complaint // the server's error, if it sent one
+	id, requestID, model string
+	tokens               *plait.Tokens
+	recognized           bool   // some document was of the expected API
+	answered             bool   // some document was about the model's output
+	aside                []byte // the last that was not, if it says anything and no output followed
+	started              bool   // something was emitted
+	thinking             bool   // a thinking block is open
+	spoke                bool   // some text was more than blanks
+	textBytes            int    // without reasoning
+	calls                []*nativeCall
+	callBytes            int
+	stopReason           string // why the model stopped, in the server's word
+	stopEnvelope         string
+	ended                bool       // the API's end marker came
+	complaint            *complaint // the server's error, if it sent one
 }
-
-type decodeFunc = func(document []byte) *plait.ModelError
 
 // read takes a 2xx body. It goes by the first byte, since servers mislabel both
 // streams and plain completions.
-func (r *reply) read(body io.Reader, decode decodeFunc) *plait.ModelError {
+func (r *reply) read(body io.Reader, decode wire.Decode) *plait.ModelError {
 	buffered := bufio.NewReader(body)
 	first, err := firstByte(buffered)
 	switch {
@@ -64,7 +70,7 @@ func firstByte(body *bufio.Reader) (byte, error) {
 	}
 }
 
-func (r *reply) readWhole(body io.Reader, decode decodeFunc) *plait.ModelError {
+func (r *reply) readWhole(body io.Reader, decode wire.Decode) *plait.ModelError {
 	limited := &io.LimitedReader{R: body, N: maxEventBytes}
 	var document json.RawMessage
 	err := json.NewDecoder(limited).Decode(&document)
@@ -78,7 +84,7 @@ func (r *reply) readWhole(body io.Reader, decode decodeFunc) *plait.ModelError {
 	case document[0] == '[':
 		return wrongAPI(string(document))
 	}
-	if failed := decode(document); failed != nil {
+	if failed := r.apply(decode, document); failed != nil {
 		return failed
 	}
 	if !r.recognized {
@@ -87,7 +93,7 @@ func (r *reply) readWhole(body io.Reader, decode decodeFunc) *plait.ModelError {
 	return r.verdict()
 }
 
-func (r *reply) readStream(events *eventReader, decode decodeFunc) *plait.ModelError {
+func (r *reply) readStream(events *eventReader, decode wire.Decode) *plait.ModelError {
 	for !r.ended {
 		e, err := events.next()
 		switch {
@@ -107,7 +113,7 @@ func (r *reply) readStream(events *eventReader, decode decodeFunc) *plait.ModelE
 	return r.verdict()
 }
 
-func (r *reply) take(e event, decode decodeFunc) *plait.ModelError {
+func (r *reply) take(e event, decode wire.Decode) *plait.ModelError {
 	switch {
 	case e.isError():
 		return r.refuse(0, e.data)
@@ -117,24 +123,85 @@ func (r *reply) take(e event, decode decodeFunc) *plait.ModelError {
 		r.ended = true
 		return nil
 	}
-	if failed := decode(e.data); failed != nil {
+	if failed := r.apply(decode, e.data); failed != nil {
 		return failed
 	}
 	return r.overrun()
 }
 
-func (r *reply) say(text string, reasoning bool) {
-	if text == "" {
+func (r *reply) apply(decode wire.Decode, document []byte) *plait.ModelError {
+	e, err := decode(document)
+	switch {
+	case errors.Is(err, wire.ErrOtherAPI):
+		return wrongAPI(string(document))
+	case errors.Is(err, wire.ErrCut):
+		return cut(io.EOF)
+	case err != nil:
+		return garbled(document)
+	}
+	r.id, r.model = cmp.Or(r.id, e.ID), cmp.Or(r.model, e.Model)
+	if e.Tokens != (plait.Tokens{}) { // counts are running totals, and zeros are a placeholder
+		r.tokens = new(e.Tokens)
+	}
+	if e.Error != nil {
+		return r.refuse(0, e.Error)
+	}
+	r.recognized, r.ended = r.recognized || e.Ours, e.End
+	if e.Answers {
+		r.answered, r.aside = true, nil
+	} else if !e.End && saysMore(document) {
+		r.aside = document
+	}
+	if e.Thinking != nil && *e.Thinking != r.thinking {
+		r.thinking, r.started = *e.Thinking, true
+		r.emit(plait.Delta{Reasoning: true, Thinking: r.thinking})
+	}
+	for _, delta := range e.Deltas {
+		r.say(delta)
+	}
+	for _, piece := range e.Calls {
+		if r.takeCall(piece); r.callBytes > maxEventBytes || len(r.calls) > plait.MaxTasks {
+			r.calls = nil
+			return oversized()
+		}
+	}
+	r.stop(e.Stop, document)
+	return nil
+}
+
+func (r *reply) say(delta plait.Delta) {
+	if delta.Text == "" {
 		return
 	}
-	r.started = true
-	if !reasoning {
-		r.textBytes += len(text)
+	if !delta.Reasoning {
+		r.textBytes += len(delta.Text)
+		r.spoke, r.thinking = r.spoke || strings.TrimSpace(delta.Text) != "", false
 	}
-	r.emit(plait.Delta{Text: text, Reasoning: reasoning})
+	r.started, delta.Thinking = true, r.thinking
+	r.emit(delta)
 	if r.stopReason != "" {
 		r.onComplete() // it is still talking, so wait afresh
 	}
+}
+
+// conclude settles what could not be known before the end: whether something
+// said aside was a gateway's error, and what becomes of native calls.
+func (r *reply) conclude(failed *plait.ModelError) *plait.ModelError {
+	if r.aside != nil && r.stopReason == "" && r.complaint == nil {
+		if worded := readComplaint(0, r.aside).wording != ""; worded || failed == nil && !r.answered {
+			failed = r.refuse(0, r.aside)
+		}
+	}
+	if failed != nil && failed.Reason != plait.ReasonOutputInvalid {
+		return failed
+	}
+	if r.complaint != nil && r.complaint.generation != "" {
+		r.writeLine(r.complaint.generation)
+	}
+	if len(r.calls) > 0 && !r.writeCalls() && failed == nil {
+		return invalid(plait.OutputUnexpectedStop, r.stopEnvelope, strayCallHelp)
+	}
+	return failed
 }
 
 // stop records why the model stopped. A later reason cannot mend a bad one.
@@ -156,7 +223,7 @@ func (r *reply) refuse(status int, words []byte) *plait.ModelError {
 // far above any tokenizer's average, so a reply that keeps to the cap passes.
 func (r *reply) overrun() *plait.ModelError {
 	const bytesPerToken, slack = 32, 4096
-	if r.maxTokens > 0 && (r.textBytes-slack)/bytesPerToken > r.maxTokens {
+	if r.request.MaxTokens > 0 && (r.textBytes-slack)/bytesPerToken > r.request.MaxTokens {
 		return r.tokenCap()
 	}
 	return nil

@@ -105,6 +105,8 @@ func TestEndings(t *testing.T) {
 			{"network_error", stopped("network_error"), inner("a", plait.ReasonTransient)},
 			{"insufficient_system_resource", stopped("insufficient_system_resource"), inner("a", plait.ReasonTransient)},
 			{"content_filter", stopped("content_filter"), refused},
+			{"a filter and its reason", stopped("content_filter: PROHIBITED_CONTENT"), refused},
+			{"a call that was filtered", stopped("function_call_filter: MALFORMED_FUNCTION_CALL"), invalidAs("a", plait.OutputUnexpectedStop)},
 			{"refusal", stopped("refusal"), refused},
 			{"length", stopped("length"), invalidAs("a", plait.OutputTokenCap)},
 			{"length with no text", s.stop("length") + s.end(), invalidAs("", plait.OutputTokenCap)},
@@ -143,6 +145,12 @@ func TestErrorsInsideA200(t *testing.T) {
 			{"no error at all", after(data(`{"error":null}`, `{"error":""}`, `{"error":{}}`)), outcome{text: "a"}},
 			{"whole body", `{"error":{"code":429,"message":"canary"}}`, inner("", plait.ReasonRateLimit)},
 			{"whole body as a list", `[{"error":{"code":429}}]`, inner("", plait.ReasonRateLimit)},
+			{"a gateway's own names", `{"success":false,"code":429,"msg":"canary"}`, inner("", plait.ReasonRateLimit)},
+			{"nested", `{"object":"chat.completion","base_resp":{"status_code":1008,"status_msg":"insufficient balance"}}`, inner("", plait.ReasonPermanent)},
+			{"as an event", data(`{"errorCode":7,"errorMessage":"canary"}`) + s.end(), inner("", plait.ReasonTransient)},
+			{"under any name", data(`{"oops":"canary"}`) + s.end(), inner("", plait.ReasonTransient)},
+			{"in place of the rest", after(data(`{"status_code":503,"message":"canary"}`)), inner("a", plait.ReasonTransient)},
+			{"a remark is no error", data(`{"message":"queued"}`) + s.whole("ab"), ab},
 			{"wrong path", `{"error":"Unexpected endpoint or method."}`, inner("", plait.ReasonPermanent)},
 		})
 	})

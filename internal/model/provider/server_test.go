@@ -38,6 +38,9 @@ type server struct {
 	*httptest.Server
 	mu       sync.Mutex
 	requests []seen
+	// models answers a GET of /models, and listings counts those.
+	models   string
+	listings int
 }
 
 func serve(t *testing.T, answers ...answer) *server {
@@ -45,6 +48,12 @@ func serve(t *testing.T, answers ...answer) *server {
 	s.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
 		s.mu.Lock()
+		if r.Method == http.MethodGet && strings.HasSuffix(r.URL.Path, "/models") {
+			defer s.mu.Unlock()
+			s.listings++
+			_, _ = io.WriteString(w, s.models)
+			return
+		}
 		a := answers[min(len(s.requests), len(answers)-1)]
 		s.requests = append(s.requests, seen{r.RequestURI, string(body), r.Header})
 		s.mu.Unlock()

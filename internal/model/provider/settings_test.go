@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/internal/model/wire"
 )
 
 func fieldsOf(t *testing.T, request seen) map[string]json.RawMessage {
@@ -31,15 +32,15 @@ func TestSettingsGoInEachAPIsOwnField(t *testing.T) {
 			fields{"output_config": `{"effort":"low"}`, "seed": "", "reasoning_effort": "", "thinking": ""}},
 		"anthropic, no effort": {Config{API: apiAnthropic}, plait.ModelRequest{Effort: "none"},
 			fields{"output_config": "", "thinking": `{"type":"disabled"}`}},
-		"llama.cpp": {Config{Grammar: GrammarLlamaCpp}, plait.ModelRequest{Grammar: grammar},
+		"llama.cpp": {Config{Grammar: wire.GrammarLlamaCpp}, plait.ModelRequest{Grammar: grammar},
 			fields{"grammar": sent, "chat_template_kwargs": off, "structured_outputs": ""}},
-		"llama.cpp, free text": {Config{Grammar: GrammarLlamaCpp}, plait.ModelRequest{}, fields{"grammar": "", "chat_template_kwargs": ""}},
-		"llama.cpp, no effort": {Config{Grammar: GrammarNone}, plait.ModelRequest{Effort: "none", Grammar: grammar},
+		"llama.cpp, free text": {Config{Grammar: wire.GrammarLlamaCpp}, plait.ModelRequest{}, fields{"grammar": "", "chat_template_kwargs": ""}},
+		"llama.cpp, no effort": {Config{Grammar: wire.GrammarNone}, plait.ModelRequest{Effort: "none", Grammar: grammar},
 			fields{"grammar": "", "chat_template_kwargs": off}},
-		"llama.cpp, thinking": {Config{Grammar: GrammarLlamaCpp}, plait.ModelRequest{Effort: "high"}, fields{"chat_template_kwargs": on}},
-		"vLLM": {Config{Grammar: GrammarVLLM}, plait.ModelRequest{Grammar: grammar},
+		"llama.cpp, thinking": {Config{Grammar: wire.GrammarLlamaCpp}, plait.ModelRequest{Effort: "high"}, fields{"chat_template_kwargs": on}},
+		"vLLM": {Config{Grammar: wire.GrammarVLLM}, plait.ModelRequest{Grammar: grammar},
 			fields{"structured_outputs": `{"grammar":` + sent + `}`, "chat_template_kwargs": off, "grammar": ""}},
-		"extra_body wins, merges and removes": {Config{Grammar: GrammarLlamaCpp}, plait.ModelRequest{Grammar: grammar, Seed: new(1),
+		"extra_body wins, merges and removes": {Config{Grammar: wire.GrammarLlamaCpp}, plait.ModelRequest{Grammar: grammar, Seed: new(1),
 			ExtraBody: []byte(`{"seed":9007199254740993,"stream_options":null,"chat_template_kwargs":{"x":[1]}}`)},
 			fields{"seed": "9007199254740993", "stream_options": "", "chat_template_kwargs": `{"enable_thinking":false,"x":[1]}`, "stream": "true"}},
 	} {
@@ -59,15 +60,15 @@ func TestEffortOpensTheGrammarToThinking(t *testing.T) {
 	server := serve(t, answer{body: script(apiOpenAI).whole("a")})
 	request := question
 	request.Effort, request.Grammar = "low", "root-step ::= \"root ::=\"\nroot ::= root-step+\n"
-	call(t, New(Config{BaseURL: server.URL, Grammar: GrammarLlamaCpp}), request)
+	call(t, New(Config{BaseURL: server.URL, Grammar: wire.GrammarLlamaCpp}), request)
 	var grammar string
 	require.NoError(t, json.Unmarshal(fieldsOf(t, server.seen()[0])["grammar"], &grammar))
-	assert.Equal(t, thinkingRules+"root-step ::= \"root ::=\"\nafter-thinking ::= root-step+\n", grammar)
+	assert.Regexp(t, `^root ::= thinking-block\? after-thinking\nthinking-block ::= "<think>" .*\nroot-step ::= "root ::="\nafter-thinking ::= root-step\+\n$`, grammar)
 }
 
 func TestAGrammarThatDoesNotParseCostsOnlyItself(t *testing.T) {
 	server := serve(t, answer{status: 400, body: `{"error":{"code":400,"message":"Failed to parse grammar"}}`}, answer{body: script(apiOpenAI).whole("a")})
-	model, request := New(Config{BaseURL: server.URL, Grammar: GrammarLlamaCpp}), question
+	model, request := New(Config{BaseURL: server.URL, Grammar: wire.GrammarLlamaCpp}), question
 	for _, request.Grammar = range []string{"root ::= (", `root ::= "a"`} {
 		require.Nil(t, call(t, model, request).Failure)
 	}

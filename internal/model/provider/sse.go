@@ -6,12 +6,12 @@ import (
 	"encoding/json"
 	"io"
 	"strings"
+
+	"github.com/plait-run/plait/internal/model/wire"
 )
 
 // maxEventBytes fits the longest reply in one event with every byte escaped.
 const maxEventBytes = 8 << 20
-
-const doneMarker = "[DONE]"
 
 type event struct {
 	name string
@@ -117,7 +117,7 @@ func (e *event) extend(value []byte) (complete bool) {
 		return false
 	}
 	e.data = bytes.Clone(value)
-	return string(value) == doneMarker || json.Valid(value)
+	return string(value) == wire.Done || json.Valid(value)
 }
 
 // splitLine ends a line at LF, CRLF or CR, and never waits to see what follows a CR.

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
-	"encoding/json"
 	"errors"
 	"io"
 	"net"
@@ -48,14 +47,17 @@ func newHTTPClient() *http.Client {
 }
 
 // exchange sends one request and reads its response into got.
-func (c *client) exchange(ctx context.Context, body any, extra json.RawMessage, got *reply) *plait.ModelError {
+func (c *client) exchange(ctx context.Context, body any, got *reply) *plait.ModelError {
 	ctx, hangUp := context.WithCancel(ctx)
 	defer hangUp()
-	request, err := c.newRequest(ctx, body, extra)
+	data, err := jsonx.Marshal(body)
 	if err != nil {
 		return failf(plait.ReasonPermanent, plait.KindProtocol, err.Error(), "the request cannot be encoded; check that temperature is a finite number")
 	}
-	response, err := c.http.Do(request)
+	if extra := got.request.ExtraBody; len(extra) > 0 {
+		data = overlay(data, extra)
+	}
+	response, err := c.send(ctx, http.MethodPost, c.api.Path(), data)
 	if err != nil {
 		return c.unreachable(err)
 	}
@@ -69,12 +71,12 @@ func (c *client) exchange(ctx context.Context, body any, extra json.RawMessage, 
 	if response.StatusCode/100 == 2 {
 		linger.Stop()
 		got.onComplete = func() { linger.Reset(tailGrace) }
-		failed = got.read(response.Body, c.dialect.decoder(got))
+		failed = got.read(response.Body, c.api.Decoder())
 	} else {
 		words, _ := io.ReadAll(io.LimitReader(response.Body, maxErrorBytes)) // the status is enough to go on
 		failed = got.refuse(response.StatusCode, words)
 	}
-	if failed != nil {
+	if failed = got.conclude(failed); failed != nil {
 		failed.RetryAfter = max(failed.RetryAfter, failure.RetryAfter(response.Header, time.Now()))
 	} else if response.ProtoMajor == 1 && !response.Close {
 		linger.Reset(drainGrace)
@@ -83,15 +85,10 @@ func (c *client) exchange(ctx context.Context, body any, extra json.RawMessage, 
 	return failed
 }
 
-func (c *client) newRequest(ctx context.Context, body any, extra json.RawMessage) (*http.Request, error) {
-	data, err := jsonx.Marshal(body)
-	if err != nil {
-		return nil, err
-	}
-	if len(extra) > 0 {
-		data = overlay(data, extra)
-	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, c.endpoint.String(), bytes.NewReader(data))
+func (c *client) send(ctx context.Context, method, path string, body []byte) (*http.Response, error) {
+	address := c.base
+	address.Path += path
+	request, err := http.NewRequestWithContext(ctx, method, address.String(), bytes.NewReader(body))
 	if err != nil {
 		return nil, err
 	}
@@ -99,11 +96,11 @@ func (c *client) newRequest(ctx context.Context, body any, extra json.RawMessage
 	request.Header.Set("Content-Type", "application/json")
 	request.Header.Set("Accept", "text/event-stream, application/json")
 	request.Header.Set("User-Agent", "plait")
-	c.dialect.authorize(request.Header, c.key)
-	for name, value := range c.headers {
+	c.api.Authorize(request.Header, c.config.APIKey)
+	for name, value := range c.config.Headers {
 		request.Header.Set(name, strings.TrimSpace(value))
 	}
-	return request, nil
+	return c.http.Do(request)
 }
 
 // unreachable classifies a request that got no response.
@@ -132,5 +129,5 @@ func (c *client) unreachable(err error) *plait.ModelError {
 	case isNetwork && network.Op == "dial":
 		message = "could not connect to %s; check that the server is running and that the base URL is right"
 	}
-	return failf(reason, plait.KindConnection, err.Error(), message, c.endpoint.Host)
+	return failf(reason, plait.KindConnection, err.Error(), message, c.base.Host)
 }

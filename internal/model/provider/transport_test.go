@@ -190,3 +190,26 @@ func TestNetworkFailures(t *testing.T) {
 		assert.Equal(t, c.err.Error(), result.Envelope)
 	}
 }
+
+func TestAnOpenThinkingBlockIsProgress(t *testing.T) {
+	open := func(kind string) string {
+		return data(`{"type":"content_block_start","content_block":{"type":"` + kind + `","thinking":""}}`)
+	}
+	details := data(`{"choices":[{"delta":{"content":"","reasoning_details":[{"type":"reasoning.encrypted"}]}}]}`)
+	for _, c := range []struct{ api, start, phase string }{
+		{apiAnthropic, open("thinking"), "absolute"},
+		{apiAnthropic, open("redacted_thinking"), "absolute"},
+		{apiAnthropic, open("thinking") + script(apiAnthropic).thought("hm"), "absolute"},
+		{apiAnthropic, open("thinking") + data(`{"type":"content_block_stop"}`), "idle"},
+		{apiAnthropic, open("thinking") + script(apiAnthropic).text("a"), "idle"},
+		{apiAnthropic, open("text"), "first_event"},
+		{apiOpenAI, details, "absolute"},
+		{apiOpenAI, details + script(apiOpenAI).text("a"), "idle"},
+		{apiOpenAI, data(`{"choices":[{"delta":{"role":"assistant","reasoning_details":[]}}]}`), "first_event"},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			result := call(t, holding(c.api, http.StatusOK, c.start, ": wait\n\n"), question)
+			assert.Equal(t, c.phase, result.Failure.StreamTimeoutPhase, c.start)
+		})
+	}
+}

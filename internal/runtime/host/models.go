@@ -83,7 +83,7 @@ func (h *Host) providerConfig(agent *spec.Agent, name string) (provider.Config, 
 	}
 	config := provider.Config{
 		API: cmp.Or(settings.API, known.API, "openai"), BaseURL: cmp.Or(url, known.BaseURL),
-		Grammar: cmp.Or(settings.Grammar, known.Grammar), Headers: map[string]string{}, Log: h.Log,
+		Grammar: cmp.Or(settings.Grammar, known.Grammar), Ollama: name == "ollama", Headers: map[string]string{}, Log: h.Log,
 	}
 	for header, value := range settings.Headers.All() {
 		if config.Headers[header], err = secret.Expand(value, h.lookup); err != nil {

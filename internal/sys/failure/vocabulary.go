@@ -30,6 +30,9 @@ var providerCodes = []string{
 	"rate_limit_exceeded", "server_error", "unknown_parameter", "unsupported_country_region_territory",
 	"unsupported_parameter", "unsupported_value",
 
+	// Groq and LiteLLM
+	"budget_exceeded", "model_decommissioned", "output_parse_failed", "tool_use_failed",
+
 	// OpenRouter, less those above and those about images
 	"authentication", "invalid_request", "max_tokens_exceeded", "not_found", "payload_too_large",
 	"payment_required", "permission_denied", "precondition_failed", "provider_overloaded",

@@ -26,7 +26,7 @@ func (a *app) replayCommand() *cobra.Command {
 The replay fails as soon as a prompt or a tool call is not the recorded one.`,
 		Example: `  plait replay refund.json
   plait replay refund.json -a support                  # is today's agent file still the same agent?
-  plait replay refund.json --model openai/gpt-5-mini   # a live model on the recorded tools`,
+  plait replay refund.json --model ollama/qwen3   # a live model on the recorded tools`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
 			frozen, err := readRecording(args[0])

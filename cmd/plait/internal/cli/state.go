@@ -45,7 +45,7 @@ func (a *app) sessionCommand() *cobra.Command {
 				return runs.Session(ctx, args[0])
 			},
 			func(s plait.Session) { screen.Session(a.stdout, s) }),
-		subcommand("model NAME MODEL", "Change a session's model, between runs", "model alice openai/gpt-5-mini", 2,
+		subcommand("model NAME MODEL", "Change a session's model, between runs", "model alice ollama/qwen3", 2,
 			func(ctx context.Context, runs *starter.Client, args []string) (plait.Session, error) {
 				return runs.SetSessionModel(ctx, args[0], args[1])
 			},

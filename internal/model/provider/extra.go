@@ -3,31 +3,12 @@ package provider
 import (
 	"bytes"
 	"encoding/json"
-	"regexp"
 
 	"github.com/plait-run/plait/internal/base/jsonx"
 )
 
-// The ways in which a server takes a grammar.
-const (
-	GrammarLlamaCpp = "llamacpp"
-	GrammarVLLM     = "vllm"
-	GrammarNone     = "none"
-)
-
 // ReservedFields are those of a request body that extra_body may not set.
 func ReservedFields() []string { return []string{"messages", "model", "stream", "system"} }
-
-var rootRule = regexp.MustCompile(`(?m)^root[ \t]*::=`)
-
-const thinkingRules = `root ::= thinking-block? after-thinking
-thinking-block ::= "<think>" ([^<] | "<" [^/] | "</" [^t] | "</t" [^h])* "</think>" [ \t\n]{0,4}
-`
-
-// allowThinking lets a reply open with a thinking block, which a grammar binds too.
-func allowThinking(grammar string) string {
-	return thinkingRules + rootRule.ReplaceAllLiteralString(grammar, "after-thinking ::=")
-}
 
 // overlay is a JSON merge patch (RFC 7386): objects merge, null removes a
 // field, and anything else replaces it.
