@@ -131,6 +131,9 @@ type ToolSettings struct {
 	ArgumentOrder []string `json:"argument_order,omitempty"`
 	// AllowHosts names private hosts that fetch may reach.
 	AllowHosts []string `json:"allow_hosts,omitempty"`
+	// Network says whether the tool uses the network. False has no effect on
+	// built-in tools and sub-agents, of which Plait knows.
+	Network *bool `json:"network,omitempty"`
 }
 
 // Retry sets the budgets of each step. Transport failures and invalid output

@@ -1,7 +1,7 @@
 package plait
 
 // Request asks for one run. It names an agent and never carries one. It cannot
-// lift the agent's deny or read_only, or raise a limit that the agent sets.
+// lift the agent's deny, read_only or offline, or raise a limit that the agent sets.
 type Request struct {
 	// Input is the question or instruction.
 	Input string `json:"input"`
@@ -60,6 +60,8 @@ type Controls struct {
 	ReadOnly *bool `json:"read_only,omitempty"`
 	// DirectFinish lets the planner end with finish(value) and skip the joiner.
 	DirectFinish *bool `json:"direct_finish,omitempty"`
+	// Offline rejects an agent with a tool that has not declared that it uses no network.
+	Offline *bool `json:"offline,omitempty"`
 }
 
 // Pins reject a run unless its agent is exactly the one that was tested.

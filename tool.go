@@ -25,6 +25,8 @@ type ToolSpec struct {
 	Effect Effect `json:"effect,omitempty"`
 	// Network marks a tool that can send data elsewhere, which read_only forbids.
 	Network bool `json:"network,omitempty"`
+	// Offline declares that the tool uses no network, which [Controls.Offline] requires.
+	Offline bool `json:"offline,omitempty"`
 }
 
 // Effect says what a call does to the world, and so when it may start and

@@ -89,7 +89,7 @@ func (a *activities) keepAlive(ctx context.Context) (stop func()) {
 		ticker := time.NewTicker(heartbeatEvery)
 		defer ticker.Stop()
 		for alive.Err() == nil {
-			a.Temporal.Heartbeat(alive)
+			_ = a.Temporal.Heartbeat(alive) // a verdict ends the activity, and the next beat makes up for a lost one
 			select {
 			case <-ticker.C:
 			case <-alive.Done():

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"slices"
 
 	"go.uber.org/zap"
@@ -21,6 +22,9 @@ import (
 
 // recordBytes bounds the copy of the agent in history. The store has all of it.
 const recordBytes = 256 << 10
+
+// maxWarnings bounds those that a run starts with.
+const maxWarnings = 10
 
 // admit is the Admit activity. A rejection is its result, not an error.
 func (a *activities) admit(ctx context.Context, raw json.RawMessage, input protocol.AdmitInput) (protocol.AdmitOutput, error) {
@@ -118,6 +122,12 @@ func (m *admitter) complete(ctx context.Context, admitted world.Admitted) (err e
 	d.Mode, d.Interactive, d.Denied = m.request.Mode, m.request.Interactive, agent.Approval == plait.ApprovalDeny
 	d.Controls, d.Retry, d.Absolute, d.Structured = agent.Controls, agent.Retry, agent.Timeouts.Absolute, agent.Output != nil
 	d.Replay, d.Script = admitted.Replay, admitted.Script
+	for _, warning := range agent.Warnings[:min(len(agent.Warnings), maxWarnings)] {
+		d.Warnings = append(d.Warnings, text.Line(warning, 1000))
+	}
+	if more := len(agent.Warnings) - maxWarnings; more > 0 {
+		d.Warnings = append(d.Warnings, fmt.Sprintf("and %d more, which `plait check %s` lists", more, agent.Name))
+	}
 	d.Models, d.Tools = map[plait.Role][]string{}, map[string]spec.Policy{}
 	for _, role := range []plait.Role{plait.RolePlanner, plait.RoleJoiner, plait.RoleLLM} {
 		d.Models[role] = agent.Models(role)

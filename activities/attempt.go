@@ -37,7 +37,7 @@ func step[In interface{ Header() protocol.Try }](a *activities, run func(context
 		defer a.keepAlive(ctx)()
 		t := &attempt{Try: input.Header()}
 		t.Outcome.Attempt = t.Try.Attempt(t.Ledger.Attempts + int(activity.GetInfo(ctx).Attempt))
-		err := guarded(func() (err error) {
+		err := a.guarded(ctx, t.Step, func() (err error) {
 			if t.agent, err = a.Store.Agent(ctx, t.Run); err != nil {
 				return err
 			}
@@ -50,10 +50,14 @@ func step[In interface{ Header() protocol.Try }](a *activities, run func(context
 	}
 }
 
-func guarded(run func() error) (err error) {
+var errPanic = errors.New("panic")
+
+// guarded turns a panic into an error. Its stack goes to the log alone: a model reads the error.
+func (a *activities) guarded(ctx context.Context, step string, run func() error) (err error) {
 	defer func() {
 		if p := recover(); p != nil {
-			err = fmt.Errorf("panic: %v", p)
+			err = fmt.Errorf("%w: %v", errPanic, p)
+			a.log(ctx, step).Error("recovered from a panic", zap.Error(err), zap.Stack("stack"))
 		}
 	}()
 	return run()

@@ -12,6 +12,7 @@ import (
 
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/base/jsonx"
+	"github.com/plait-run/plait/internal/base/text"
 	"github.com/plait-run/plait/internal/engine/protocol"
 	"github.com/plait-run/plait/internal/engine/retry"
 	"github.com/plait-run/plait/internal/engine/spec"
@@ -80,6 +81,10 @@ func (a *activities) callTool(ctx context.Context, t *attempt, call world.Call, 
 	})
 	calling, cancel := callContext(ctx, call.Tool.Policy)
 	defer cancel()
+	changes := call.Tool.Policy.Effect != plait.EffectRead
+	if changes {
+		calling = tool.WithGuard(calling, a.lease(ctx))
+	}
 	record.StartedAt = time.Now().UTC()
 	result, err := a.invoke(plait.WithIdempotencyKey(calling, resolve.IdempotencyKey(call.ID, t.Step, t.Digest)), call)
 	record.ServiceTime = time.Since(record.StartedAt)
@@ -91,12 +96,31 @@ func (a *activities) callTool(ctx context.Context, t *attempt, call world.Call, 
 		return abort
 	} else if past, ok := errors.AsType[*world.Recorded](err); ok {
 		return a.repeat(ctx, t, past)
+	} else if changes && (errors.Is(err, tool.ErrUnreadable) || err != nil && spec.Coded(err, "").Code == plait.CodeResultTooLarge) {
+		return a.ranUnread(ctx, t, err)
 	} else if err != nil {
 		return a.toolFailed(ctx, calling, t, call.Tool.Policy, err)
 	}
 	record.Status = plait.AttemptSucceeded
 	t.Value, err = a.Store.Keep(context.WithoutCancel(ctx), t.Run, result.Value, inline)
+	if changes && err != nil {
+		return a.ranUnread(ctx, t, err)
+	}
 	return err
+}
+
+// ranUnread fails a write whose result is of no use, in words that keep a model
+// or a person from sending it again.
+func (a *activities) ranUnread(ctx context.Context, t *attempt, err error) error {
+	cause := spec.Coded(err, plait.CodeToolError)
+	why := text.Clip(a.Secrets.String(cause.Message), 1000)
+	if cause.Code == plait.CodeResultTooLarge { // the usual advice is to ask again
+		why = fmt.Sprintf("it is larger than %d MiB", plait.MaxResultBytes>>20)
+	}
+	t.Code, t.Value, t.Message = cause.Code, protocol.Value{}, protocol.Inline("the call ran, so do not send it again. Only its result was lost: "+why)
+	t.fail(plait.ReasonPermanent, plait.Failure{Kind: plait.KindToolError, SafeMessage: protocol.RanUnread})
+	a.log(ctx, t.Step).Warn(protocol.RanUnread, zap.Error(err))
+	return nil
 }
 
 var errToolTimeout = errors.New("the tool's timeout passed")
@@ -126,7 +150,7 @@ func (a *activities) invoke(ctx context.Context, call world.Call) (tool.Result, 
 	var result tool.Result
 	done := make(chan error, 1)
 	go func() {
-		done <- guarded(func() (err error) {
+		done <- a.guarded(ctx, call.Step, func() (err error) {
 			result, err = a.World.Call(ctx, call)
 			return err
 		})
@@ -151,7 +175,7 @@ func (a *activities) clean(output json.RawMessage) (json.RawMessage, error) {
 	}
 	normal, err := jsonx.Normal(output)
 	if err != nil {
-		return nil, fmt.Errorf("the tool's result is not JSON: %w", err)
+		return nil, fmt.Errorf("%w, as it is not JSON: %w", tool.ErrUnreadable, err)
 	}
 	if len(normal) > plait.MaxResultBytes && len(jsonx.Text(normal)) > plait.MaxResultBytes {
 		return nil, tool.TooLarge()
@@ -182,6 +206,9 @@ func (a *activities) toolFailed(ctx, calling context.Context, t *attempt, policy
 		t.Outcome.Attempt.RetryAfter = transport.RetryAfter
 		t.fail(reason, plait.Failure{Kind: plait.KindConnection, StatusCode: transport.StatusCode, SafeMessage: "the tool could not be reached"})
 	default:
+		if errors.Is(err, errPanic) && policy.Effect != plait.EffectRead {
+			message += ". It may have taken effect, so check before sending it again"
+		}
 		t.fail(plait.ReasonPermanent, plait.Failure{Kind: plait.KindToolError, SafeMessage: protocol.ToolFailed})
 	}
 	if record := t.Outcome.Attempt; t.once && !t.NotSent && record.Reason != plait.ReasonPermanent {

@@ -123,4 +123,7 @@ func (e *execution) Signal(ctx context.Context, progress protocol.Progress) erro
 }
 
 // Heartbeat implements world.Temporal.
-func (e *execution) Heartbeat(ctx context.Context) { activity.RecordHeartbeat(ctx) }
+func (e *execution) Heartbeat(ctx context.Context) error {
+	activity.RecordHeartbeat(ctx)
+	return nil
+}

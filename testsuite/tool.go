@@ -29,7 +29,7 @@ type ToolCall struct {
 }
 
 // NewTool makes a fake whose parameters, in positional order, take any JSON
-// value. A name that ends in ? is optional.
+// value. A name that ends in ? is optional. It declares that it uses no network.
 func NewTool(name string, effect plait.Effect, parameters ...string) *Tool {
 	input := struct {
 		Type       string              `json:"type"`
@@ -42,7 +42,7 @@ func NewTool(name string, effect plait.Effect, parameters ...string) *Tool {
 			input.Required = append(input.Required, parameter)
 		}
 	}
-	return &Tool{ToolSpec: plait.ToolSpec{Name: name, Effect: effect, InputSchema: jsonx.Must(input)}}
+	return &Tool{ToolSpec: plait.ToolSpec{Name: name, Effect: effect, InputSchema: jsonx.Must(input), Offline: true}}
 }
 
 // Returns sets the result of each call in turn, and the last one repeats. A

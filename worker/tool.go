@@ -10,6 +10,7 @@ import (
 
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/base/jsonx"
+	"github.com/plait-run/plait/internal/tool"
 )
 
 // encodedTypes are the types whose JSON is not what their kind suggests.
@@ -61,5 +62,20 @@ func (t typedTool[In, Out]) Call(ctx context.Context, arguments json.RawMessage)
 	if err != nil {
 		return nil, err
 	}
-	return jsonx.Marshal(output)
+	result, err := jsonx.Marshal(output)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", tool.ErrUnreadable, err)
+	}
+	return result, nil
+}
+
+// Offline declares that a tool uses no network, which [plait.Controls.Offline] requires.
+func Offline(t plait.Tool) plait.Tool { return offlineTool{t} }
+
+type offlineTool struct{ plait.Tool }
+
+func (t offlineTool) Spec() plait.ToolSpec {
+	spec := t.Tool.Spec()
+	spec.Offline = true
+	return spec
 }

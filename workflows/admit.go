@@ -72,6 +72,7 @@ func (r *run) start(ctx workflow.Context) {
 	}
 	r.Approval = cmp.Or(r.Approval, r.Admission.Approval)
 	r.Graph.Concurrency, r.Graph.Serial = r.Admission.Controls.Concurrency, r.Admission.Replay
+	r.Warnings = append(r.Warnings, r.Admission.Warnings...)
 	r.loadScript()
 	r.beginRound()
 	r.hook(r.work, protocol.HookEvent{Event: protocol.HookSessionStart})

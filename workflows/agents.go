@@ -84,7 +84,7 @@ func (r *run) callAgent(ctx workflow.Context, j *job, unit protocol.Unit) protoc
 func (r *run) bequest(j *job) *protocol.Parent {
 	controls := r.Admission.Controls
 	parent := &protocol.Parent{
-		Job: j.Serial, Depth: 1, Run: r.Run, Approval: r.Approval, ReadOnly: controls.ReadOnly,
+		Job: j.Serial, Depth: 1, Run: r.Run, Approval: r.Approval, ReadOnly: controls.ReadOnly, Offline: controls.Offline,
 		Model: r.Admission.Models[plait.RolePlanner][0], MaxTasks: max(1, controls.MaxTasks-r.TaskCount),
 		TimeoutSeconds: int(math.Ceil(r.policy(j).Timeout.Seconds())),
 	}

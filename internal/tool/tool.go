@@ -44,6 +44,7 @@ type Driver interface {
 // Caller is a Driver whose tools the worker calls. The workflow runs the others.
 type Caller interface {
 	// Call has the errors of [plait.Tool]. A *plait.Error fails the task with its code.
+	// A call that ran but has no usable result fails with [TooLarge] or [ErrUnreadable].
 	Call(ctx context.Context, call Call) (Result, error)
 }
 
@@ -106,9 +107,4 @@ type Result struct {
 	Aside string
 	// Wraps names the one field of Value, if that field merely wraps the answer.
 	Wraps string
-}
-
-// TooLarge is the error for a result over [plait.MaxResultBytes].
-func TooLarge() error {
-	return spec.Errorf(plait.CodeResultTooLarge, "the result is larger than %d MiB; ask for less at a time", plait.MaxResultBytes>>20)
 }

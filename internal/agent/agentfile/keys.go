@@ -59,6 +59,7 @@ var keyHints = map[string]string{
 	"max_replans":                 "put it under controls",
 	"concurrency":                 "put it under controls",
 	"read_only":                   "put it under controls",
+	"offline":                     "put it under controls",
 	"max_attempts":                "put it under retry",
 	"timeout":                     "use controls.timeout_seconds for a run, or timeouts for a model's stream",
 	"providers.api_key":           "put the key in a variable, and name that in api_key_env",
@@ -176,6 +177,7 @@ var toolSettings = block(func(t *plait.ToolSettings) []key {
 		field("max_concurrent", &t.MaxConcurrent, integer(1, unbounded), "The most calls open at once in a run."),
 		field("argument_order", &t.ArgumentOrder, argumentOrder, "The order of positional arguments."),
 		field("allow_hosts", &t.AllowHosts, set(host), "Private hosts that fetch may reach."),
+		field("network", &t.Network, optional(boolean), "Whether the tool uses the network. False cannot clear a built-in tool or a sub-agent."),
 	}
 })
 
@@ -199,6 +201,7 @@ func controlKeys(c *plait.Controls) []key {
 		field("max_tokens", &c.MaxTokens, optional(integer(0, min(math.MaxInt, 1e15))), "Input plus output tokens in a run. Default 2000000; 0 means no limit."),
 		field("fail_fast", &c.FailFast, flag, "Fail the run at the first failed task."),
 		field("read_only", &c.ReadOnly, flag, "Reject the agent if any tool writes or uses the network."),
+		field("offline", &c.Offline, flag, "Reject the agent unless every tool has declared that it uses no network."),
 		field("direct_finish", &c.DirectFinish, flag, "Let the planner end with finish(value) and skip the joiner."),
 	}
 }

@@ -80,13 +80,13 @@ func fullAgent() plait.Agent {
 		Tools: map[string]plait.ToolSettings{
 			"send_*":     {Effect: plait.EffectWrite, Approval: plait.ApprovalAsk, Timeout: 90 * time.Second, Parallel: new(true), MaxConcurrent: 4},
 			"drop_table": {Enabled: new(false)},
-			"lookup":     {ArgumentOrder: []string{"key", "region"}},
+			"lookup":     {ArgumentOrder: []string{"key", "region"}, Network: new(false)},
 			"fetch":      {AllowHosts: []string{"localhost"}},
 		},
 		Approval: plait.ApprovalAuto,
 		Controls: plait.Controls{
 			MaxTasks: new(10000), MaxReplans: new(0), Concurrency: new(32), Streaming: new(false), TimeoutSeconds: new(0),
-			MaxTokens: new(2000000), FailFast: new(true), ReadOnly: new(false), DirectFinish: new(true),
+			MaxTokens: new(2000000), FailFast: new(true), ReadOnly: new(false), Offline: new(false), DirectFinish: new(true),
 		},
 		Retry:    plait.Retry{MaxAttempts: 8, TransportRetries: new(0), OutputInvalidRetries: new(2), InitialBackoff: 50 * time.Millisecond, MaxBackoff: 30 * time.Second},
 		Timeouts: plait.Timeouts{FirstEvent: 2 * time.Minute, Idle: time.Minute, Absolute: 10 * time.Minute},

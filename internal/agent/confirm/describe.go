@@ -183,6 +183,9 @@ func overrides(agent plait.Agent) (lines []string) {
 		if settings.Approval != "" {
 			parts = append(parts, "approval "+string(settings.Approval))
 		}
+		if settings.Network != nil && !*settings.Network {
+			parts = append(parts, "treated as using no network")
+		}
 		if len(settings.AllowHosts) > 0 {
 			parts = append(parts, "may reach the private hosts "+strings.Join(quoteAll(settings.AllowHosts), ", "))
 		}

@@ -65,6 +65,7 @@ type Parent struct {
 	MaxTasks       int            `json:"max_tasks,omitempty"`
 	TimeoutSeconds int            `json:"timeout_seconds,omitempty"`
 	ReadOnly       bool           `json:"read_only,omitempty"`
+	Offline        bool           `json:"offline,omitempty"`
 }
 
 // ChildID is the workflow id of the sub-agent that a step calls.
@@ -80,6 +81,7 @@ func (p *Parent) Narrow(c spec.Controls) spec.Controls {
 	}
 	c.MaxTokens, c.MaxTasks = lower(c.MaxTokens, p.MaxTokens), lower(c.MaxTasks, p.MaxTasks)
 	c.TimeoutSeconds, c.ReadOnly = lower(c.TimeoutSeconds, p.TimeoutSeconds), c.ReadOnly || p.ReadOnly
+	c.Offline = c.Offline || p.Offline
 	return c
 }
 
@@ -130,6 +132,7 @@ type Admission struct {
 	Absolute time.Duration           `json:"absolute_ns"`
 	Models   map[plait.Role][]string `json:"models"`
 	Tools    map[string]spec.Policy  `json:"tools"`
+	Warnings []string                `json:"warnings,omitempty"`
 	// Hooks lists the events that have one in this run.
 	Hooks []string `json:"hooks,omitempty"`
 	// Structured means that the answer is JSON.

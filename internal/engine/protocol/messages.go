@@ -10,6 +10,8 @@ import (
 // The safe messages that both the workflow and its activities give an attempt.
 const (
 	WorkerLost = "the worker stopped or lost contact during the call"
+	// RanUnread is a write that ran, and failed only for want of its result.
+	RanUnread  = "the call ran, but its result was lost"
 	ToolFailed = "the tool reported an error"
 )
 

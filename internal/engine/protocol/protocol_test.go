@@ -56,10 +56,10 @@ func TestAValueSurvivesHistory(t *testing.T) {
 }
 
 func TestAParentOnlyNarrowsItsSubAgent(t *testing.T) {
-	parent := protocol.Parent{MaxTokens: 100, MaxTasks: 5, ReadOnly: true}
-	require.Equal(t, spec.Controls{MaxTokens: 100, MaxTasks: 3, TimeoutSeconds: 9, ReadOnly: true},
+	parent := protocol.Parent{MaxTokens: 100, MaxTasks: 5, ReadOnly: true, Offline: true}
+	require.Equal(t, spec.Controls{MaxTokens: 100, MaxTasks: 3, TimeoutSeconds: 9, ReadOnly: true, Offline: true},
 		parent.Narrow(spec.Controls{MaxTokens: 0, MaxTasks: 3, TimeoutSeconds: 9}))
-	require.Equal(t, spec.Controls{MaxTokens: 100, MaxTasks: 5, ReadOnly: true}, parent.Narrow(spec.Controls{MaxTokens: 900, MaxTasks: 900}))
+	require.Equal(t, spec.Controls{MaxTokens: 100, MaxTasks: 5, ReadOnly: true, Offline: true}, parent.Narrow(spec.Controls{MaxTokens: 900, MaxTasks: 900}))
 }
 
 func TestALabelIsShortAndStaysText(t *testing.T) {

@@ -93,6 +93,9 @@ func mergeControls(agent, request plait.Controls) (Controls, error) {
 	if first(false, agent.ReadOnly) && !first(true, request.ReadOnly) {
 		return Controls{}, Errorf(plait.CodeToolPolicyDenied, "the agent sets read_only, which a request cannot lift; change the agent file")
 	}
+	if first(false, agent.Offline) && !first(true, request.Offline) {
+		return Controls{}, Errorf(plait.CodeToolPolicyDenied, "the agent sets offline, which a request cannot lift; change the agent file")
+	}
 	return Controls{
 		MaxTasks:       first(1000, request.MaxTasks, agent.MaxTasks),
 		MaxReplans:     first(2, request.MaxReplans, agent.MaxReplans),
@@ -102,6 +105,7 @@ func mergeControls(agent, request plait.Controls) (Controls, error) {
 		MaxTokens:      first(2_000_000, request.MaxTokens, agent.MaxTokens),
 		FailFast:       first(false, request.FailFast, agent.FailFast),
 		ReadOnly:       first(false, request.ReadOnly, agent.ReadOnly),
+		Offline:        first(false, request.Offline, agent.Offline),
 		DirectFinish:   first(false, request.DirectFinish, agent.DirectFinish),
 	}, nil
 }

@@ -32,6 +32,9 @@ type Agent struct {
 	Retry        retry.Policy       `json:"retry"`
 	Timeouts     plait.Timeouts     `json:"timeouts_ns"`
 	OutputSchema json.RawMessage    `json:"output_schema,omitempty"`
+	Guides       []Guide            `json:"guides,omitempty"`
+	// Warnings go into the result of each run.
+	Warnings []string `json:"warnings,omitempty"`
 	// Prompts is the prompt templates, so that an upgrade disturbs neither a
 	// run in flight nor a recording.
 	Prompts string `json:"prompts"`
@@ -106,6 +109,7 @@ type Controls struct {
 	FailFast       bool `json:"fail_fast"`
 	ReadOnly       bool `json:"read_only"`
 	DirectFinish   bool `json:"direct_finish"`
+	Offline        bool `json:"offline,omitempty"`
 }
 
 // Kind says how a tool is run.
@@ -131,15 +135,23 @@ type Tool struct {
 	Description  string          `json:"description,omitempty"`
 	InputSchema  json.RawMessage `json:"input_schema,omitempty"`
 	OutputSchema json.RawMessage `json:"output_schema,omitempty"`
-	// Declared is the effect that the tool's source gave it.
+	// Declared, Network and Offline are as the tool's source gave them.
 	Declared plait.Effect `json:"declared_effect"`
 	Network  bool         `json:"network,omitempty"`
+	Offline  bool         `json:"offline,omitempty"`
+	// NetworkSetting is the agent's own word on that.
+	NetworkSetting *bool `json:"network_setting,omitempty"`
 	// Params is the order of positional arguments.
 	Params []string `json:"params,omitempty"`
 	// Manual is the tool's entry in the planner's prompt.
 	Manual     string   `json:"manual"`
 	AllowHosts []string `json:"allow_hosts,omitempty"`
 	Policy     Policy   `json:"policy"`
+
+	// Cuts is what Manual leaves out. Unhinted means that it counts as a write only
+	// because nobody has said what it is. They are for `plait check`, and not stored.
+	Cuts     []string `json:"-"`
+	Unhinted bool     `json:"-"`
 }
 
 // Policy is what the workflow needs to know of a tool.

@@ -2,6 +2,7 @@ package spec
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"path"
 	"slices"
@@ -28,6 +29,8 @@ type Offer struct {
 	Server    string
 	TaskQueue string
 	Timeout   time.Duration
+	// Unhinted means that Effect is a guess, as the source did not say.
+	Unhinted bool
 }
 
 // Offer undoes the settings, so that others can be applied.
@@ -35,34 +38,41 @@ func (t Tool) Offer() Offer {
 	return Offer{
 		ToolSpec: plait.ToolSpec{
 			Name: t.Original, Description: t.Description, InputSchema: t.InputSchema,
-			OutputSchema: t.OutputSchema, Effect: t.Declared, Network: t.Network,
+			OutputSchema: t.OutputSchema, Effect: t.Declared, Network: t.Network, Offline: t.Offline,
 		},
 		Alias: t.Name, Kind: t.Policy.Kind, Source: t.Policy.Source, Server: t.Server, TaskQueue: t.Policy.TaskQueue,
 	}
 }
 
 // Tools names the offered tools, applies the agent's settings and leaves out
-// the disabled. The result is sorted by name.
-func Tools(agent plait.Agent, offers []Offer) ([]Tool, error) {
+// the disabled. The result is sorted by name. A tool whose input schema is
+// unusable is left out too, with a warning: its author is not the agent's.
+func Tools(agent plait.Agent, offers []Offer) (tools []Tool, warnings []string, err error) {
 	offers = distinct(offers)
 	names := uniqueNames(offers)
 	if err := checkKeys(agent.Tools, offers, names); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	tools := make([]Tool, 0, len(offers))
+	tools = make([]Tool, 0, len(offers))
 	for i, offer := range offers {
 		settings := Settings(agent.Tools, names[i], offer.Alias, offer.Name)
 		if !first(true, settings.Enabled) {
 			continue
 		}
-		tool, err := configure(offer, names[i], settings, cmp.Or(agent.Approval, plait.ApprovalAsk))
+		input, err := schema.Compile(offer.InputSchema)
 		if err != nil {
-			return nil, Errorf(plait.CodeAgentInvalid, "tool %s: %v", names[i], err)
+			warnings = append(warnings, fmt.Sprintf("tool %s is not offered, as its input schema is unusable (%v); fix it at %s, or set enabled: false under tools",
+				names[i], err, offer.Source))
+			continue
+		}
+		tool, err := configure(offer, input, names[i], settings, cmp.Or(agent.Approval, plait.ApprovalAsk))
+		if err != nil {
+			return nil, nil, Errorf(plait.CodeAgentInvalid, "tool %s: %v", names[i], err)
 		}
 		tools = append(tools, tool)
 	}
 	slices.SortFunc(tools, func(a, b Tool) int { return strings.Compare(a.Name, b.Name) })
-	return tools, nil
+	return tools, warnings, nil
 }
 
 // distinct drops the second offer of a tool, as when two globs match it.
@@ -167,6 +177,7 @@ func Settings(all map[string]plait.ToolSettings, names ...string) plait.ToolSett
 		merged.Approval = cmp.Or(s.Approval, merged.Approval)
 		merged.Timeout = cmp.Or(s.Timeout, merged.Timeout)
 		merged.Parallel = cmp.Or(s.Parallel, merged.Parallel)
+		merged.Network = cmp.Or(s.Network, merged.Network)
 		merged.MaxConcurrent = cmp.Or(s.MaxConcurrent, merged.MaxConcurrent)
 		if s.ArgumentOrder != nil {
 			merged.ArgumentOrder = s.ArgumentOrder
@@ -186,11 +197,12 @@ func Matches(pattern string, names ...string) bool {
 	})
 }
 
-func configure(offer Offer, name string, settings plait.ToolSettings, approval plait.Approval) (Tool, error) {
-	tool := Tool{
+func configure(offer Offer, input *schema.Schema, name string, settings plait.ToolSettings, approval plait.Approval) (tool Tool, err error) {
+	tool = Tool{
 		Name: name, Original: offer.Name, Server: offer.Server, Description: offer.Description,
 		InputSchema: offer.InputSchema, OutputSchema: offer.OutputSchema,
-		Declared: cmp.Or(offer.Effect, plait.EffectWrite), Network: offer.Network, AllowHosts: settings.AllowHosts,
+		Declared: cmp.Or(offer.Effect, plait.EffectWrite), Unhinted: offer.Unhinted && settings.Effect == "",
+		Network: offer.Network, Offline: offer.Offline, NetworkSetting: settings.Network, AllowHosts: settings.AllowHosts,
 	}
 	tool.Policy = Policy{
 		Kind: offer.Kind, Effect: cmp.Or(settings.Effect, tool.Declared), Source: offer.Source,
@@ -209,14 +221,13 @@ func configure(offer Offer, name string, settings plait.ToolSettings, approval p
 	case settings.Approval != plait.ApprovalAuto && offer.Kind != KindQuestion:
 		tool.Policy.Approval = settings.Approval
 	}
-	input, err := schema.Compile(offer.InputSchema)
-	if err != nil {
-		return tool, fmt.Errorf("its input schema is unusable (%w); fix it, or set enabled: false under tools", err)
-	}
 	if tool.Params, err = order(input.Params(), settings.ArgumentOrder); err != nil {
 		return tool, err
 	}
-	tool.Manual = manual(tool, input)
+	tool.Manual, tool.Cuts = manual(tool, input)
+	if !json.Valid(tool.OutputSchema) { // it could not be stored
+		tool.OutputSchema = nil
+	}
 	return tool, nil
 }
 
@@ -228,22 +239,4 @@ func order(params, wanted []string) ([]string, error) {
 	}
 	rest := slices.DeleteFunc(slices.Clone(params), func(name string) bool { return slices.Contains(wanted, name) })
 	return slices.Concat(wanted, rest), nil
-}
-
-// manual describes a tool to the planner.
-func manual(tool Tool, input *schema.Schema) string {
-	var out strings.Builder
-	fmt.Fprintf(&out, "%s(%s)", tool.Name, input.Signature(tool.Params))
-	if output, err := schema.Compile(tool.OutputSchema); err == nil && len(tool.OutputSchema) > 0 {
-		out.WriteString(" -> " + output.Shape())
-	}
-	if tool.Policy.Effect != plait.EffectRead {
-		out.WriteString("  [changes things]")
-	}
-	for _, line := range append([]string{text.Line(tool.Description, 2000)}, input.Notes(tool.Params)...) {
-		if line != "" {
-			out.WriteString("\n  " + line)
-		}
-	}
-	return out.String()
 }

@@ -21,7 +21,7 @@ func offer(server, name, alias string) spec.Offer {
 }
 
 func configured(t *testing.T, agent plait.Agent, o spec.Offer) spec.Tool {
-	tools, err := spec.Tools(agent, []spec.Offer{o})
+	tools, _, err := spec.Tools(agent, []spec.Offer{o})
 	require.NoError(t, err)
 	return tools[0]
 }
@@ -32,7 +32,7 @@ func TestClashingNamesResolveTheSameInAnyOrder(t *testing.T) {
 		offer("web", "get page", "get_page"), offer("web", "get_page", "get_page"), offer("web", "drop", "drop"),
 	}
 	for range 2 {
-		tools, err := spec.Tools(plait.Agent{Tools: settings{"drop": {Enabled: new(false)}}}, offers)
+		tools, _, err := spec.Tools(plait.Agent{Tools: settings{"drop": {Enabled: new(false)}}}, offers)
 		require.NoError(t, err)
 		var names []string
 		for _, tool := range tools {
@@ -98,9 +98,9 @@ func TestMistakenSettingsAreRefused(t *testing.T) {
 		`did you mean "lookup"?`:     {"lokup": {Approval: plait.ApprovalDeny}},
 		`argument_order names "kye"`: {"lookup": {ArgumentOrder: []string{"kye"}}},
 	} {
-		_, err := spec.Tools(plait.Agent{Tools: tools}, offers)
+		_, _, err := spec.Tools(plait.Agent{Tools: tools}, offers)
 		requireRefusal(t, err, plait.CodeAgentInvalid, want)
 	}
-	_, err := spec.Tools(plait.Agent{Tools: settings{"drop_table": {Enabled: new(false)}}}, offers)
+	_, _, err := spec.Tools(plait.Agent{Tools: settings{"drop_table": {Enabled: new(false)}}}, offers)
 	require.NoError(t, err, "a tool may be absent today")
 }

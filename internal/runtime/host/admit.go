@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
-	"strings"
 
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/agent/agentfile"
@@ -80,11 +79,15 @@ func (h *Host) build(ctx context.Context, claim world.Claim, file *agentfile.Fil
 	if err != nil {
 		return nil, err
 	}
-	agent.Tools, agent.Fingerprint = catalog.Tools, catalog.Fingerprint
+	agent.Tools, agent.Guides, agent.Fingerprint = catalog.Tools, catalog.Guides, catalog.Fingerprint
 	if pin := request.Pins.EnvironmentFingerprint; pin != "" && pin != agent.Fingerprint {
 		return nil, spec.Errorf(plait.CodeEnvironmentChanged, "the agent's environment_fingerprint is now %s; test it, then update the pin", agent.Fingerprint)
 	}
-	return agent, CheckReadOnly(agent)
+	if warning := agent.Unvouched(); warning != "" {
+		agent.Warnings = []string{warning}
+	}
+	agent.Warnings = append(agent.Warnings, catalog.Warnings...)
+	return agent, agent.CheckControls()
 }
 
 // Inspect is the agent that a plain request would get, or why it would be rejected.
@@ -109,22 +112,4 @@ func (h *Host) Ready(agent *spec.Agent, models bool) error {
 		return nil
 	}
 	return h.checkModels(agent, []plait.Role{plait.RolePlanner, plait.RoleJoiner})
-}
-
-// CheckReadOnly rejects a read_only agent that has a tool which writes or uses the network.
-func CheckReadOnly(agent *spec.Agent) error {
-	if !agent.Controls.ReadOnly {
-		return nil
-	}
-	var names []string
-	for _, tool := range agent.Tools {
-		if tool.Policy.Effect != plait.EffectRead || tool.Network || tool.Policy.Kind == spec.KindBuiltin && tool.Declared != plait.EffectRead {
-			names = append(names, tool.Name)
-		}
-	}
-	if len(names) == 0 {
-		return nil
-	}
-	return spec.Errorf(plait.CodeToolPolicyDenied, "the run is read_only, and these tools write or use the network: %s; set enabled: false for them under tools",
-		strings.Join(names[:min(len(names), 20)], ", "))
 }

@@ -30,6 +30,9 @@ func (h *Host) Call(ctx context.Context, call world.Call) (tool.Result, error) {
 			return tool.Result{}, &plait.TransportError{NotSent: true, Err: fmt.Errorf("the state directory failed: %w", err)}
 		}
 	}
+	if err := tool.MaySend(ctx); err != nil {
+		return tool.Result{}, err
+	}
 	return caller.Call(ctx, h.toolCall(call))
 }
 

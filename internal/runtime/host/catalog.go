@@ -47,7 +47,10 @@ func (h *Host) Confirmed(file *agentfile.File) (*confirm.Record, error) {
 
 // Catalog is an agent's tools as they are now.
 type Catalog struct {
-	Tools []spec.Tool
+	Tools  []spec.Tool
+	Guides []spec.Guide
+	// Warnings says why some tools are not offered.
+	Warnings []string
 	// Described is what the remote sources said, which Fingerprint covers.
 	Described   []plait.ToolSpec
 	Fingerprint string
@@ -84,17 +87,30 @@ func (h *Host) Catalog(ctx context.Context, file *agentfile.File, workspace stri
 			name, name, confirm.DescribeTools(record.Tools, catalog.Described))
 	}
 	var offers []spec.Offer
+	instructions := map[string]string{}
 	for _, list := range lists {
 		if !list.source.Remote {
 			if list.Listing, err = h.drivers[list.source.Kind].List(ctx, scope, list.source); err != nil {
 				return catalog, err
 			}
 		}
-		offers = append(offers, list.Offers...)
+		if list.Instructions != "" {
+			instructions[list.source.Name] = list.Instructions
+		}
+		offers, catalog.Warnings = append(offers, list.Offers...), append(catalog.Warnings, list.Warnings...)
 	}
-	catalog.Tools, err = h.tools.Get(file.Digest+digest(offers), 1,
-		func() ([]spec.Tool, error) { return spec.Tools(file.Agent, offers) })
+	made, err := h.tools.Get(file.Digest+digest(offers), 1, func() (made configured, err error) {
+		made.tools, made.warnings, err = spec.Tools(file.Agent, offers)
+		return made, err
+	})
+	catalog.Tools, catalog.Guides, catalog.Warnings = made.tools, spec.Guides(instructions, made.tools), append(catalog.Warnings, made.warnings...)
 	return catalog, err
+}
+
+// configured is what spec.Tools made, which is kept as it compiles every schema.
+type configured struct {
+	tools    []spec.Tool
+	warnings []string
 }
 
 // digest identifies offers without parsing their schemas, which may not even be JSON.
@@ -166,6 +182,10 @@ func (h *Host) redact(listing *tool.Listing) {
 	for i := range listing.Withheld {
 		clean(&listing.Withheld[i])
 	}
+	for i, warning := range listing.Warnings {
+		listing.Warnings[i] = h.Secrets.String(warning)
+	}
+	listing.Instructions = h.Secrets.String(listing.Instructions)
 }
 
 // describe is what the remote sources said, with each tool under its source's name.

@@ -74,7 +74,7 @@ type Host struct {
 	drivers  map[spec.Kind]tool.Driver
 	sessions session.Store
 	undo     *undo.Log
-	tools    *memo.Cache[[]spec.Tool]
+	tools    *memo.Cache[configured]
 	environs *memo.Cache[[]string]
 	enrolled atomic.Bool
 
@@ -98,7 +98,7 @@ func New(config Config) (*Host, error) {
 		Blobs:     blob.Disk{Dir: filepath.Join(config.StateDir, "blobs")},
 		sessions:  session.Store{Dir: filepath.Join(config.StateDir, "sessions"), Codec: config.Codec},
 		undo:      undo.Open(filepath.Join(config.StateDir, "undo")),
-		tools:     memo.New[[]spec.Tool](128),
+		tools:     memo.New[configured](128),
 		environs:  memo.New[[]string](128),
 		endpoints: map[string]*endpoint{},
 	}

@@ -11,7 +11,6 @@ import (
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/base/jsonx"
 	"github.com/plait-run/plait/internal/engine/spec"
-	"github.com/plait-run/plait/internal/runtime/host"
 	"github.com/plait-run/plait/internal/runtime/world"
 	"github.com/plait-run/plait/internal/tool/kinds"
 )
@@ -101,7 +100,7 @@ func recorded(r *Recording, request plait.Request) (*spec.Agent, error) {
 	if err := json.Unmarshal(jsonx.Must(request.Controls), &agent.Controls); err != nil {
 		return nil, err
 	}
-	return agent, host.CheckReadOnly(agent)
+	return agent, agent.CheckControls()
 }
 
 // today is the agent as its file stands. Plait's own wording is the recorded
@@ -114,15 +113,20 @@ func (p *Player) today(was *spec.Agent, request plait.Request) (*spec.Agent, err
 		return nil, err
 	}
 	agent.Digest, agent.Fingerprint, agent.Prompts = p.changes.Digest, was.Fingerprint, was.Prompts
-	if agent.Tools, err = spec.Tools(file, p.offers(file, was)); err != nil {
+	if agent.Tools, agent.Warnings, err = spec.Tools(file, p.offers(file, was)); err != nil {
 		return nil, err
 	}
+	instructions := map[string]string{}
+	for _, guide := range was.Guides {
+		instructions[guide.Server] = guide.Text
+	}
+	agent.Guides = spec.Guides(instructions, agent.Tools)
 	for i, tool := range agent.Tools {
 		if j := slices.IndexFunc(was.Tools, func(old spec.Tool) bool { return sameEntry(old, tool) }); j >= 0 {
 			agent.Tools[i].Manual = was.Tools[j].Manual
 		}
 	}
-	return agent, host.CheckReadOnly(agent)
+	return agent, agent.CheckControls()
 }
 
 // sameEntry reports whether the planner would be told the same of two tools.

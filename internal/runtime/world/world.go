@@ -101,7 +101,8 @@ type Temporal interface {
 	// Signal sends progress to the activity's workflow.
 	Signal(ctx context.Context, progress protocol.Progress) error
 	// Heartbeat shows that the activity is alive, and ends ctx if it should stop.
-	Heartbeat(ctx context.Context)
+	// Only nil means that the server has heard it, and still wants the activity.
+	Heartbeat(ctx context.Context) error
 }
 
 // Setup is all that the activities depend on.

@@ -154,7 +154,7 @@ func Spec(name string) (plait.ToolSpec, bool) {
 		return plait.ToolSpec{}, false
 	}
 	return plait.ToolSpec{
-		Name: t.name, Description: t.description, Effect: t.effect, Network: t.network,
+		Name: t.name, Description: t.description, Effect: t.effect, Network: t.network, Offline: !t.network,
 		InputSchema: inputSchema(t.parameters), OutputSchema: json.RawMessage(t.output),
 	}, true
 }

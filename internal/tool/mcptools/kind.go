@@ -62,8 +62,9 @@ func (d driver) List(ctx context.Context, scope tool.Scope, source tool.Source) 
 	listed, err := d.pool.List(ctx, server)
 	listing := tool.Listing{Withheld: listed.Withheld, Instructions: listed.Instructions, Warnings: listed.Warnings}
 	for _, t := range listed.Tools {
+		t.Offline = t.NoNetwork
 		listing.Offers = append(listing.Offers, spec.Offer{
-			ToolSpec: t.ToolSpec, Alias: tool.Alias(t.Name), Kind: spec.KindMCP,
+			ToolSpec: t.ToolSpec, Alias: tool.Alias(t.Name), Kind: spec.KindMCP, Unhinted: t.Effect != plait.EffectRead && !t.DeclaredWrite,
 			Source: "mcp:" + server.Name, Server: server.Name, Timeout: server.Config.Timeout,
 		})
 	}

@@ -35,8 +35,8 @@ func (Kind) Sources(agent plait.Agent) (sources []tool.Source) {
 // Open implements tool.Kind.
 func (k Kind) Open(tool.Worker) (tool.Driver, error) { return k, nil }
 
-// List implements tool.Driver. An agent is a read only if all its own tools are.
-// At the greatest depth there is none, which also ends a cycle.
+// List implements tool.Driver. An agent is a read, or offline, only if all its own
+// tools are. At the greatest depth there is none, which also ends a cycle.
 func (Kind) List(ctx context.Context, scope tool.Scope, source tool.Source) (tool.Listing, error) {
 	if scope.Below == nil {
 		return tool.Listing{}, nil
@@ -47,10 +47,11 @@ func (Kind) List(ctx context.Context, scope tool.Scope, source tool.Source) (too
 	}
 	described := plait.ToolSpec{
 		Name: source.Name, Description: cmp.Or(agent.Description, "Another agent, which answers a request in words."),
-		InputSchema: json.RawMessage(input), OutputSchema: agent.OutputSchema, Effect: plait.EffectRead,
+		InputSchema: json.RawMessage(input), OutputSchema: agent.OutputSchema, Effect: plait.EffectRead, Offline: true,
 	}
 	for _, t := range tools {
-		described.Network = described.Network || t.Network
+		described.Network = described.Network || t.Online()
+		described.Offline = described.Offline && !t.MayBeOnline()
 		if t.Policy.Effect != plait.EffectRead {
 			described.Effect = plait.EffectWrite
 		}

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -63,7 +64,7 @@ func (a *app) check(ctx context.Context, name string) error {
 	case models != nil && spec.Coded(models, "").Code == plait.CodeAgentInvalid:
 		return spec.Errorf(plait.CodeAgentInvalid, "%s: %s", where(file), spec.Coded(models, "").Message)
 	default:
-		report.describe(file, agent, models)
+		report.describe(agent, models)
 	}
 	err = a.show(report, func() { report.print(a, file) })
 	for _, warning := range report.Warnings {
@@ -72,15 +73,16 @@ func (a *app) check(ctx context.Context, name string) error {
 	return err
 }
 
-func (c *checked) describe(file *agentfile.File, agent *spec.Agent, models error) {
+func (c *checked) describe(agent *spec.Agent, models error) {
 	c.Fingerprint, c.Planner, c.Joiner = agent.Fingerprint, agent.Planner.Model, agent.Joiner.Model
 	if models != nil {
 		c.Warnings = append(c.Warnings, spec.Coded(models, "").Message)
 	}
+	c.Warnings = slices.Concat(c.Warnings, agent.Warnings, agent.Cuts())
 	var fix strings.Builder
 	for _, tool := range agent.Tools {
 		c.Tools = append(c.Tools, checkedTool{tool.Name, tool.Policy.Source, tool.Policy.Effect, tool.Policy.Mode("")})
-		if tool.Policy.Kind == spec.KindMCP && tool.Declared != plait.EffectRead && spec.Settings(file.Agent.Tools, tool.Name, tool.Original).Effect == "" {
+		if tool.Unhinted {
 			fmt.Fprintf(&fix, "\n  %s: {effect: read}", yamlKey(tool.Name))
 		}
 	}

@@ -24,6 +24,7 @@ type runFlags struct {
 	request                                 plait.Request
 	id, approval, timeout, planFile         string
 	interactive, headless, planOnly, detach bool
+	offline                                 bool
 }
 
 func (a *app) runCommand() *cobra.Command {
@@ -56,6 +57,7 @@ same --id, or plait watch, carries the run on.`,
 	flags.BoolVar(&f.interactive, "interactive", false, "let the run wait for a person (the default on a terminal)")
 	flags.BoolVar(&f.headless, "headless", false, "never wait for a person")
 	flags.StringVar(&f.timeout, "timeout", "", "deadline of the run, such as 90s or 10m")
+	flags.BoolVar(&f.offline, "offline", false, "reject the agent unless every tool has declared that it uses no network")
 	flags.BoolVar(&f.planOnly, "plan-only", false, "print the plan and run nothing")
 	flags.StringVar(&f.planFile, "plan", "", "run the plan in this file, with no planner call")
 	flags.BoolVar(&f.detach, "detach", false, "print the id and return once the request is accepted")
@@ -85,6 +87,9 @@ func (a *app) completeRequest(f *runFlags, args []string) (err error) {
 		} else if strings.TrimSpace(r.Plan) == "" {
 			return spec.Errorf(plait.CodePlanInvalid, "%s is empty; write a plan in it, or leave out --plan", f.planFile)
 		}
+	}
+	if f.offline {
+		r.Controls.Offline = &f.offline
 	}
 	if f.planOnly {
 		r.Mode = plait.ModePlan

@@ -49,7 +49,7 @@ agents: [researcher]
 tools:
   "send_*": {effect: write, approval: ask, timeout: 1m30s, parallel: true, max_concurrent: 4}
   drop_table: {enabled: false}
-  lookup: {argument_order: [key, region]}
+  lookup: {argument_order: [key, region], network: false}
   fetch: {allow_hosts: [localhost]}
 approval: auto
 controls:
@@ -61,6 +61,7 @@ controls:
   max_tokens: 2000000
   fail_fast: true
   read_only: false
+  offline: false
   direct_finish: true
 retry: {max_attempts: 8, transport_retries: 0, output_invalid_retries: 2, initial_backoff: 50ms, max_backoff: 30s}
 timeouts: {first_event: 120s, idle: 60s, absolute: 10m}
