@@ -87,7 +87,7 @@ func ExampleRegister() {
 	own := temporalworker.New(c, "shop", worker.Tune(temporalworker.Options{}))
 	own.RegisterActivity(SendInvoice)
 	w, err := worker.Register(own, c, worker.Options{
-		Agents: []plait.Agent{{Name: "clerk", Model: "openai/gpt-5-mini", Builtin: []string{"calculator"}}},
+		Agents: []plait.Agent{{Name: "clerk", Model: "openai/gpt-6-luna", Builtin: []string{"calculator"}}},
 	})
 	if err == nil {
 		err = w.Run(context.Background())

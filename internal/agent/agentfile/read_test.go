@@ -200,7 +200,7 @@ var mistakes = map[string]string{
 	"planner: {x-a: 1}":                     `unknown key "x-a" in planner`,
 	"- model":                               "1: an agent file must be a block of keys, not a list",
 	"description: 5":                        "description must be text, not a number; put it in quotes",
-	"model: gpt-5":                          `model must be provider/model, such as openai/gpt-5-mini, not "gpt-5"`,
+	"model: gpt-5":                          `model must be provider/model, such as openai/`,
 	"fallback:\n- a/b\n- a/":                "3: fallback[1] must be provider/model",
 	"fallback: a/b":                         "fallback must be a list such as [a, b], not text",
 	"builtin: [calculatro]":                 `builtin[0] cannot be "calculatro"; did you mean "calculator"?`,

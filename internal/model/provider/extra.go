@@ -24,6 +24,3 @@ func overlay(base, patch json.RawMessage) json.RawMessage {
 	}
 	return jsonx.Must(fields)
 }
-
-// TakesGrammar implements [plait.Constrainable].
-func (c *client) TakesGrammar() bool { return c.grammar != "" && c.grammar != GrammarNone }

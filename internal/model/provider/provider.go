@@ -99,7 +99,7 @@ func (m misconfigured) Generate(context.Context, plait.ModelRequest, func(plait.
 	return plait.ModelReply{}, &plait.ModelError{Reason: plait.ReasonPermanent, Kind: plait.KindConnection, Message: string(m)}
 }
 
-// TakesGrammar reports whether the server follows a grammar.
+// TakesGrammar implements [plait.Constrainable].
 func (c *client) TakesGrammar() bool {
 	return c.config.Grammar != "" && c.config.Grammar != wire.GrammarNone
 }
