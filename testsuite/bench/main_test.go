@@ -73,13 +73,18 @@ func (s server) agent(b *testing.B, model plait.Model, tools ...plait.Tool) func
 // reportMemory reports the peak resident memory of `plait dev`, which holds the
 // server, the Web UI and the worker. Only Linux tells.
 func (s server) reportMemory(b *testing.B) {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", s.dev.PID()))
-	if _, rest, found := strings.Cut(string(status), "VmHWM:"); err == nil && found {
-		var kib float64
-		_, err := fmt.Sscan(rest, &kib)
-		require.NoError(b, err)
-		b.ReportMetric(kib/1024, "peak-MiB")
+	if peak := peakMiB(s.dev.PID()); peak > 0 {
+		b.ReportMetric(peak, "peak-MiB")
 	}
+}
+
+// peakMiB is a live process's peak resident memory so far, or 0 if that is not known.
+func peakMiB(pid int) float64 {
+	var kib float64
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	_, rest, _ := strings.Cut(string(status), "VmHWM:")
+	_, _ = fmt.Sscan(rest, &kib)
+	return kib / 1024
 }
 
 func median(times []time.Duration) time.Duration {
