@@ -30,6 +30,8 @@ const (
 	MaxDepth = 64
 	// MaxResultBytes bounds one tool result.
 	MaxResultBytes = 32 << 20
+	// MaxResultDepth bounds nesting in a tool result. A deeper one is kept as text.
+	MaxResultDepth = 500
 	// MaxTasks bounds the tasks of a run, loop elements included.
 	MaxTasks = 10_000
 	// MaxConcurrency keeps a run well under Temporal's 2,000 pending activities.

@@ -36,7 +36,7 @@ func Register(registry Registry, setup world.Setup) {
 		protocol.ActivityTask:    step(a, a.task),
 		protocol.ActivityJoin:    step(a, a.join),
 		protocol.ActivityResolve: chore(a, a.resolve),
-		protocol.ActivityGather:  chore(a, a.gather),
+		protocol.ActivityGather:  chore(a, a.Store.Gather),
 		protocol.ActivityFinish:  chore(a, a.finish),
 		protocol.ActivitySave:    chore(a, a.save),
 		protocol.ActivityLoad:    chore(a, a.Store.Page),

@@ -3,49 +3,12 @@ package activities
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/base/jsonx"
 	"github.com/plait-run/plait/internal/engine/protocol"
-	"github.com/plait-run/plait/internal/runtime/resolve"
+	"github.com/plait-run/plait/internal/tool"
 )
-
-// maxListBytes bounds a loop's list, which is built in memory.
-const maxListBytes = 8 * plait.MaxResultBytes
-
-// gather builds a loop's list, with null where an element has no result.
-func (a *activities) gather(ctx context.Context, input protocol.GatherInput) (list protocol.Finished, err error) {
-	if err := a.Store.Check(input.Run.Store); err != nil {
-		return list, err
-	}
-	elements, err := resolve.Unpack(ctx, a.Store, input.Elements)
-	if err != nil {
-		return list, err
-	}
-	size := len("null,") * input.Length
-	for _, element := range elements {
-		size += element.Size + len(element.JSON)
-	}
-	if size > maxListBytes {
-		return protocol.Finished{Problem: fmt.Sprintf("the loop's results come to more than %d MiB; loop over less", maxListBytes>>20)}, nil
-	}
-	data := append(make([]byte, 0, size+2), '[')
-	for item := 1; item <= input.Length; item++ {
-		element := json.RawMessage("null")
-		if value, ok := elements[item]; ok {
-			if element, err = a.Store.Read(ctx, value); err != nil {
-				return list, err
-			}
-		}
-		if item > 1 {
-			data = append(data, ',')
-		}
-		data = append(data, element...)
-	}
-	list.Value, err = a.Store.Keep(ctx, input.Run, append(data, ']'), input.Inline)
-	return list, err
-}
 
 // save stores what the workflow holds.
 func (a *activities) save(ctx context.Context, input protocol.SaveInput) (protocol.Value, error) {
@@ -59,7 +22,7 @@ func (a *activities) save(ctx context.Context, input protocol.SaveInput) (protoc
 		data = jsonx.Must(string(input.Data))
 	}
 	if input.Redact {
-		data = a.Secrets.JSON(data)
+		return a.Store.KeepResult(ctx, input.Run, tool.Result{Value: a.Secrets.JSON(data)}, input.Inline)
 	}
 	return a.Store.Keep(ctx, input.Run, data, input.Inline)
 }

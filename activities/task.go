@@ -90,6 +90,7 @@ func (a *activities) callTool(ctx context.Context, t *attempt, call world.Call, 
 	record.ServiceTime = time.Since(record.StartedAt)
 	if err == nil {
 		result.Value, err = a.clean(result.Value)
+		result.Aside = a.Secrets.String(result.Aside)
 	}
 	defer func() { observed(*record, string(result.Value[:min(len(result.Value), errorBytes)])) }()
 	if abort, ok := errors.AsType[*world.Abort](err); ok {
@@ -102,7 +103,7 @@ func (a *activities) callTool(ctx context.Context, t *attempt, call world.Call, 
 		return a.toolFailed(ctx, calling, t, call.Tool.Policy, err)
 	}
 	record.Status = plait.AttemptSucceeded
-	t.Value, err = a.Store.Keep(context.WithoutCancel(ctx), t.Run, result.Value, inline)
+	t.Value, err = a.Store.KeepResult(context.WithoutCancel(ctx), t.Run, result, inline)
 	if changes && err != nil {
 		return a.ranUnread(ctx, t, err)
 	}

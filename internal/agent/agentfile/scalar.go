@@ -180,7 +180,7 @@ var embeddedSchema = refined(
 		return r.appendJSON(nil, n, path)
 	}},
 	func(raw json.RawMessage) string {
-		if _, err := schema.Compile(raw); err != nil {
+		if _, err := schema.CompileAsWritten(raw); err != nil { // its author can mend it
 			return "is not a usable JSON Schema: " + err.Error()
 		}
 		return ""

@@ -29,7 +29,22 @@ type Value struct {
 	Key     string          `json:"key,omitempty"`
 	Size    int             `json:"size,omitempty"`
 	Preview string          `json:"preview,omitempty"`
+	// About holds the [About] of a result that has one.
+	About *Value `json:"about,omitempty"`
 }
+
+// About is what came with a tool's result. It is never sent to another tool.
+type About struct {
+	// Aside is text that came beside the result, for models to read.
+	Aside string `json:"aside,omitempty"`
+	// Wraps names the result's one field, if that field merely wraps the answer.
+	Wraps string `json:"wraps,omitempty"`
+	// Items has the same for a loop's results, by position from 0.
+	Items map[int]About `json:"items,omitempty"`
+}
+
+// IsZero reports whether nothing came with the result.
+func (a About) IsZero() bool { return a.Aside == "" && a.Wraps == "" && len(a.Items) == 0 }
 
 // Inline holds a small value.
 func Inline(value any) Value { return Value{JSON: jsonx.Must(value)} }

@@ -19,11 +19,15 @@ const (
 // manual describes a tool to the planner, and says what it had to leave out.
 func manual(tool Tool, input *schema.Schema) (entry string, cuts []string) {
 	var out strings.Builder
-	fmt.Fprintf(&out, "%s(%s)", tool.Name, input.Signature(tool.Params))
+	params := input.Describe(tool.Params)
+	fmt.Fprintf(&out, "%s(%s)", tool.Name, params.Signature)
 	if output, err := schema.Compile(tool.OutputSchema); err != nil {
 		cuts = append(cuts, fmt.Sprintf("the shape of its result (%v)", err))
 	} else if len(tool.OutputSchema) > 0 {
-		out.WriteString(" -> " + output.Shape())
+		shape, cut := output.Returns()
+		if out.WriteString(" -> " + shape); cut {
+			cuts = append(cuts, "all of the shape of its result")
+		}
 	}
 	if tool.Policy.Effect != plait.EffectRead {
 		out.WriteString("  [changes things]")
@@ -32,12 +36,12 @@ func manual(tool Tool, input *schema.Schema) (entry string, cuts []string) {
 	if description != text.Line(tool.Description, plait.MaxResultBytes) {
 		cuts = append(cuts, fmt.Sprintf("the end of its description (the limit is %d bytes)", descriptionBytes))
 	}
-	for _, line := range append([]string{description}, input.Notes(tool.Params)...) {
+	for _, line := range append([]string{description}, params.Notes...) {
 		if line != "" {
 			out.WriteString("\n  " + line)
 		}
 	}
-	return out.String(), cuts
+	return out.String(), append(cuts, params.Cut...)
 }
 
 // Guide is a server's own advice on using its tools. It is data, as a tool's description is.

@@ -11,8 +11,14 @@ import (
 	"github.com/plait-run/plait/internal/engine/retry"
 )
 
-// Version is the format of a stored Agent.
-const Version = 1
+// The formats of a stored Agent. A run, and its recording, keep theirs for good.
+const (
+	// VersionTolerant is the first whose flawed schemas are mended, whose optional
+	// nulls are left out, and whose prompts show JSON text in a loop's results as JSON.
+	VersionTolerant = 2
+	// Version is the one that this Plait writes.
+	Version = VersionTolerant
+)
 
 // Agent is an admitted agent.
 type Agent struct {

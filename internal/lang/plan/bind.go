@@ -29,7 +29,7 @@ func bind(s *statement, tool Tool, found *flaws) *object {
 		return len(tool.Params)
 	}
 	slices.SortStableFunc(args.fields, func(a, b argument) int { return rank(a) - rank(b) })
-	for _, issue := range tool.Schema.Validate(tree(args, knownNow)) {
+	for _, issue := range tool.Schema.Validate(tool.Schema.OmitNulls(tree(args, knownNow))) {
 		if found.full() {
 			break
 		}
@@ -137,7 +137,7 @@ func (t Tool) Check(arguments json.RawMessage) (json.RawMessage, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the arguments are not JSON: %w", err)
 	}
-	named, ok := value.(map[string]any)
+	named, ok := t.Schema.OmitNulls(value).(map[string]any)
 	if !ok {
 		return nil, errors.New(`the arguments must be a JSON object, as in {"name": "value"}`)
 	}

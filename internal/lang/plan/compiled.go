@@ -8,12 +8,15 @@ import (
 	"sync/atomic"
 
 	"github.com/plait-run/plait/internal/base/jsonx"
+	"github.com/plait-run/plait/internal/lang/schema"
 )
 
 // Scope holds what references refer to.
 type Scope struct {
 	Results map[int]*Value
 	Input   string
+	// Output is the schema of the agent's answer, if it has one.
+	Output *schema.Schema
 }
 
 // Compiled is a step or an end, ready to evaluate. It is safe for concurrent use.
@@ -79,6 +82,7 @@ func (c *Compiled) Arguments(scope Scope, index int, tool Tool) (json.RawMessage
 	if err != nil {
 		return nil, err
 	}
+	arguments = tool.Schema.OmitNulls(arguments)
 	if err := tool.validate(arguments); err != nil {
 		return nil, err
 	}
@@ -93,7 +97,11 @@ func (c *Compiled) Answer(scope Scope) (json.RawMessage, error) {
 	if len(c.statement.args) == 0 {
 		return json.RawMessage(`""`), nil
 	}
-	answer, err := c.evaluate(scope).build(c.statement.args[0].value, nil)
+	var place schema.Place
+	if c.statement.tool == nameFinish {
+		place = scope.Output.Root()
+	}
+	answer, err := c.evaluate(scope).build(c.statement.args[0].value, place)
 	if err != nil {
 		return nil, err
 	}
@@ -107,6 +115,9 @@ func encode(value any) (json.RawMessage, error) {
 	data, err := jsonx.Marshal(value)
 	if len(data) > maxBuiltBytes { // turning JSON into text adds escapes
 		return nil, ErrTooLarge
+	}
+	if jsonx.Depth(data) > maxBuiltDepth { // and turning text into JSON adds levels
+		return nil, fmt.Errorf("with its references filled in, this step nests more than %d deep; pass the result as text", maxBuiltDepth)
 	}
 	return data, err
 }

@@ -10,7 +10,10 @@ import (
 	"github.com/plait-run/plait/internal/lang/schema"
 )
 
-const maxBuiltBytes = 2 * plait.MaxResultBytes
+const (
+	maxBuiltBytes = 2 * plait.MaxResultBytes
+	maxBuiltDepth = 2 * plait.MaxResultDepth
+)
 
 // ErrTooLarge means that references add up to more than one call may take.
 var ErrTooLarge = fmt.Errorf("with its references filled in, this step is over %d MiB; pass parts of the results, or use a loop", maxBuiltBytes>>20)
@@ -47,21 +50,21 @@ func (e *evaluation) length() (int, error) {
 	case *list:
 		return len(over.items), nil
 	}
-	items, err := e.items()
+	_, items, err := e.items()
 	return len(items), err
 }
 
 // items is the list that a loop refers to.
-func (e *evaluation) items() ([]any, error) {
+func (e *evaluation) items() (*Value, []any, error) {
 	value, err := e.value(e.statement.over)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	items, ok := value.content().([]any)
 	if !ok {
-		return nil, fmt.Errorf("for needs a list, but %s is %s", excerpt(e.statement.over), value.describe())
+		return nil, nil, fmt.Errorf("for needs a list, but %s is %s", excerpt(e.statement.over), value.describe())
 	}
-	return items, nil
+	return value, items, nil
 }
 
 // enter moves to one element of a loop.
@@ -82,17 +85,21 @@ func (e *evaluation) enter(index int) error {
 		e.spent = 0
 		return err
 	}
-	items, err := e.items()
-	e.item = &Value{data: items[index]}
+	over, items, err := e.items()
+	e.item = over.item(items, index)
 	return err
 }
 
 func (e *evaluation) runs(index int) (bool, error) {
-	if err := e.enter(index); err != nil || e.item != nil && e.item.data == nil {
+	if err := e.enter(index); err != nil {
 		return false, err
 	}
+	isNull := e.item != nil && e.item.data == nil
 	if e.statement.guard == nil {
-		return true, nil
+		return !isNull, nil
+	}
+	if isNull && e.item.wraps == "" { // a wrapped null is an answer, which a condition may look for
+		return false, nil
 	}
 	return e.holds(e.statement.guard)
 }
@@ -143,7 +150,10 @@ func (e *evaluation) build(n node, at schema.Place) (data any, err error) {
 	if e.spent = before + value.size(); e.spent > maxBuiltBytes {
 		return nil, ErrTooLarge
 	}
-	return at.Coerce(value.data), nil
+	if e.statement.tool == nameFinish { // an answer is given as it is
+		return value.at(at), nil
+	}
+	return at.Coerce(value.at(at)), nil
 }
 
 // fill evaluates a string. What it puts in is never read for references again.
@@ -160,7 +170,7 @@ func (e *evaluation) fill(t *template) (*Value, error) {
 		if err != nil {
 			return nil, err
 		}
-		if i == 0 && t.asPath != nil && !value.isScalar() {
+		if i == 0 && t.asPath != nil && (!value.isScalar() || value.unwraps(t.asPath.path[len(part.ref.path)].key)) {
 			return e.resolve(t.asPath)
 		}
 		if e.spent += value.size(); e.spent > maxBuiltBytes {

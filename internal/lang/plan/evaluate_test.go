@@ -67,6 +67,9 @@ func TestArguments(t *testing.T) {
 		`search($1.tags, "${1.n}0")`: `{"limit":70,"query":"[\"x\",\"$1\"]"}`,
 		`store($1.body, [$1.big])`:   `{"doc":{"ok":true},"tags":["9007199254740993"]}`,
 
+		`search("a", limit=None)`: `{"query":"a"}`,
+		`search("a", $3[1])`:      `{"query":"a"}`,
+
 		`search("a", $2)`:     "the argument limit must be integer, not string; the tool is search(query: string, limit?: integer)",
 		`search($3[1])`:       "the argument query must be string, not null; the tool is search(query: string, limit?: integer)",
 		`search($1.url)`:      `$1 has no field "url"; it has: big, body, n, odd key, tags`,
@@ -206,6 +209,10 @@ func TestCheck(t *testing.T) {
 	got, err := tools["search"].Check(json.RawMessage(`{"query": "<$1>", "limit": 2}`))
 	require.NoError(t, err)
 	assert.Equal(t, `{"limit":2,"query":"<$1>"}`, string(got))
+
+	got, err = tools["search"].Check(json.RawMessage(`{"query": "a", "limit": null}`))
+	require.NoError(t, err)
+	assert.Equal(t, `{"query":"a"}`, string(got))
 
 	for arguments, want := range map[string]string{
 		`{`:                      "not JSON",

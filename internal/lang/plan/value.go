@@ -21,6 +21,11 @@ type Value struct {
 	data   any // shared, so never changed
 	err    error
 
+	// wraps names the one field of the object that data was taken out of, and
+	// itemsWrap does so for the items of a list, by position.
+	wraps     string
+	itemsWrap map[int]string
+
 	parsed  memo[any]
 	bytes   memo[int]
 	members memo[map[string][]any]
@@ -37,17 +42,67 @@ func (m *memo[T]) get(compute func() T) T {
 	return m.value
 }
 
-// NewValue wraps a result, which it decodes when it is first used. No bytes mean null.
+// NewValue holds a result, which it decodes when it is first used. No bytes mean null.
 func NewValue(raw json.RawMessage) *Value { return &Value{raw: raw} }
+
+// NewWrapped holds a result that is, or a list whose items are, wrappers such as
+// {"result": 7}. A wrapper stands for its one field, which stays reachable by name.
+func NewWrapped(raw json.RawMessage, field string, items map[int]string) *Value {
+	return &Value{raw: raw, wraps: field, itemsWrap: maps.Clone(items)}
+}
 
 func (v *Value) load() error {
 	v.decode.Do(func() {
-		if len(v.raw) > 0 {
-			v.data, v.err = jsonx.Decode(v.raw)
-			v.raw = nil
+		if len(v.raw) == 0 {
+			return
+		}
+		v.data, v.err = jsonx.Decode(v.raw)
+		v.raw = nil
+		v.data, v.wraps = unwrap(v.data, v.wraps)
+		if list, ok := v.data.([]any); ok && len(v.itemsWrap) > 0 {
+			for i := range list {
+				list[i], v.itemsWrap[i] = unwrap(list[i], v.itemsWrap[i])
+			}
 		}
 	})
 	return v.err
+}
+
+// unwrap takes out a wrapper's field. It gives no name back if data is no such wrapper.
+func unwrap(data any, field string) (any, string) {
+	object, _ := data.(map[string]any)
+	if inner, ok := object[field]; ok && field != "" && len(object) == 1 {
+		return inner, field
+	}
+	return data, ""
+}
+
+// item is one of the items that content has given.
+func (v *Value) item(items []any, index int) *Value {
+	return &Value{data: items[index], wraps: v.itemsWrap[index]}
+}
+
+// at is the data to put in a place. A wrapper stays on only where the place
+// names its field, or wants an object and the wrapper is the only one there is.
+func (v *Value) at(place schema.Place) any {
+	if items, ok := v.data.([]any); ok && len(v.itemsWrap) > 0 && len(place) > 0 {
+		placed := make([]any, len(items))
+		for i := range items {
+			if placed[i] = items[i]; items[i] != nil {
+				placed[i] = v.item(items, i).at(place.Item(i))
+			}
+		}
+		return placed
+	}
+	if v.wraps == "" || !place.TakesObject() {
+		return v.data
+	}
+	inner, isObject := v.content().(map[string]any)
+	_, repeats := inner[v.wraps]
+	if place.Declares(v.wraps) && !repeats || place.WantsObject() && !isObject && v.data != nil {
+		return map[string]any{v.wraps: v.data}
+	}
+	return v.data
 }
 
 // content is the value, or the JSON that it holds if it is such text.
@@ -80,31 +135,39 @@ func (v *Value) isScalar() bool {
 
 // part selects a field, or an item from either end of a list.
 func (v *Value) part(key string) (*Value, bool) {
-	var data any
+	if part, ok := v.parts.Load(key); ok {
+		return part.(*Value), true
+	}
+	part := v.find(key)
+	if part == nil {
+		return nil, false
+	}
+	shared, _ := v.parts.LoadOrStore(key, part)
+	return shared.(*Value), true
+}
+
+func (v *Value) find(key string) *Value {
+	if v.unwraps(key) {
+		return &Value{data: v.data}
+	}
 	switch container := v.content().(type) {
 	case map[string]any:
-		var ok bool
-		if data, ok = container[key]; !ok {
-			return nil, false
+		if data, ok := container[key]; ok {
+			return &Value{data: data}
 		}
 	case []any:
 		index, err := strconv.Atoi(key)
 		if index < 0 {
 			index += len(container)
 		}
-		if err != nil || index < 0 || index >= len(container) {
-			return nil, false
+		if err == nil && index >= 0 && index < len(container) {
+			return v.item(container, index)
 		}
-		data = container[index]
-	default:
-		return nil, false
 	}
-	part, ok := v.parts.Load(key)
-	if !ok {
-		part, _ = v.parts.LoadOrStore(key, &Value{data: data})
-	}
-	return part.(*Value), true
+	return nil
 }
+
+func (v *Value) unwraps(key string) bool { return v.wraps != "" && key == v.wraps }
 
 // lacks says why part failed, and what is there instead.
 func (v *Value) lacks(key string) string {

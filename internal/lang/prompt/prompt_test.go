@@ -30,7 +30,7 @@ func writer(t *testing.T, agent prompt.Agent) *prompt.Writer {
 func completed(source, output string) prompt.Task {
 	return prompt.Task{
 		Source: source, State: plait.TaskCompleted, Size: len(output),
-		Load: func() (json.RawMessage, error) { return json.RawMessage(output), nil },
+		Load: func() (prompt.Output, error) { return prompt.Output{Value: json.RawMessage(output)}, nil },
 	}
 }
 

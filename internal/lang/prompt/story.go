@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/plait-run/plait"
 )
@@ -48,8 +49,37 @@ type Task struct {
 	// Size is the length of the output, which Load reads. Outputs are read one
 	// at a time, as all together might not fit in memory.
 	Size int
-	Load func() (json.RawMessage, error)
+	Load func() (Output, error)
 }
+
+// Output is a result, and the texts that came beside it.
+type Output struct {
+	Value  json.RawMessage
+	Asides []string
+}
+
+// clip shows the output in about limit bytes, which the value and each aside share.
+func (o Output) clip(limit int) string {
+	if len(o.Asides) == 0 {
+		return ClipValue(o.Value, limit)
+	}
+	sizes, total := make([]int, len(o.Asides)), 0
+	for i, aside := range o.Asides {
+		sizes[i], total = len(aside), total+len(aside)+1
+	}
+	half := fairShare([]int{len(o.Value), total}, limit)
+	each := max(fairShare(sizes, half-len(sizes)*len(clipMark)), leastShare)
+	asides := slices.Clone(o.Asides)
+	if total > half {
+		for i := range asides {
+			asides[i] = ClipText(asides[i], each)
+		}
+	}
+	return ClipValue(o.Value, half) + "\n" + ClipText(strings.Join(asides, "\n"), half)
+}
+
+// clipMark is as long as what ClipText adds.
+const clipMark = "… [clipped: 999999 more bytes]\n"
 
 // Tell adds tasks to the story. Their results share one budget: the small are
 // shown whole, and the large get equal parts of the rest.
@@ -74,7 +104,7 @@ func (s *Story) Tell(tasks []Task) error {
 			if err != nil {
 				return err
 			}
-			shown.Output = asData(ClipValue(output, share))
+			shown.Output = asData(output.clip(share))
 		}
 		if loop := task.Loop; loop != nil {
 			shown.Total, shown.Failed = loop.Total, len(loop.Failures)

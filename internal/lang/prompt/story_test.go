@@ -90,7 +90,7 @@ func TestToolTextCannotCloseItsTag(t *testing.T) {
 
 func TestAResultThatCannotBeReadIsAnError(t *testing.T) {
 	missing := errors.New("missing")
-	task := prompt.Task{State: plait.TaskCompleted, Load: func() (json.RawMessage, error) { return nil, missing }}
+	task := prompt.Task{State: plait.TaskCompleted, Load: func() (prompt.Output, error) { return prompt.Output{}, missing }}
 	require.ErrorIs(t, new(prompt.Story).Tell([]prompt.Task{task}), missing)
 }
 

@@ -2,8 +2,12 @@ package schema
 
 import (
 	"encoding/json"
+	"maps"
 	"math/big"
+	"slices"
 	"strings"
+
+	"github.com/santhosh-tekuri/jsonschema/v6"
 
 	"github.com/plait-run/plait/internal/base/jsonx"
 )
@@ -12,32 +16,72 @@ import (
 // is lost: text to the JSON that it holds, anything but null to text, 3.0 to 3.
 // What it cannot convert it returns as it is. It never changes its argument.
 func (p Place) Coerce(value any) any {
-	if len(p) == 0 || value == nil {
+	return (&meter{maxChecks}).rewrite(p, value, func(p Place, value any) any {
+		wanted := p.types()
+		if typeOf(value)&wanted == 0 {
+			value = convert(value, wanted)
+		}
+		if number, ok := value.(json.Number); ok && wanted&typeNumber == typeInteger {
+			return plainInteger(number)
+		}
+		return value
+	})
+}
+
+// OmitNulls leaves out, at any depth, each optional field that is null and
+// takes no null. It never changes its argument.
+func (s *Schema) OmitNulls(value any) any {
+	if s == nil || s.literal || !holds(value, isNull) {
 		return value
 	}
-	wanted := p.types()
-	if typeOf(value)&wanted == 0 {
-		value = convert(value, wanted)
-	}
-	switch value := value.(type) {
-	case json.Number:
-		if wanted&typeNumber == typeInteger {
-			return plainInteger(value)
+	return (&meter{maxChecks}).rewrite(s.root, value, func(p Place, value any) any {
+		object, ok := value.(map[string]any)
+		if !ok {
+			return value
 		}
+		object = maps.Clone(object)
+		maps.DeleteFunc(object, func(name string, field any) bool {
+			return field == nil && p.Declares(name) && !slices.Contains(p.required(), name) && !p.takesNull(name)
+		})
+		return object
+	})
+}
+
+func isNull(value any) bool { return value == nil }
+
+func (p Place) takesNull(field string) bool {
+	return slices.ContainsFunc(p.Field(field), func(node *jsonschema.Schema) bool { return node.Validate(nil) == nil })
+}
+
+// rewrite copies a value, changing each part before its own parts. Where the
+// meter runs out it changes no more, and leaves the refusal to validation.
+func (m *meter) rewrite(p Place, value any, change func(Place, any) any) any {
+	if len(p) == 0 || value == nil || m.left < 0 {
+		return value
+	}
+	each := len(p.expand(true)) - checksPerPart
+	switch value := change(p, value).(type) {
 	case []any:
-		list := make([]any, len(value))
-		for i, item := range value {
-			list[i] = p.Item(i).Coerce(item)
+		list := slices.Clone(value)
+		for i := 0; i < len(list) && m.left >= 0; i++ {
+			at := p.Item(i)
+			m.left -= each + len(at.expand(true))
+			list[i] = m.rewrite(at, list[i], change)
 		}
 		return list
 	case map[string]any:
-		object := make(map[string]any, len(value))
-		for name, field := range value {
-			object[name] = p.Field(name).Coerce(field)
+		object := maps.Clone(value)
+		for _, name := range slices.Sorted(maps.Keys(value)) {
+			if m.left >= 0 {
+				at := p.Field(name)
+				m.left -= each + len(at.expand(true))
+				object[name] = m.rewrite(at, value[name], change)
+			}
 		}
 		return object
+	default:
+		return value
 	}
-	return value
 }
 
 func convert(value any, wanted typeSet) any {

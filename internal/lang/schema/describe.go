@@ -7,13 +7,16 @@ import (
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
+	"github.com/plait-run/plait/internal/base/jsonx"
 	"github.com/plait-run/plait/internal/base/text"
 )
 
 const (
 	maxShape      = 800
 	maxShapeDepth = 6
-	maxNote       = 500
+	// A whole shape goes deeper, and has room for enum values besides its limit.
+	maxWholeDepth = 10
+	maxEnumBytes  = 32 << 10
 )
 
 // Shape is the schema as a short TypeScript-like type, such as
@@ -23,12 +26,16 @@ func (s *Schema) Shape() string { return s.Root().shape() }
 // Signature lists the parameters, as in `query: string, limit?: integer = 10`.
 // Those in order come first.
 func (s *Schema) Signature(order []string) string {
+	return s.signature(order, func(_ string, place Place) string { return place.shape() })
+}
+
+func (s *Schema) signature(order []string, shape func(name string, place Place) string) string {
 	root := s.Root()
 	required := root.required()
 	var params []string
 	for _, name := range s.ordered(order) {
 		place := root.Field(name)
-		param := label(name, required) + place.shape()
+		param := label(name, required) + shape(name, place)
 		for _, node := range place.expand(false) {
 			if node.Default != nil && *node.Default != nil {
 				param += " = " + show(*node.Default)
@@ -38,20 +45,6 @@ func (s *Schema) Signature(order []string) string {
 		params = append(params, param)
 	}
 	return strings.Join(params, ", ")
-}
-
-// Notes gives "name: description" for each parameter that has a description.
-func (s *Schema) Notes(order []string) []string {
-	var notes []string
-	for _, name := range s.ordered(order) {
-		for _, node := range s.Root().Field(name).expand(true) {
-			if note := text.Line(node.Description, maxNote); note != "" {
-				notes = append(notes, key(name)+": "+note)
-				break
-			}
-		}
-	}
-	return notes
 }
 
 func (s *Schema) ordered(order []string) []string {
@@ -75,21 +68,54 @@ func key(name string) string {
 }
 
 func (p Place) shape() string {
-	var shape string
-	for depth := maxShapeDepth; depth > 0; depth-- {
-		s := sketch{budget: maxShape}
-		if shape = strings.Join(s.union(p, depth), " | "); len(shape) <= maxShape && s.budget >= 0 {
-			break
+	shape, _ := p.draw(sketch{limit: maxShape})
+	return shape
+}
+
+// draw gives the deepest shape that fits, and reports whether it leaves anything out.
+func (p Place) draw(blank sketch) (shape string, cut bool) {
+	depth := maxShapeDepth
+	if blank.whole {
+		depth = maxWholeDepth
+	}
+	for ; ; depth-- {
+		s := blank
+		s.budget = s.limit
+		shape = strings.Join(s.union(p, depth), " | ")
+		limit := s.limit + min(s.enumBytes, maxEnumBytes)
+		if fits := len(shape) <= limit && s.budget >= 0; fits || depth == 1 {
+			return text.Clip(shape, limit), s.cut || !fits
 		}
 	}
-	return text.Clip(shape, maxShape)
 }
 
 // sketch draws one shape. Its budget of subschemas stops references from
 // multiplying the work.
 type sketch struct {
-	budget int
-	open   Place // being drawn, so meeting one again is a cycle
+	limit int
+	whole bool // every enum value is shown
+
+	budget    int
+	open      Place // being drawn, so meeting one again is a cycle
+	enumBytes int
+	cut       bool
+}
+
+// values lists an enum's or a const's values.
+func (s *sketch) values(values ...any) string {
+	if !s.whole {
+		return showAll(values, " | ")
+	}
+	var all []string
+	for _, value := range values {
+		if s.enumBytes > maxEnumBytes {
+			s.cut, all = true, append(all, "…")
+			break
+		}
+		all = append(all, string(jsonx.Must(value)))
+		s.enumBytes += len(all[len(all)-1]) + len(" | ")
+	}
+	return strings.Join(all, " | ")
 }
 
 // union lists the alternatives of a type.
@@ -123,9 +149,9 @@ func (s *sketch) forms(node *jsonschema.Schema, depth int) []string {
 	for _, part := range parts {
 		switch branches := slices.Concat(part.AnyOf, part.OneOf); {
 		case part.Const != nil:
-			return []string{show(*part.Const)}
+			return []string{s.values(*part.Const)}
 		case part.Enum != nil:
-			return []string{showAll(part.Enum.Values, " | ")}
+			return []string{s.values(part.Enum.Values...)}
 		case len(branches) > 0 && len(place.fields(false)) == 0:
 			if forms := s.union(branches, depth); forms[0] != "any" {
 				return forms
@@ -160,6 +186,8 @@ func (s *sketch) typed(place Place, depth int) []string {
 			name = s.array(place, depth)
 		case name == "object" && depth > 0:
 			name = s.object(place, depth-1)
+		case name == "object" && len(place.fields(true)) > 0:
+			s.cut = true
 		}
 		forms = append(forms, name)
 	}
@@ -188,6 +216,9 @@ func (s *sketch) object(place Place, depth int) string {
 	required := place.required()
 	var fields []string
 	for _, name := range place.fields(true) {
+		if len(fields) > s.limit {
+			break
+		}
 		fields = append(fields, label(name, required)+strings.Join(s.union(place.Field(name), depth), " | "))
 	}
 	if len(fields) > 0 {

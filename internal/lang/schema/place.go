@@ -69,17 +69,23 @@ func (p Place) TakesObject() bool { return p.types()&typeObject != 0 }
 // WantsObject reports whether nothing but an object, or null, may stand here.
 func (p Place) WantsObject() bool { return p.types()&^typeNull == typeObject }
 
+// Declares reports whether an object that stands here is said to have a field.
+func (p Place) Declares(name string) bool {
+	return slices.ContainsFunc(p.expand(true), func(node *jsonschema.Schema) bool { return node.Properties[name] != nil })
+}
+
 // expand adds the subschemas that apply to the same value: those that always
 // do, and with branches also those that may.
 func (p Place) expand(branches bool) Place {
 	var all Place
+	seen := map[*jsonschema.Schema]bool{nil: true}
 	var add func(nodes ...*jsonschema.Schema)
 	add = func(nodes ...*jsonschema.Schema) {
 		for _, node := range nodes {
-			if node == nil || slices.Contains(all, node) {
+			if seen[node] {
 				continue
 			}
-			all = append(all, node)
+			seen[node], all = true, append(all, node)
 			add(node.Ref)
 			add(node.AllOf...)
 			if branches {
@@ -95,10 +101,11 @@ func (p Place) expand(branches bool) Place {
 
 func (p Place) required() []string {
 	var required []string
+	seen := map[string]bool{}
 	for _, node := range p.expand(false) {
 		for _, name := range node.Required {
-			if !slices.Contains(required, name) {
-				required = append(required, name)
+			if !seen[name] {
+				seen[name], required = true, append(required, name)
 			}
 		}
 	}

@@ -28,10 +28,19 @@ const (
 // accepts anything.
 type Schema struct {
 	root Place
+	// literal is set when the schema was read as written.
+	literal bool
 }
 
-// Compile reads a schema of draft 4 to 2020-12. An empty one accepts anything.
-func Compile(raw json.RawMessage) (*Schema, error) {
+// Compile reads a schema of draft 4 to 2020-12 as its author meant it, past the
+// flaws that real servers' schemas have. An empty one accepts anything.
+func Compile(raw json.RawMessage) (*Schema, error) { return read(raw, false) }
+
+// CompileAsWritten refuses a flawed schema, and gives neither nullable nor null
+// any meaning of its own.
+func CompileAsWritten(raw json.RawMessage) (*Schema, error) { return read(raw, true) }
+
+func read(raw json.RawMessage, literal bool) (*Schema, error) {
 	if raw = bytes.TrimSpace(raw); len(raw) == 0 || string(raw) == "null" {
 		return &Schema{}, nil
 	}
@@ -41,18 +50,29 @@ func Compile(raw json.RawMessage) (*Schema, error) {
 		return nil, fmt.Errorf("the schema is not JSON: %w", err)
 	case jsonx.Depth(raw) > maxNesting:
 		return nil, fmt.Errorf("the schema nests more than %d deep", maxNesting)
-	case holds(doc, isHugeNumber):
+	case count(doc, subschemaWeight) > maxSubschemas:
+		return nil, errTooMany
+	}
+	dropRef := dropOutsideRef
+	if !literal {
+		dropRef = mend(doc).dropDanglingRef
+	}
+	if holds(doc, isHugeNumber) {
 		return nil, errors.New("the schema holds a number too large to check against")
 	}
 	loosen(doc, dropForeignPatterns)
 	node, err := compileAnyDraft(doc)
-	if err != nil && loosen(doc, dropOutsideRef) {
+	if err != nil {
+		loosen(doc, dropRef)
 		node, err = compileAnyDraft(doc)
 	}
-	if err != nil {
+	switch {
+	case err != nil:
 		return nil, fmt.Errorf("not a valid JSON Schema: %s", explain(err))
+	case !expands(node):
+		return nil, errExpanded
 	}
-	return &Schema{root: Place{node}}, nil
+	return &Schema{root: Place{node}, literal: literal}, nil
 }
 
 // compileAnyDraft tries the declared draft and then the others, since servers
@@ -73,19 +93,19 @@ func compileAnyDraft(doc any) (*jsonschema.Schema, error) {
 	return nil, first
 }
 
-// formats only describe a value. Older drafts would have them checked, and more
-// strictly than most tools do.
-var formats = strings.Fields(`date date-time duration email hostname ipv4 ipv6 iri iri-reference json-pointer
-	period relative-json-pointer semver time uri uri-reference uri-template uuid`)
-
 func compile(doc any, draft *jsonschema.Draft) (*jsonschema.Schema, error) {
 	compiler := jsonschema.NewCompiler()
 	compiler.DefaultDraft(draft)
 	compiler.UseLoader(nil) // the default one reads files
 	compiler.UseRegexpEngine(lenientRegexp)
-	for _, name := range formats {
-		compiler.RegisterFormat(&jsonschema.Format{Name: name, Validate: func(any) error { return nil }})
-	}
+	// A format is kept to describe a value, and never checked: few tools are as strict as its standard.
+	compiler.AssertFormat()
+	loosen(doc, func(node map[string]any) bool {
+		if name, ok := node["format"].(string); ok {
+			compiler.RegisterFormat(&jsonschema.Format{Name: name, Validate: func(any) error { return nil }})
+		}
+		return false
+	})
 	if err := compiler.AddResource(location, doc); err != nil {
 		return nil, err
 	}

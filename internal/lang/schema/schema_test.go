@@ -108,7 +108,6 @@ func TestCompileRefuses(t *testing.T) {
 		`{`:                      "not JSON",
 		`{"type":"strng"}`:       "/type",
 		`[]`:                     "not a valid JSON Schema",
-		`{"$ref":"#/$defs/no"}`:  "#/$defs/no",
 		`{"minimum":1e99999999}`: "too large",
 		strings.Repeat(`{"not":`, 300) + "{}" + strings.Repeat("}", 300): "nests",
 	} {

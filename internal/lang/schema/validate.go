@@ -51,6 +51,9 @@ func (s *Schema) Validate(value any) []Issue {
 	if holds(value, isHugeNumber) {
 		return []Issue{{Code: "type", Message: "holds a number too large to check"}}
 	}
+	if !affordable(root[0], value) {
+		return []Issue{tooCostly}
+	}
 	var failure *jsonschema.ValidationError
 	if !errors.As(root[0].Validate(value), &failure) {
 		return nil
@@ -143,18 +146,20 @@ func (r report) undecided(failure *jsonschema.ValidationError) bool {
 	return false
 }
 
-func (r report) unknownAt(path []string) bool {
-	value := r.value
+func (r report) unknownAt(path []string) bool { return holds(descend(r.value, path), isUnknown) }
+
+// descend follows a path into a value, and gives nil if it leads nowhere.
+func descend(value any, path []string) any {
 	for _, key := range path {
-		switch parent := value.(type) {
-		case map[string]any:
-			value = parent[key]
-		case []any:
-			index, _ := strconv.Atoi(key)
-			value = parent[index]
+		list, _ := value.([]any)
+		object, _ := value.(map[string]any)
+		if index, err := strconv.Atoi(key); err == nil && index >= 0 && index < len(list) {
+			value = list[index]
+		} else {
+			value = object[key]
 		}
 	}
-	return holds(value, isUnknown)
+	return value
 }
 
 func issue(path []string, code, message string) Issue {

@@ -113,6 +113,7 @@ func (p *Player) today(was *spec.Agent, request plait.Request) (*spec.Agent, err
 		return nil, err
 	}
 	agent.Digest, agent.Fingerprint, agent.Prompts = p.changes.Digest, was.Fingerprint, was.Prompts
+	agent.Version = was.Version
 	if agent.Tools, agent.Warnings, err = spec.Tools(file, p.offers(file, was)); err != nil {
 		return nil, err
 	}

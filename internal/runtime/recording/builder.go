@@ -26,6 +26,8 @@ type builder struct {
 
 	agent    *resolve.Agent
 	admitted protocol.Admission
+	// wrappers says, by task id, which of the results recorded so far are wrappers.
+	wrappers map[int]protocol.About
 	// The rest are filled on demand: loops' lists and plans' steps by id, dropped
 	// jobs by the digest of their call, and the task last resolved.
 	lists    map[int][]json.RawMessage
@@ -141,9 +143,7 @@ func (b *builder) attempt(ctx context.Context, step string, activity scheduled, 
 			return err
 		}
 		if b.agent.ByName[task.Tool].Policy.Kind != spec.KindLLM {
-			output, err := b.Store.Read(ctx, outcome.Value)
-			b.addCase(task.Tool, Case{Step: step, Arguments: arguments, Output: output, Error: failed})
-			return err
+			return b.addOutcome(ctx, task.Tool, Case{Step: step, Arguments: arguments, Error: failed}, outcome)
 		}
 	}
 	role, p, err := b.prompt(ctx, activity, arguments)
@@ -197,6 +197,26 @@ func (b *builder) addResponse(ctx context.Context, response Response, p prompt.P
 		r.SystemPrompts[response.Channel] = p.System
 	}
 	return nil
+}
+
+// addOutcome records a case with the outcome's result.
+func (b *builder) addOutcome(ctx context.Context, name string, c Case, outcome protocol.Outcome) error {
+	about, err := b.Store.About(ctx, outcome.Value)
+	if err != nil {
+		return err
+	}
+	c.Aside, c.Wraps = about.Aside, about.Wraps
+	c.Output, err = b.Store.Read(ctx, outcome.Value)
+	b.addCase(name, c)
+	if id, item := unit(c.Step); c.Wraps != "" && item == 0 {
+		b.wrappers[id] = protocol.About{Wraps: c.Wraps}
+	} else if c.Wraps != "" {
+		if b.wrappers[id].Items == nil {
+			b.wrappers[id] = protocol.About{Items: map[int]protocol.About{}}
+		}
+		b.wrappers[id].Items[item-1] = protocol.About{Wraps: c.Wraps}
+	}
+	return err
 }
 
 func (b *builder) addCase(name string, c Case) {

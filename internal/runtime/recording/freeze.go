@@ -40,6 +40,9 @@ func (f Freezer) Freeze(ctx context.Context, id string) ([]byte, error) {
 		return nil, err
 	}
 	data, err := jsonx.Marshal(r)
+	if len(data) > MaxBytes {
+		return nil, refusal("the recording of run %s would be over the limit of %d MiB; freeze a run with smaller results", id, MaxBytes>>20)
+	}
 	return jsonx.Unescape(data), err
 }
 
@@ -93,7 +96,7 @@ func (f Freezer) record(ctx context.Context, result plait.Result, top *Recording
 	if result.Status == plait.StatusRejected {
 		return r, nil
 	}
-	b := &builder{Freezer: f, trail: t, result: result, recording: r, top: top}
+	b := &builder{Freezer: f, trail: t, result: result, recording: r, top: top, wrappers: map[int]protocol.About{}}
 	if err := b.admission(ctx); err != nil {
 		return nil, err
 	}

@@ -139,6 +139,20 @@ var kinds = map[string]func(*live) string{
 		l.script(`calculator("1")`, `echo(["a", "b"])`, `echo($item) for $item in $2`, `llm("${3}", schema={"type": "integer"})`, "last($4)")
 		return `"step":"task-4","channel":"llm"`
 	},
+	"wrappers and asides, reused and sent to another worker": func(l *live) string {
+		l.agent.MCPServers = map[string]plait.MCPServer{"python": {URL: wrappingServer(l.T)}}
+		queue, reached := "other-"+l.id, make(chan struct{})
+		other := temporalworker.New(server, queue, temporalworker.Options{})
+		other.RegisterActivityWithOptions(func(arguments map[string]any) (any, error) { return arguments, nil }, activity.RegisterOptions{Name: "post"})
+		require.NoError(l, other.Start())
+		l.Cleanup(other.Stop)
+		l.agent.Activities = map[string]plait.ActivityTool{"post": {TaskQueue: queue, InputSchema: json.RawMessage(`{"type":"object"}`)}}
+		l.tool("last", plait.EffectRead, "value").Does(func(context.Context, json.RawMessage) (any, error) { close(reached); return 1, nil })
+		l.model.Queue(plait.RolePlanner, testsuite.Sequence(
+			testsuite.Text(plan(`wrap(value=["a", "b"])`, "last($1)"), "3. "), testsuite.Wait(reached), testsuite.Text("nonsense()")))
+		l.script(`wrap(value=["a", "b"])`, `wrap(value=$item) for $item in $1`, `post(all=$2, first=$1[0], field=$2[1].result)`)
+		return `"arguments":{"all":["a","b"],"field":"b","first":"a"}`
+	},
 	"fixed plan": func(l *live) string {
 		l.agent.OutputSchema = json.RawMessage(`{"type":"object"}`)
 		l.request.Plan = plan(`echo($input)`, `finish({"said": $1})`)

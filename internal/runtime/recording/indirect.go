@@ -116,13 +116,17 @@ func (b *builder) reused(ctx context.Context, step string, tool spec.Tool) error
 	if err != nil {
 		return err
 	}
-	if tool.Policy.Kind != spec.KindLLM {
-		b.addCase(tool.Name, Case{Step: step, Arguments: arguments, Output: b.output(step)})
-		return nil
-	}
 	j := b.source(resolve.Digest(tool.Name, arguments))
-	if j == nil {
+	switch c := (Case{Step: step, Arguments: arguments}); {
+	case tool.Policy.Kind == spec.KindLLM && j == nil:
 		return b.untraceable(step)
+	case j == nil: // another worker's activity reports no outcome
+		c.Output = b.output(step)
+		b.addCase(tool.Name, c)
+		return nil
+	case tool.Policy.Kind != spec.KindLLM:
+		succeeded := slices.IndexFunc(j.outcomes, func(o protocol.Outcome) bool { return o.Attempt.Status == plait.AttemptSucceeded })
+		return b.addOutcome(ctx, tool.Name, c, j.outcomes[succeeded])
 	}
 	var attempts []plait.Attempt
 	for _, outcome := range j.outcomes {
@@ -170,7 +174,7 @@ func (b *builder) arguments(ctx context.Context, step string) (_ json.RawMessage
 	if b.boundID != id { // a loop's elements come in a row
 		values := map[int]protocol.Value{}
 		for _, used := range planned.Uses {
-			values[used] = protocol.Value{JSON: b.task(protocol.TaskStep(used, 0)).Output}
+			values[used] = protocol.Value{JSON: b.task(protocol.TaskStep(used, 0)).Output, About: new(protocol.Inline(b.wrappers[used]))}
 		}
 		binding := protocol.Binding{Tool: planned.Tool, Source: planned.Source, Input: b.admitted.Input}
 		binding.Values.Whole, b.boundID = values, id

@@ -5,7 +5,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
+	"os"
 	"slices"
 
 	"github.com/plait-run/plait"
@@ -13,6 +15,30 @@ import (
 	"github.com/plait-run/plait/internal/base/text"
 	"github.com/plait-run/plait/internal/engine/spec"
 )
+
+// MaxBytes bounds a recording, which is held in memory several times over.
+const MaxBytes = 512 << 20
+
+// ReadFile reads a recording's bytes. Its error has the code recording_invalid.
+func ReadFile(path string) ([]byte, error) {
+	tooLarge := invalid("the recording is over the limit of %d MiB; freeze a run with smaller results", MaxBytes>>20)
+	if info, err := os.Stat(path); err == nil && info.Size() > MaxBytes {
+		return nil, tooLarge
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, invalid("the recording cannot be read: %v", err)
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, MaxBytes+1)) // a pipe has no size
+	switch {
+	case err != nil:
+		return nil, invalid("the recording cannot be read: %v", err)
+	case len(data) > MaxBytes:
+		return nil, tooLarge
+	}
+	return data, nil
+}
 
 // Parse reads and checks a recording. Its error has the code recording_invalid.
 func Parse(data []byte) (*Recording, error) {

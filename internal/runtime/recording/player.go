@@ -167,7 +167,7 @@ func (p *Player) Call(_ context.Context, call world.Call) (tool.Result, error) {
 	case c.Error != nil:
 		return tool.Result{}, c.Error.repeat("")
 	default:
-		return tool.Result{Value: c.Output}, nil
+		return tool.Result{Value: c.Output, Aside: c.Aside, Wraps: c.Wraps}, nil
 	}
 }
 

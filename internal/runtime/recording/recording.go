@@ -14,7 +14,7 @@ import (
 
 // SchemaVersion is the format that this Plait writes. Users keep recordings for
 // years, so every earlier format must go on replaying.
-const SchemaVersion = 1
+const SchemaVersion = 2
 
 // Recording is all that a run got from outside.
 type Recording struct {
@@ -87,7 +87,10 @@ type Case struct {
 	Step      string          `json:"step"`
 	Arguments json.RawMessage `json:"arguments"`
 	Output    json.RawMessage `json:"output,omitempty"`
-	Error     *Fault          `json:"error,omitempty"`
+	// Aside and Wraps are those of a tool.Result.
+	Aside string `json:"aside,omitempty"`
+	Wraps string `json:"wraps,omitempty"`
+	Error *Fault `json:"error,omitempty"`
 }
 
 // Fault is a failed attempt, in the words that the run had for it. A replay

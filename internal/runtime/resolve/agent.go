@@ -58,6 +58,15 @@ func (s *Store) Agent(ctx context.Context, run protocol.Run) (*Agent, error) {
 	})
 }
 
+// compile reads a schema as the Plait that admitted the agent did, so that a
+// plan that was refused in a recording is refused in its replay.
+func (a *Agent) compile(raw json.RawMessage) (*schema.Schema, error) {
+	if a.Version < spec.VersionTolerant {
+		return schema.CompileAsWritten(raw)
+	}
+	return schema.Compile(raw)
+}
+
 func compile(key string, admitted *spec.Agent) (*Agent, error) {
 	agent := &Agent{
 		Agent: admitted, Key: key, Record: jsonx.Must(admitted.Public()),
@@ -65,7 +74,7 @@ func compile(key string, admitted *spec.Agent) (*Agent, error) {
 	}
 	var manuals []string
 	for _, tool := range admitted.Tools {
-		input, err := schema.Compile(tool.InputSchema)
+		input, err := agent.compile(tool.InputSchema)
 		if err != nil {
 			return nil, fmt.Errorf("the input schema of %s: %w", tool.Name, err)
 		}
@@ -75,7 +84,7 @@ func compile(key string, admitted *spec.Agent) (*Agent, error) {
 	}
 	var err error
 	if len(admitted.OutputSchema) > 0 {
-		if agent.Output, err = schema.Compile(admitted.OutputSchema); err != nil {
+		if agent.Output, err = agent.compile(admitted.OutputSchema); err != nil {
 			return nil, fmt.Errorf("the output schema: %w", err)
 		}
 	}

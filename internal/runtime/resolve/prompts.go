@@ -6,7 +6,6 @@ import (
 	"errors"
 
 	"github.com/plait-run/plait"
-	"github.com/plait-run/plait/internal/base/jsonx"
 	"github.com/plait-run/plait/internal/engine/protocol"
 	"github.com/plait-run/plait/internal/engine/spec"
 	"github.com/plait-run/plait/internal/lang/prompt"
@@ -25,7 +24,7 @@ type Planning struct {
 
 // Planning prepares a Plan or Replan activity.
 func (s *Store) Planning(ctx context.Context, agent *Agent, input protocol.PlanInput) (Planning, error) {
-	story, ids, err := s.story(ctx, input.Story)
+	story, ids, err := s.story(ctx, agent, input.Story)
 	if err != nil {
 		return Planning{}, err
 	}
@@ -38,7 +37,7 @@ func (s *Store) Planning(ctx context.Context, agent *Agent, input protocol.PlanI
 
 // JoinPrompt is the joiner's prompt.
 func (s *Store) JoinPrompt(ctx context.Context, agent *Agent, input protocol.JoinInput) (prompt.Prompt, error) {
-	story, _, err := s.story(ctx, input.Story)
+	story, _, err := s.story(ctx, agent, input.Story)
 	if err != nil {
 		return prompt.Prompt{}, err
 	}
@@ -64,7 +63,7 @@ func (s *Store) LLMPrompt(ctx context.Context, agent *Agent, arguments json.RawM
 		call.Schema = nil
 	} else {
 		var err error
-		if shape, err = schema.Compile(call.Schema); err != nil {
+		if shape, err = agent.compile(call.Schema); err != nil {
 			return prompt.Prompt{}, nil, spec.Errorf(plait.CodeInvalidArguments, "schema is not a JSON Schema: %v", err)
 		}
 	}
@@ -86,7 +85,7 @@ func (s *Store) repair(ctx context.Context, agent *Agent, p prompt.Prompt, role 
 	return agent.Writer.Repair(p, role, reply, repair.Defect)
 }
 
-func (s *Store) story(ctx context.Context, packed protocol.Packed[protocol.Story]) (story prompt.Story, ids []int, err error) {
+func (s *Store) story(ctx context.Context, agent *Agent, packed protocol.Packed[protocol.Story]) (story prompt.Story, ids []int, err error) {
 	told, err := Unpack(ctx, s, packed)
 	if err != nil {
 		return story, nil, err
@@ -109,8 +108,8 @@ func (s *Store) story(ctx context.Context, packed protocol.Packed[protocol.Story
 		ids = append(ids, t.ID)
 		tasks[i] = prompt.Task{
 			Source: read(t.Source), State: t.State, Code: t.Code, Message: read(t.Message), Loop: t.Loop,
-			Size: t.Output.Size + len(jsonx.Unescape(t.Output.JSON)),
-			Load: func() (json.RawMessage, error) { return s.Read(ctx, t.Output) },
+			Size: weight(t.Output),
+			Load: func() (prompt.Output, error) { return s.shown(ctx, agent, t) },
 		}
 	}
 	errs = append(errs, story.Tell(tasks))

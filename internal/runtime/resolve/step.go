@@ -21,7 +21,7 @@ type Step struct {
 
 // Step loads what a binding refers to.
 func (s *Store) Step(ctx context.Context, agent *Agent, binding protocol.Binding) (*Step, error) {
-	step := &Step{tool: agent.Signatures[binding.Tool], scope: plan.Scope{Results: map[int]*plan.Value{}}}
+	step := &Step{tool: agent.Signatures[binding.Tool], scope: plan.Scope{Results: map[int]*plan.Value{}, Output: agent.Output}}
 	var err error
 	if step.compiled, err = s.compiled(ctx, binding.Source); err != nil {
 		return nil, err
@@ -50,19 +50,6 @@ func (s *Store) compiled(ctx context.Context, source protocol.Value) (*plan.Comp
 		}
 		return plan.Compile(text)
 	})
-}
-
-// parsed shares a stored value among a loop's elements, which would otherwise
-// each read and parse the whole list.
-func (s *Store) parsed(ctx context.Context, value protocol.Value) (*plan.Value, error) {
-	read := func() (*plan.Value, error) {
-		data, err := s.Read(ctx, value)
-		return plan.NewValue(data), err
-	}
-	if value.Key == "" {
-		return read()
-	}
-	return s.values.Get(value.Key, value.Size, read)
 }
 
 func unusable(err error) error {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/internal/tool"
 )
 
 // maxRounds bounds how often a tool may answer that it is to be called again.
@@ -20,19 +21,20 @@ const maxRounds = 20
 // error if that was the cause. Any other error is [ErrTooLarge] or the tool's
 // own. The call is sent again only when the server turned it away for an
 // unknown session, or asked to have it back with a state to go on from.
-func (p *Pool) Call(ctx context.Context, s Server, name string, arguments json.RawMessage) (json.RawMessage, error) {
+func (p *Pool) Call(ctx context.Context, s Server, name string, arguments, outputSchema json.RawMessage) (tool.Result, error) {
 	if !present(arguments) {
 		arguments = json.RawMessage("{}")
 	}
 	if !json.Valid(arguments) {
-		return nil, errors.New("the arguments are not valid JSON")
+		return tool.Result{}, errors.New("the arguments are not valid JSON")
 	}
-	result, err := p.callToTheEnd(ctx, &s, name, arguments)
+	var result tool.Result
+	raw, err := p.callToTheEnd(ctx, &s, name, arguments)
 	if err == nil {
-		result, err = toolValue(result)
+		result, err = toolValue(raw, outputSchema)
 	}
 	if err != nil {
-		return nil, s.explain(err)
+		return result, s.explain(err)
 	}
 	return result, nil
 }

@@ -174,6 +174,12 @@ func newClient(t testing.TB, server Server) *client {
 	return c
 }
 
+// Call gives the value of a tool that has no output schema.
+func (c *client) Call(ctx context.Context, s Server, name string, arguments json.RawMessage) (json.RawMessage, error) {
+	result, err := c.Pool.Call(ctx, s, name, arguments, nil)
+	return result.Value, err
+}
+
 // eachTransport runs a test against the fake over every transport.
 func eachTransport(t *testing.T, test func(t *testing.T, c *client)) {
 	t.Run("stdio", func(t *testing.T) { t.Parallel(); test(t, newClient(t, child("plain"))) })

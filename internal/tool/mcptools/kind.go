@@ -76,11 +76,11 @@ func (d driver) Call(ctx context.Context, call tool.Call) (tool.Result, error) {
 	if err != nil {
 		return tool.Result{}, &plait.TransportError{Reason: plait.ReasonPermanent, NotSent: true, Err: err}
 	}
-	value, err := d.pool.Call(ctx, server, call.Tool.Original, call.Arguments)
+	result, err := d.pool.Call(ctx, server, call.Tool.Original, call.Arguments, call.Tool.OutputSchema)
 	if errors.Is(err, ErrTooLarge) {
 		err = spec.Errorf(plait.CodeResultTooLarge, "%v", err)
 	}
-	return tool.Result{Value: value}, err
+	return result, err
 }
 
 func (d driver) Close() error {

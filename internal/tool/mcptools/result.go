@@ -6,11 +6,14 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/base/jsonx"
+	"github.com/plait-run/plait/internal/lang/schema"
+	"github.com/plait-run/plait/internal/tool"
 )
 
 type toolResult struct {
@@ -22,35 +25,112 @@ type toolResult struct {
 
 // block is a piece of content, or the resource inside one.
 type block struct {
-	Type     string `json:"type"`
-	Text     string `json:"text"`
-	Data     string `json:"data"`
-	Blob     string `json:"blob"`
-	MIMEType string `json:"mimeType"`
-	URI      string `json:"uri"`
-	Resource *block `json:"resource"`
+	Type        string `json:"type"`
+	Text        string `json:"text"`
+	Data        string `json:"data"`
+	Blob        string `json:"blob"`
+	MIMEType    string `json:"mimeType"`
+	URI         string `json:"uri"`
+	Name        string `json:"name"`
+	Title       string `json:"title"`
+	Description string `json:"description"`
+	Resource    *block `json:"resource"`
 }
 
 // toolValue turns the result of tools/call into the task's value or the tool's error.
-func toolValue(raw json.RawMessage) (json.RawMessage, error) {
-	var result toolResult
-	if err := json.Unmarshal(raw, &result); err != nil {
-		return nil, fmt.Errorf("the tool's result does not have the shape that MCP requires: %w", err)
+func toolValue(raw, outputSchema json.RawMessage) (tool.Result, error) {
+	var r toolResult
+	if err := json.Unmarshal(raw, &r); err != nil {
+		return tool.Result{}, fmt.Errorf("the tool's result does not have the shape that MCP requires: %w", err)
 	}
-	if err := result.failure(); err != nil {
-		return nil, err
+	if err := r.failure(); err != nil {
+		return tool.Result{}, err
 	}
-	var value json.RawMessage
+	var result tool.Result
 	// Beside content, null is how some servers spell an absent field.
-	if present(result.Structured) || result.Structured != nil && len(result.Content) == 0 {
-		value = tidy(result.Structured, result.placeholders())
-	} else if text := result.text(); len(text) <= plait.MaxResultBytes {
-		value = jsonx.Must(text)
+	if present(r.Structured) || r.Structured != nil && len(r.Content) == 0 {
+		result = r.fromStructured(outputSchema)
+	} else {
+		result = r.fromText(outputSchema)
 	}
-	if value == nil || len(value) > plait.MaxResultBytes {
-		return nil, ErrTooLarge
+	if len(result.Value) > plait.MaxResultBytes {
+		return tool.Result{}, ErrTooLarge
 	}
-	return value, nil
+	return result, nil
+}
+
+// fromStructured takes the structured content as the value, and sets aside what it does not say.
+func (r *toolResult) fromStructured(outputSchema json.RawMessage) tool.Result {
+	result := tool.Result{Value: tidy(r.Structured, r.placeholders())}
+	if len(result.Value) > plait.MaxResultBytes {
+		return result
+	}
+	structured, _ := jsonx.Decode(result.Value) // it was decoded as part of the result
+	texts, others := r.split()
+	result.Wraps = wrapperField(structured, texts, outputSchema)
+	object, _ := structured.(map[string]any)
+	if spells(texts, structured) || result.Wraps != "" && spells(texts, object[result.Wraps]) {
+		texts = nil
+	}
+	if aside := slices.Concat(texts, others); len(aside) > 0 {
+		said := map[string]bool{"": true}
+		noteParts(said, structured, 3)
+		result.Aside = strings.Join(slices.DeleteFunc(aside, func(text string) bool {
+			held, isJSON := schema.FromText(text)
+			return said[strings.TrimSpace(text)] || isJSON && said[string(jsonx.Must(held))]
+		}), "\n")
+	}
+	return result
+}
+
+// noteParts notes a value and its parts, some levels deep, as a text block would spell them.
+func noteParts(said map[string]bool, value any, levels int) {
+	if levels < 0 {
+		return
+	}
+	said[strings.TrimSpace(jsonx.Text(jsonx.Must(value)))] = true
+	switch value := value.(type) {
+	case []any:
+		for _, item := range value {
+			noteParts(said, item, levels-1)
+		}
+	case map[string]any:
+		for _, field := range value {
+			noteParts(said, field, levels-1)
+		}
+	}
+}
+
+// fromText makes the value of a result that has only content.
+func (r *toolResult) fromText(outputSchema json.RawMessage) tool.Result {
+	texts, others := r.split()
+	result, ok := promised(texts, outputSchema)
+	if !ok && len(texts) > 1 {
+		result.Value, ok = jsonList(texts)
+	}
+	if ok {
+		result.Aside = strings.Join(others, "\n")
+		return result
+	}
+	var links []string
+	for _, b := range r.Content {
+		if described := b.described(); described != b.text() {
+			links = append(links, described)
+		}
+	}
+	return tool.Result{Value: jsonx.Must(r.text()), Aside: strings.Join(links, "\n")}
+}
+
+// split parts the blocks that hold text from the links and binary data, which it describes.
+func (r *toolResult) split() (texts, others []string) {
+	for _, b := range r.Content {
+		if b.Type == "text" || b.Text != "" || b.Resource != nil && b.Resource.Blob == "" {
+			texts = append(texts, b.text())
+		} else {
+			others = append(others, b.described())
+		}
+	}
+	return texts, others
 }
 
 func (r *toolResult) failure() error {
@@ -116,6 +196,15 @@ func (b *block) text() string {
 		return placeholder("resource "+b.Resource.URI, b.Resource.MIMEType, b.Resource.Blob)
 	}
 	return placeholder(cmp.Or(b.Type, "content"), b.MIMEType, b.Data)
+}
+
+// described is the text, and what a link says of itself.
+func (b *block) described() string {
+	if b.Type != "resource_link" {
+		return b.text()
+	}
+	details := slices.DeleteFunc(slices.Compact([]string{b.Name, b.Title, b.MIMEType, b.Description}), func(s string) bool { return s == "" })
+	return strings.TrimSuffix(b.text()+" "+strings.Join(details, "; "), " ")
 }
 
 func placeholder(kind, mimeType, base64 string) string {

@@ -1,7 +1,6 @@
 package report
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -40,9 +39,10 @@ func excerptOf(s string, limit int) excerpt {
 
 // valueOf shows a string as its text, and other JSON indented if that helps.
 func valueOf(value json.RawMessage, limit int) excerpt {
-	var indented bytes.Buffer
-	if len(value) > 120 && len(value) <= limit && value[0] != '"' && json.Indent(&indented, jsonx.Unescape(value), "", "  ") == nil && indented.Len() <= 2*limit {
-		return excerpt{Text: text.Safe(indented.String())}
+	if len(value) > 120 && len(value) <= limit && value[0] != '"' && json.Valid(value) {
+		if indented := jsonx.Indent(jsonx.Unescape(value)); len(indented) <= 2*limit {
+			return excerpt{Text: text.Safe(string(indented))}
+		}
 	}
 	return excerptOf(jsonx.Text(jsonx.Unescape(value)), limit)
 }

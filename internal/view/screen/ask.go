@@ -1,7 +1,6 @@
 package screen
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -78,12 +77,11 @@ func (s screen) arguments(object json.RawMessage) []string {
 	for _, field := range fields {
 		label := "    " + s.paint(cyan, escaped(field.Name)+":")
 		value := outline.Compact(field.Value)
-		var indented bytes.Buffer
 		switch content := jsonx.Text(field.Value); {
 		case value[0] == '"' && strings.Contains(strings.TrimRight(content, "\n"), "\n"):
 			lines = append(append(lines, label), block("      "+s.paint(faint, "│")+" ", content)...)
-		case len(value) > 60 && json.Indent(&indented, []byte(value), "", "  ") == nil:
-			body := block("    ", indented.String())
+		case len(value) > 60 && json.Valid([]byte(value)):
+			body := block("    ", string(jsonx.Indent([]byte(value))))
 			lines = append(append(lines, label+" "+strings.TrimSpace(body[0])), body[1:]...)
 		default:
 			lines = append(lines, label+" "+text.Safe(value))

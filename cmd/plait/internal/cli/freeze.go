@@ -1,10 +1,9 @@
 package cli
 
 import (
-	"bytes"
-	"encoding/json"
-
 	"github.com/spf13/cobra"
+
+	"github.com/plait-run/plait/internal/base/jsonx"
 )
 
 func (a *app) freezeCommand() *cobra.Command {
@@ -27,12 +26,7 @@ all else is in clear, so read the file before you share it.`,
 			if err != nil {
 				return err
 			}
-			var out bytes.Buffer
-			if err := json.Indent(&out, recording, "", "  "); err != nil {
-				return err
-			}
-			out.WriteByte('\n')
-			return a.writeOutput(path, out.Bytes())
+			return a.writeOutput(path, append(jsonx.Indent(recording), '\n'))
 		},
 	}
 	command.Flags().StringVarP(&path, "output", "o", "", "file to write, or - for standard output")

@@ -1,8 +1,6 @@
 package cli
 
 import (
-	"bytes"
-	"encoding/json"
 	"fmt"
 	"os"
 
@@ -19,11 +17,7 @@ func (a *app) printJSON(value any) error {
 	if err != nil {
 		return err
 	}
-	var out bytes.Buffer
-	if err := json.Indent(&out, jsonx.Unescape(data), "", "  "); err != nil {
-		return err
-	}
-	return a.print(out.String())
+	return a.print(string(jsonx.Indent(jsonx.Unescape(data))))
 }
 
 // print writes a result to stdout: exactly, unless that is a terminal.

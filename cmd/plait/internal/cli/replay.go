@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"os"
 
 	"github.com/spf13/cobra"
 	"go.uber.org/zap"
@@ -29,7 +28,7 @@ The replay fails as soon as a prompt or a tool call is not the recorded one.`,
   plait replay refund.json --model ollama/qwen3   # a live model on the recorded tools`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
-			frozen, err := readRecording(args[0])
+			frozen, err := recording.ReadFile(args[0])
 			if err != nil {
 				return err
 			}
@@ -50,14 +49,6 @@ The replay fails as soon as a prompt or a tool call is not the recorded one.`,
 	command.Flags().StringVar(&options.Model, "model", "", "provider/model to call in place of the recorded replies")
 	_ = command.RegisterFlagCompletionFunc("agent", a.completeAgents) // the flag exists
 	return command
-}
-
-func readRecording(path string) ([]byte, error) {
-	frozen, err := os.ReadFile(path)
-	if err != nil {
-		return nil, spec.Errorf(plait.CodeRecordingInvalid, "the recording cannot be read: %v", err)
-	}
-	return frozen, nil
 }
 
 func (a *app) frozenCommand() *cobra.Command {
@@ -103,7 +94,7 @@ func replayLine(ctx context.Context, input io.Reader, path string) (id string, r
 	if err != nil {
 		return line.RequestID, result, err
 	}
-	frozen, err := readRecording(path)
+	frozen, err := recording.ReadFile(path)
 	if err != nil {
 		return line.RequestID, result, err
 	}
