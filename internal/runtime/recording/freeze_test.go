@@ -150,7 +150,7 @@ var kinds = map[string]func(*live) string{
 		l.tool("last", plait.EffectRead, "value").Does(func(context.Context, json.RawMessage) (any, error) { close(reached); return 1, nil })
 		l.model.Queue(plait.RolePlanner, testsuite.Sequence(
 			testsuite.Text(plan(`wrap(value=["a", "b"])`, "last($1)"), "3. "), testsuite.Wait(reached), testsuite.Text("nonsense()")))
-		l.script(`wrap(value=["a", "b"])`, `wrap(value=$item) for $item in $1`, `post(all=$2, first=$1[0], field=$2[1].result)`)
+		l.script(`wrap(value=["a", "b"])`, `wrap(value=$item) for $item in $1`, `post(all=$2, first=$1[0], field=$2[1].result)`, "last($1)")
 		return `"arguments":{"all":["a","b"],"field":"b","first":"a"}`
 	},
 	"fixed plan": func(l *live) string {

@@ -88,7 +88,7 @@ func TestAReplayFailsClosed(t *testing.T) {
 		{func(r *rec) { r.Responses[1].Response = "edited" }, plait.CodeRecordingInvalid, "responses[1]: response does not match"},
 		{func(r *rec) { r.Responses[1].Channel = "oracle" }, plait.CodeRecordingInvalid, "channel must be"},
 		{func(r *rec) { r.Tools[1].Cases[0].Output = nil }, plait.CodeRecordingInvalid, "tools[1].cases[0]"},
-		{func(r *rec) { r.SchemaVersion++ }, plait.CodeRecordingInvalid, "upgrade Plait"},
+		{func(r *rec) { r.SchemaVersion = recording.SchemaVersion + 1 }, plait.CodeRecordingInvalid, "upgrade Plait"},
 		{func(r *rec) { r.Agent = nil }, plait.CodeRecordingInvalid, "agent: it is missing"},
 		{func(r *rec) { r.Agent.Controls.Concurrency = 0 }, plait.CodeRecordingInvalid, "out of range"},
 		{func(r *rec) { r.Agent.Prompts = "{{" }, plait.CodeRecordingInvalid, "parsing the prompts"},
