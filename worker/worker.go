@@ -43,6 +43,9 @@ type Options struct {
 	StateDir string
 	// Env adds NAME=value entries to the process's environment, for Plait alone.
 	Env []string
+	// Protected names more files and directories that the file tools may not list,
+	// read or change, such as a file of keys.
+	Protected []string
 	// Trust runs agent files without confirmation, as does PLAIT_TRUST=1.
 	Trust bool
 
@@ -93,6 +96,7 @@ func Register(w temporalworker.Worker, c client.Client, options Options) (*Worke
 	trusted, _ := strconv.ParseBool(os.Getenv("PLAIT_TRUST")) // anything else is no
 	h, err := host.New(host.Config{
 		Dir: dir, StateDir: state.Path, Runs: reader, Environ: append(os.Environ(), options.Env...), Trust: options.Trust || trusted,
+		Protected: options.Protected,
 		Agents: options.Agents, Tools: options.Tools, Models: options.Models, Codec: options.Codec, Log: cmp.Or(options.Log, zap.L()),
 	})
 	if err != nil {

@@ -85,3 +85,22 @@ func TestKeysAndProviderTextStayOutOfTheRecord(t *testing.T) {
 	hash := attemptsOf(result, "join-1")[0].Failure.EnvelopeSHA256
 	assert.Regexp(t, hash+".*"+words+"|"+words+".*"+hash, p.Read(".plait/worker.log"))
 }
+
+func TestTheEnvFileIsExpandedAndClosedToFileTools(t *testing.T) {
+	t.Parallel()
+	p := attached(t)
+	const variables = "SHOP=Corner\nLABEL=\"${SHOP} shop\"\nPASSWORD=pa$$word\n"
+	p.Write("shop.env", variables)
+	require.NoError(t, os.Symlink("shop.env", p.Path("link")))
+	p.Agent("a", `{builtin: [read_file, list_files, write_file, edit_file, delete_file], tools: {"*": {parallel: true}}, mcpServers: {rig: {headers: {X-Shop: "${LABEL}"}}}}`)
+	assert.Contains(t, p.Worker("--env-file", "shop.env").Stderr(), "warning: shop.env:3: PASSWORD was not expanded")
+
+	tasks := succeeded(t, p.run(fixed(`search("x")`, `list_files("*")`,
+		`read_file("shop.env")`, `read_file("link")`, `write_file("link", "")`, `edit_file("shop.env", "Corner", "x")`, `delete_file("shop.env")`))).Tasks
+	assert.Equal(t, "Corner shop", p.ToolCalls("search")[0].Header.Get("X-Shop"))
+	assert.JSONEq(t, "[]", string(tasks[1].Output))
+	for _, task := range tasks[2:] {
+		assert.Contains(t, task.Message, "is protected", task.ToolName)
+	}
+	assert.Equal(t, variables, p.Read("shop.env"))
+}

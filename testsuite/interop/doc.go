@@ -2,7 +2,8 @@
 // Temporal server, behind TLS, and with telemetry collectors.
 //
 // Those tests need only Go. The rest are behind the interop build tag, and need
-// the Temporal CLI, Node.js with npm, docker-compose and PostgreSQL:
+// the Temporal CLI, Node.js with npm, docker-compose, PostgreSQL, and the last
+// release's binary in PLAIT_RELEASED:
 //
 //	go test -tags interop -timeout 30m ./testsuite/interop
 package interop

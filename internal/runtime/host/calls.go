@@ -53,7 +53,7 @@ func (h *Host) toolCall(call world.Call) tool.Call {
 // confirmations could confirm itself.
 func (h *Host) forbidden() []string {
 	configDir, _ := filepath.Abs(h.config.ConfigDir) // fails only without a working directory
-	return []string{h.config.StateDir, configDir}
+	return append([]string{h.config.StateDir, configDir}, h.config.Protected...)
 }
 
 func (h *Host) undoRun(call world.Call) undo.Run {

@@ -48,6 +48,8 @@ type Config struct {
 	Runs                     Runs
 	// Environ is the environment, as from os.Environ. A later entry wins.
 	Environ []string
+	// Protected is closed to the file tools, as are StateDir and ConfigDir.
+	Protected []string
 	// Trust waives confirmation.
 	Trust  bool
 	Agents []plait.Agent

@@ -33,10 +33,11 @@ type Config struct {
 	Hosting Hosting
 	Local   bool
 
-	// Trust, StateDir and Metrics are as in [worker.Options].
-	Trust    bool
-	StateDir string
-	Metrics  prometheus.Registerer
+	// Trust, Protected, StateDir and Metrics are as in [worker.Options].
+	Trust     bool
+	Protected []string
+	StateDir  string
+	Metrics   prometheus.Registerer
 	// Demo has the agents, tools and models of the demo's runs.
 	Demo func() worker.Options
 	// Console, if set, gets the log too.
@@ -84,7 +85,7 @@ func StateDir(project string) string { return filepath.Join(project, ".plait") }
 // Connect reaches the configured cluster, or else hosts or joins the project's own server.
 func Connect(ctx context.Context, config Config) (*Backend, error) {
 	b := &Backend{config: config, ownQueue: privateQueue(starter.NewID()), options: worker.Options{
-		Dir: config.Dir, Trust: config.Trust, StateDir: config.StateDir, Metrics: config.Metrics, Log: zap.NewNop(),
+		Dir: config.Dir, Trust: config.Trust, Protected: config.Protected, StateDir: config.StateDir, Metrics: config.Metrics, Log: zap.NewNop(),
 	}}
 	b.open, b.end = context.WithCancel(context.Background())
 	if err := b.connect(ctx); err != nil {

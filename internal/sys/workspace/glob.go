@@ -114,7 +114,8 @@ func (s *search) visit(ctx context.Context, inner string, entry fs.DirEntry, dep
 // readable reports whether name is an allowed regular file, or a link to one.
 func (s *search) readable(name string, entry fs.DirEntry) bool {
 	if entry.Type().IsRegular() {
-		return !s.root.isForbidden(name, nil)
+		info, err := entry.Info()
+		return err == nil && !s.root.isForbidden(name, info)
 	}
 	target, err := s.root.Locate(name)
 	if err != nil {

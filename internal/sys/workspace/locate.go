@@ -22,7 +22,7 @@ const (
 
 var (
 	errOutside   = errors.New("is outside the workspace; use a relative path that stays inside it")
-	errProtected = errors.New("is protected: file tools stay out of .git, .env* and Plait's own directories")
+	errProtected = errors.New("is protected: file tools stay out of .git, .env*, files of keys and Plait's own directories")
 )
 
 // Locate follows the links in a path and returns the name of what it leads to:
@@ -123,22 +123,22 @@ func protectedName(name string) bool {
 	return name == ".git" || name == ".plait" || strings.HasPrefix(name, ".env") || strings.HasPrefix(name, tempPrefix)
 }
 
-// forbiddenDir is known by path, for when it does not exist yet, and by
+// forbiddenPath is known by name, for when it does not exist yet, and by
 // identity, for when another path leads to it.
-type forbiddenDir struct {
+type forbiddenPath struct {
 	folded string
 	info   fs.FileInfo
 }
 
-func newForbiddenDir(dir string) forbiddenDir {
-	info, _ := os.Stat(dir)
-	return forbiddenDir{folded: strings.ToLower(realPath(dir)), info: info}
+func newForbiddenPath(name string) forbiddenPath {
+	info, _ := os.Stat(name)
+	return forbiddenPath{folded: strings.ToLower(realPath(name)), info: info}
 }
 
 func (r *Root) isForbidden(name string, info fs.FileInfo) bool {
 	folded := strings.ToLower(filepath.Join(r.dir, name))
-	for _, dir := range r.forbidden {
-		if _, inside := within(dir.folded, folded); inside || os.SameFile(dir.info, info) {
+	for _, closed := range r.forbidden {
+		if _, inside := within(closed.folded, folded); inside || os.SameFile(closed.info, info) {
 			return true
 		}
 	}

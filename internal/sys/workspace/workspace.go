@@ -20,7 +20,7 @@ import (
 // Workspace is a directory that file tools may use.
 type Workspace struct {
 	Dir string
-	// Forbidden holds absolute directories that stay closed even when they lie
+	// Forbidden holds directories and files that stay closed even when they lie
 	// inside Dir. They need not exist.
 	Forbidden []string
 }
@@ -66,7 +66,7 @@ type Root struct {
 	root      *os.Root
 	dir       string // free of symlinks
 	alias     string // as the caller spelled it
-	forbidden []forbiddenDir
+	forbidden []forbiddenPath
 }
 
 // Open opens the workspace. The caller closes it.
@@ -75,9 +75,9 @@ func (w Workspace) Open() (*Root, error) {
 		return nil, errors.New("this run has no workspace")
 	}
 	r := &Root{dir: realPath(w.Dir), alias: w.Dir}
-	for _, dir := range w.Forbidden {
-		if dir != "" {
-			r.forbidden = append(r.forbidden, newForbiddenDir(dir))
+	for _, path := range w.Forbidden {
+		if path != "" {
+			r.forbidden = append(r.forbidden, newForbiddenPath(path))
 		}
 	}
 	if r.isForbidden(".", nil) {

@@ -95,6 +95,24 @@ func TestWorkspaceInsideForbiddenDirectory(t *testing.T) {
 	assert.ErrorContains(t, err, "state or config directory")
 }
 
+func TestForbiddenFileIsClosedByEveryName(t *testing.T) {
+	dir, _ := project(t)
+	require.NoError(t, os.Link(filepath.Join(dir, "a.txt"), filepath.Join(dir, "docs", "hard.txt")))
+	t.Chdir(dir)
+	for _, given := range []string{"a.txt", "to-a", filepath.Join(dir, "..", "alias", "a.txt")} {
+		root, err := Workspace{Dir: dir, Forbidden: []string{given}}.Open()
+		require.NoError(t, err)
+		for _, asked := range []string{"a.txt", "A.TXT", "to-a", "docs/../a.txt", "docs/hard.txt"} {
+			_, err := root.Locate(asked)
+			assert.ErrorIs(t, err, errProtected, "%s, given as %s", asked, given)
+		}
+		found, err := root.Glob(t.Context(), "{*,docs/*}", 10)
+		require.NoError(t, err)
+		assert.Equal(t, []string{".gitignore", "docs/b.md"}, found)
+		require.NoError(t, root.Close())
+	}
+}
+
 func TestLinkSwappedInAfterLocate(t *testing.T) {
 	dir, root := project(t)
 	name, err := root.Locate("new/outside")

@@ -100,7 +100,7 @@ func (e editFile) apply(name string, before workspace.File) (workspace.File, err
 		return before, errMissing(name)
 	} else if e.Old == "" {
 		return before, errors.New("old is empty; give the text to replace")
-	} else if err := checkText(name, before.Content); err != nil {
+	} else if err := checkText(name, string(before.Content)); err != nil {
 		return before, err
 	}
 	content := string(before.Content)

@@ -48,7 +48,7 @@ func diff(name string, before, after workspace.File) string {
 	switch {
 	case max(len(before.Content), len(after.Content)) > maxDiffedBytes:
 		return summary("too large to compare")
-	case checkText(name, before.Content) != nil:
+	case checkText(name, string(before.Content)) != nil:
 		return summary("binary file")
 	case before.Exists != after.Exists && len(before.Content)+len(after.Content) == 0:
 		return summary("empty file")

@@ -1,16 +1,12 @@
 package builtin
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
-	"strings"
-	"unicode/utf8"
-
-	"golang.org/x/text/encoding/unicode"
 
 	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/internal/base/text"
 	"github.com/plait-run/plait/internal/sys/workspace"
 )
 
@@ -36,27 +32,13 @@ func readFile(_ context.Context, env Env, arguments struct{ Path string }) (stri
 	case !file.Exists:
 		return "", errMissing(name)
 	}
-	content := fromUTF16(file.Content)
-	if err := checkText(name, content); err != nil {
-		return "", err
-	}
-	return strings.TrimPrefix(string(content), "\ufeff"), nil
+	content := text.Decode(file.Content)
+	return content, checkText(name, content)
 }
 
-// fromUTF16 converts content that starts with a UTF-16 byte order mark.
-func fromUTF16(content []byte) []byte {
-	if converted, err := unicode.UTF16(unicode.LittleEndian, unicode.ExpectBOM).NewDecoder().Bytes(content); err == nil {
-		return converted
-	}
-	return content
-}
-
-func checkText(name string, content []byte) error {
-	switch {
-	case bytes.IndexByte(content, 0) >= 0:
-		return fmt.Errorf("%q is a binary file, and this tool works only on UTF-8 text", name)
-	case !utf8.Valid(content):
-		return fmt.Errorf("%q is binary or in another encoding than UTF-8; convert it to UTF-8 text first", name)
+func checkText(name, content string) error {
+	if line, err := text.Check(content); err != nil {
+		return fmt.Errorf("this tool works only on text, and %q fails at line %d: %w", name, line, err)
 	}
 	return nil
 }

@@ -81,15 +81,16 @@ func (a *app) setUp() error {
 		return usagef("--dir %s is not a directory", a.dir)
 	}
 	if a.envFile != "" {
-		variables, err := secret.ReadEnvFile(a.envFile)
+		file, err := secret.ReadEnvFile(a.envFile, os.LookupEnv)
 		if err != nil {
 			return usagef("%w", err)
 		}
-		for name, value := range variables {
-			if _, set := os.LookupEnv(name); !set {
-				if err := os.Setenv(name, value); err != nil {
-					return usagef("%s: %s: %w", a.envFile, name, err)
-				}
+		for _, warning := range file.Warnings {
+			a.sayf("warning: %s", warning)
+		}
+		for name, value := range file.Values {
+			if err := os.Setenv(name, value); err != nil {
+				return usagef("%s: %s: %w", a.envFile, name, err)
 			}
 		}
 	}
