@@ -93,7 +93,12 @@ type answer struct {
 	typed bool
 }
 
-const maxFileBytes = 256 << 20
+// A dataset is held in memory, where each row costs about 500 bytes beyond its text.
+const maxFileBytes, maxRows = 256 << 20, 1_000_000
+
+func tooManyRows() *Problem {
+	return problemAt(0, "the file is over the limit of 1,000,000 rows; split it")
+}
 
 // Read is [Parse] for the file at path.
 func Read(path string, options Options) (*Set, error) {

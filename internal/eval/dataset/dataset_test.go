@@ -166,6 +166,8 @@ func TestRefusals(t *testing.T) {
 		{"d.json", "[\n{\"question\": \"q\"},\n]", "d.json:3: this is not JSON"},
 		{"d.json", "[\n{\"question\": \"q\"", "d.json:2: the JSON is cut short"},
 		{"d.json", strings.Repeat(`{"a":`, 100) + "1" + strings.Repeat("}", 100), "nest more than 64 deep"},
+		{"d.csv", "question,answer\n" + strings.Repeat("q\n", maxRows+1), "over the limit of 1,000,000 rows"},
+		{"d.jsonl", strings.Repeat("{}\n", maxRows+1), "over the limit of 1,000,000 rows"},
 		{"d.xlsx", "PK\x03\x04\x14\x00", "save the sheet as CSV"},
 		{"d.csv", "question,answer\nq,a\x00b\n", "d.csv:2: this line holds a NUL byte"},
 		{"d.csv", "question,answer\ncafé,a\ncaf\xe9,a\n", "d.csv:3: this line is not UTF-8"},

@@ -47,9 +47,11 @@ func isLines(source, extension string) bool {
 // splitLines takes each line as a row, whether or not it is JSON.
 func splitLines(source string) []jsonx.Node {
 	var rows []jsonx.Node
-	for i, line := range strings.Split(source, "\n") {
+	number := 0
+	for line := range strings.Lines(source) {
+		number++
 		if line = trim(line); line != "" {
-			rows = append(rows, jsonx.Node{Raw: []byte(line), Line: i + 1})
+			rows = append(rows, jsonx.Node{Raw: []byte(line), Line: number})
 		}
 	}
 	return rows

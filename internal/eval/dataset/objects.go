@@ -11,6 +11,9 @@ import (
 
 // readObjects takes each JSON value as a row. The keys of all rows together are the columns.
 func readObjects(rows []jsonx.Node, options Options) (*sheet, *Problem) {
+	if len(rows) > maxRows {
+		return nil, tooManyRows()
+	}
 	fields, seen := make([][]jsonx.Node, len(rows)), map[string]int{}
 	s := &sheet{records: make([]record, len(rows))}
 	var names []string

@@ -43,6 +43,9 @@ func readTable(source string, options Options) (*sheet, *Problem) {
 		} else if len(cells) > 0 && !slices.Equal(cells, h.names) { // joined files repeat their header
 			s.records = append(s.records, h.record(line, cells, at))
 		}
+		if len(s.records) > maxRows {
+			return nil, tooManyRows()
+		}
 	}
 	return s, nil
 }
