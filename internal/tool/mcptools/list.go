@@ -43,13 +43,9 @@ type listedTool struct {
 	Description  string          `json:"description"`
 	InputSchema  json.RawMessage `json:"inputSchema"`
 	OutputSchema json.RawMessage `json:"outputSchema"`
-	Annotations  struct {
-		// Raw, so that a hint of the wrong type counts as absent.
-		ReadOnly    json.RawMessage `json:"readOnlyHint"`
-		Destructive json.RawMessage `json:"destructiveHint"`
-		OpenWorld   json.RawMessage `json:"openWorldHint"`
-	} `json:"annotations"`
-	Execution json.RawMessage `json:"execution"`
+	// These two are raw, so that one of the wrong type, such as PHP's [] for {}, counts as absent.
+	Annotations json.RawMessage `json:"annotations"`
+	Execution   json.RawMessage `json:"execution"`
 
 	// flaw says why the entry cannot be read.
 	flaw error
@@ -199,10 +195,11 @@ func (t *listedTool) matches(pattern string) bool {
 }
 
 func (t *listedTool) read() Tool {
-	hints := &t.Annotations
+	var hints map[string]json.RawMessage
+	_ = json.Unmarshal(t.Annotations, &hints)
 	spec := plait.ToolSpec{
 		Name: t.Name, Description: t.Description, InputSchema: json.RawMessage(`{"type":"object"}`),
-		Effect: plait.EffectWrite, Network: string(hints.OpenWorld) == "true",
+		Effect: plait.EffectWrite, Network: string(hints["openWorldHint"]) == "true",
 	}
 	if present(t.InputSchema) {
 		spec.InputSchema = tidy(t.InputSchema, nil)
@@ -210,9 +207,9 @@ func (t *listedTool) read() Tool {
 	if present(t.OutputSchema) {
 		spec.OutputSchema = tidy(t.OutputSchema, nil)
 	}
-	if string(hints.ReadOnly) == "true" {
+	if string(hints["readOnlyHint"]) == "true" {
 		spec.Effect = plait.EffectRead
 	}
-	declared := string(hints.ReadOnly) == "false" || string(hints.Destructive) == "true"
-	return Tool{ToolSpec: spec, NoNetwork: string(hints.OpenWorld) == "false", DeclaredWrite: declared && spec.Effect == plait.EffectWrite}
+	declared := string(hints["readOnlyHint"]) == "false" || string(hints["destructiveHint"]) == "true"
+	return Tool{ToolSpec: spec, NoNetwork: string(hints["openWorldHint"]) == "false", DeclaredWrite: declared && spec.Effect == plait.EffectWrite}
 }

@@ -152,13 +152,14 @@ func listingOf(t *testing.T, tools string, exclude ...string) Listing {
 
 func TestListTellsADeclarationFromSilence(t *testing.T) {
 	for hints, want := range map[string]Tool{
-		`{}`:                                           {},
-		`{"openWorldHint":true}`:                       {},
-		`{"openWorldHint":"false"}`:                    {},
-		`{"openWorldHint":false}`:                      {NoNetwork: true},
-		`{"readOnlyHint":false}`:                       {DeclaredWrite: true},
-		`{"destructiveHint":true}`:                     {DeclaredWrite: true},
-		`{"destructiveHint":false}`:                    {},
+		`{}`:                        {},
+		`[]`:                        {},
+		`{"openWorldHint":true}`:    {},
+		`{"openWorldHint":"false"}`: {},
+		`{"openWorldHint":false}`:   {NoNetwork: true},
+		`{"readOnlyHint":false}`:    {DeclaredWrite: true},
+		`{"destructiveHint":true}`:  {DeclaredWrite: true},
+		`{"destructiveHint":false}`: {},
 		`{"readOnlyHint":true,"destructiveHint":true}`: {},
 	} {
 		got := listingOf(t, `{"name":"t","annotations":`+hints+`}`).Tools[0]
@@ -176,7 +177,7 @@ func TestAToolThatCannotBeUsedCostsItselfAlone(t *testing.T) {
 	for entry, want := range map[string]string{
 		`{"name":"t","execution":{"taskSupport":"required"}}`: `tool "t" of MCP server "test" is not offered: it runs only as an MCP task`,
 		`{"description":{"en":"D"},"name":"t"}`:               `tool "t" of MCP server "test" is not offered: its description cannot be a JSON object`,
-		`{"name":"t","annotations":[]}`:                       `its annotations cannot be a JSON array`,
+		`{"name":"t","description":[]}`:                       `its description cannot be a JSON array`,
 		`{"name":7}`:                                          `its name cannot be a JSON number`,
 		`"t"`:                                                 `its entry cannot be a JSON string`,
 		`{}`:                                                  `it has no name`,

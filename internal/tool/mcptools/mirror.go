@@ -24,7 +24,8 @@ type headerSchema struct {
 }
 
 // mirrorHeaders repeats arguments in headers, for proxies. The stateless protocol
-// refuses a call without them.
+// refuses a call without them. The SDK would take them from a cache that it
+// empties at each listing, and mend a miss by sending the call again.
 func (s *session) mirrorHeaders(tool string, arguments json.RawMessage) http.Header {
 	header := http.Header{}
 	if mirrored := s.mirrored.Load(); mirrored != nil {
