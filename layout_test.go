@@ -1,8 +1,10 @@
 package plait_test
 
 import (
+	"go/ast"
 	"go/parser"
 	"go/token"
+	"go/types"
 	"io/fs"
 	"path"
 	"path/filepath"
@@ -104,8 +106,10 @@ func TestPureLogicAndWorkflowsReachNoIO(t *testing.T) {
 		}
 		for _, imported := range reach(all, dir) {
 			assert.NotContains(t, banned, imported, "reached from %s", dir)
-			speaks := dir == "workflows" || dir == "internal/engine/protocol" // its payloads are Temporal's
-			assert.False(t, !speaks && strings.HasPrefix(imported, "go.temporal.io/"), "%s reaches %s", dir, imported)
+		}
+		speaks := dir == "workflows" || dir == "internal/engine/protocol" // its payloads are Temporal's
+		for _, imported := range all[dir] {
+			assert.False(t, !speaks && strings.HasPrefix(imported, "go.temporal.io/"), "%s imports %s", dir, imported)
 		}
 	}
 }
@@ -116,5 +120,24 @@ func TestOnlyTheCLILinksTheServer(t *testing.T) {
 		links := slices.ContainsFunc(reach(all, dir), func(imported string) bool { return strings.HasPrefix(imported, "go.temporal.io/server") })
 		may := dir == "cmd/plait" || dir == "internal/serve/embedded" || strings.HasPrefix(dir, "testsuite/interop/")
 		assert.True(t, may || !links, "%s links the Temporal server", dir)
+	}
+}
+
+func TestNoTypeInWorkflowsDoesTooMuch(t *testing.T) {
+	names, err := filepath.Glob("workflows/*.go")
+	require.NoError(t, err)
+	methods := map[string]int{}
+	for _, name := range slices.DeleteFunc(names, func(name string) bool { return strings.HasSuffix(name, "_test.go") }) {
+		file, err := parser.ParseFile(token.NewFileSet(), name, nil, 0)
+		require.NoError(t, err)
+		for _, declaration := range file.Decls {
+			if function, ok := declaration.(*ast.FuncDecl); ok && function.Recv != nil {
+				methods[strings.TrimPrefix(types.ExprString(function.Recv.List[0].Type), "*")]++
+			}
+		}
+	}
+	require.Contains(t, methods, "run")
+	for receiver, count := range methods {
+		assert.LessOrEqual(t, count, 60, "give one of the jobs of %s an owner of its own", receiver)
 	}
 }

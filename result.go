@@ -73,7 +73,9 @@ const (
 
 // Task is one step of a plan. A loop is one Task whose output is a list.
 type Task struct {
-	TaskID   int    `json:"task_id"`
+	TaskID int `json:"task_id"`
+	// Round is the plan that the task is part of, from 1.
+	Round    int    `json:"round,omitempty"`
 	ToolName string `json:"tool_name"`
 	// Arguments are named, with references as they were planned.
 	Arguments    json.RawMessage `json:"arguments"`

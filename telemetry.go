@@ -6,6 +6,8 @@ import "time"
 type Call struct {
 	// Step is plan-1, join-1, replan-2, task-3, or task-3.1 for a loop element.
 	Step string `json:"step"`
+	// Round is the one in which the call began, from 1.
+	Round int `json:"round,omitempty"`
 	// Status is empty while the step is open.
 	Status             CallStatus         `json:"status,omitempty"`
 	CancellationReason CancellationReason `json:"cancellation_reason,omitempty"`

@@ -43,7 +43,10 @@ func step[In interface{ Header() protocol.Try }](a *activities, run func(context
 			}
 			return run(ctx, t, input)
 		})
-		if err != nil {
+		if errors.Is(err, protocol.ErrNewer) { // parked, even a write comes back for another worker at no cost
+			a.log(ctx, t.Step).Warn("left for a newer worker", zap.Error(err))
+			t.skip(ctx)
+		} else if err != nil {
 			a.stumble(ctx, t, err)
 		}
 		return a.conclude(ctx, t)

@@ -8,6 +8,7 @@ import (
 	enumspb "go.temporal.io/api/enums/v1"
 
 	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/internal/engine/journal"
 	"github.com/plait-run/plait/internal/engine/protocol"
 	"github.com/plait-run/plait/internal/runtime/history"
 )
@@ -80,6 +81,7 @@ func (c *Client) query(ctx context.Context, id, name string, result any, args ..
 func (c *Client) summary(ctx context.Context, id string) (plait.Result, error) {
 	var result plait.Result
 	err := c.query(ctx, id, plait.QueryStatus, &result)
+	protocol.InferRounds(&result)
 	return result, err
 }
 
@@ -99,29 +101,13 @@ type WatchOptions struct {
 
 // Watch is [Client.Wait] that also calls update, on the caller's goroutine, with
 // the result so far. A large result comes to update as a truncated summary.
+// While the run stands still no worker is asked, and update gets the same result
+// again, so it must not change it.
 func (c *Client) Watch(ctx context.Context, id string, options WatchOptions, update func(plait.Result)) (plait.Result, error) {
-	interval := cmp.Or(max(options.Interval, 0), time.Second)
-	polling, stop := context.WithCancel(ctx)
+	following, stop := context.WithCancel(ctx)
 	defer stop()
 	summaries := make(chan plait.Result)
-	go func() {
-		for wait := interval; ; {
-			select {
-			case <-polling.Done():
-				return
-			case <-time.After(wait):
-			}
-			asked := time.Now()
-			summary, err := c.summary(polling, id)
-			wait = max(interval, min(4*time.Since(asked), 2*time.Second)) // a busy worker is asked less
-			if err == nil && !summary.Status.Done() && (summary.Agent != "" || !summary.Truncated) {
-				select {
-				case summaries <- summary:
-				case <-polling.Done():
-				}
-			}
-		}
-	}()
+	go c.follow(following, id, cmp.Or(max(options.Interval, 0), time.Second), summaries)
 	var result plait.Result
 	ended := make(chan error, 1)
 	go func() {
@@ -135,6 +121,41 @@ func (c *Client) Watch(ctx context.Context, id string, options WatchOptions, upd
 			update(summary)
 		case err := <-ended:
 			return result, err
+		}
+	}
+}
+
+// follow sends a run's summary at an interval, and fetches it only when the journal has grown.
+func (c *Client) follow(ctx context.Context, id string, interval time.Duration, summaries chan<- plait.Result) {
+	var summary plait.Result
+	changes, cursor, current := c.history.Changes(ctx, id), 0, false
+	for wait := interval; ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(wait):
+		}
+		asked, stirred := time.Now(), !current
+		select {
+		case <-changes: // once closed it is always ready, and the journal is polled
+			stirred = true
+		default:
+		}
+		if stirred {
+			asking, cancel := context.WithTimeout(ctx, workerWait)
+			page, err := c.history.Journal(asking, id, journal.End)
+			cancel()
+			if !current || err != nil || page.Last != cursor { // a worker of the first release has no journal
+				summary, err = c.summary(ctx, id)
+				cursor, current = page.Last, err == nil && (summary.Agent != "" || !summary.Truncated)
+			}
+		}
+		wait = max(interval, min(4*time.Since(asked), 2*time.Second)) // a busy worker is asked less
+		if current && !summary.Status.Done() {
+			select {
+			case summaries <- summary:
+			case <-ctx.Done():
+			}
 		}
 	}
 }

@@ -1,16 +1,14 @@
 package workflows
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
-	"slices"
 	"time"
 
-	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/internal/engine/journal"
 	"github.com/plait-run/plait/internal/engine/protocol"
 )
 
@@ -43,21 +41,18 @@ func (r *run) admit(ctx workflow.Context, request json.RawMessage, carry *protoc
 	var output protocol.AdmitOutput
 	options := chore("admit", 5*time.Minute)
 	options.WaitForCancellation = true
-	err := workflow.ExecuteActivity(workflow.WithActivityOptions(r.work, options), protocol.ActivityAdmit, protocol.Verbatim(request), input).Get(ctx, &output)
+	err := r.chores.remote(r.work, options, protocol.ActivityAdmit, &output, protocol.Verbatim(request), input)
 	if err == nil && output.Rejection == nil {
 		r.Run = output.Run
-		r.Admission, err = unpack(ctx, r, output.Admission)
+		r.Admission, err = unpack(ctx, r.chores, output.Admission)
+		r.configure()
 	}
 	if r.root.Err() != nil {
 		r.cancel("")
 	}
-	r.drainSignals(ctx)
-	switch {
-	case err != nil:
-		r.failOn(err)
-	case output.Rejection != nil:
-		r.fail(output.Rejection.Code, output.Rejection.Message)
-	case r.ending == nil:
+	r.inbox.drain(ctx)
+	r.failOn(err)
+	if r.failIf(output.Rejection); err == nil && r.ending == nil {
 		r.start(ctx)
 	}
 }
@@ -66,34 +61,17 @@ func (r *run) start(ctx workflow.Context) {
 	r.admitted = true
 	workflow.SideEffectWithOptions(ctx, workflow.SideEffectOptions{Summary: "accepted"},
 		func(workflow.Context) any { return r.Admission.Accepted })
-	if err := r.checkMode(r.Approval); err != nil && r.Approval != "" { // it was set before the agent was known
-		r.Approval = ""
-		r.ignore(plait.IgnoredSignal{Signal: plait.SignalApproval, Reason: err.Error()})
+	r.record(journal.Event{Kind: journal.Status, State: string(plait.StatusRunning)})
+	if err := r.desk.Admit(); err != nil {
+		r.inbox.ignore(plait.IgnoredSignal{Signal: plait.SignalApproval, Reason: err.Error()})
 	}
-	r.Approval = cmp.Or(r.Approval, r.Admission.Approval)
-	r.Graph.Concurrency, r.Graph.Serial = r.Admission.Controls.Concurrency, r.Admission.Replay
+	r.tasks.Graph.Concurrency, r.tasks.Graph.Serial = r.Admission.Controls.Concurrency, r.Admission.Replay
 	r.Warnings = append(r.Warnings, r.Admission.Warnings...)
-	r.loadScript()
-	r.beginRound()
-	r.hook(r.work, protocol.HookEvent{Event: protocol.HookSessionStart})
-	r.hook(r.work, protocol.HookEvent{Event: protocol.HookRunStart})
+	r.planner.beginRound()
+	r.chores.hook(r.work, protocol.HookEvent{Event: protocol.HookSessionStart})
+	r.chores.hook(r.work, protocol.HookEvent{Event: protocol.HookRunStart})
 	if fixed := r.Admission.Fixed; fixed != nil && r.ending == nil {
 		r.Admission.Fixed = nil
-		r.accept(ctx, fixed)
+		r.planner.accept(ctx, *fixed)
 	}
-}
-
-// hook runs the agent's command for an event. Its failure is only a warning.
-func (r *run) hook(ctx workflow.Context, event protocol.HookEvent) {
-	if !slices.Contains(r.Admission.Hooks, event.Event) || ctx.Err() != nil {
-		return
-	}
-	event.RequestID, event.Agent, event.Session = r.info.WorkflowExecution.ID, r.Admission.Agent, r.Run.Session
-	var warning string
-	ctx = workflow.WithActivityOptions(ctx, chore("hook "+event.Event, 2*protocol.HookTimeout))
-	err := workflow.ExecuteActivity(ctx, protocol.ActivityHook, protocol.HookInput{Run: r.Run, Event: event}).Get(ctx, &warning)
-	if err != nil && !temporal.IsCanceledError(err) {
-		warning = "the " + event.Event + " hook did not run: " + coded(err).Message
-	}
-	r.warn(warning)
 }

@@ -2,104 +2,121 @@ package workflows
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"time"
 
+	enumspb "go.temporal.io/api/enums/v1"
+	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/internal/engine/journal"
 	"github.com/plait-run/plait/internal/engine/protocol"
 	"github.com/plait-run/plait/internal/engine/retry"
 )
 
-// attempts calls until the step succeeds or its budgets are spent. Temporal
-// retries transport failures within one call; repairs, fallbacks and unsent
-// writes come back here. Unless it reports success, the step has been dealt
-// with: failed, paused, put back in line, or left to whoever cancelled it.
-func (r *run) attempts(ctx workflow.Context, j *job, call func(workflow.Context) protocol.Outcome) (protocol.Outcome, bool) {
-	for r.mayCall(ctx, j) {
-		outcome := call(ctx)
-		switch {
-		case j.ended: // the run gave up waiting, and has booked the attempt
-			return outcome, false
-		case outcome.Abort:
-			r.abort(j, outcome)
-		case outcome.Parked:
-			r.bookLost(j, outcome.Attempt.Number-1)
-			j.NotBefore = workflow.Now(ctx).Add(time.Second << min(j.Parks, 4))
-			j.Parks++
-		case outcome.Unattempted && outcome.Code == "": // cancelled before it began
-		case outcome.Unattempted:
-			j.Code, j.Message, j.verdict = outcome.Code, outcome.Message, retry.Refused
-			r.giveUp(ctx, j)
-			return outcome, false
-		default:
-			r.bookFinal(j, outcome)
-			if outcome.Attempt.Status == plait.AttemptSucceeded {
-				return outcome, true
-			}
-			if !r.goesAgain(ctx, j, outcome) {
-				return outcome, false
-			}
+// fate is where a call's attempts leave it.
+type fate int
+
+const (
+	again     fate = iota
+	succeeded      // with the outcome
+	failed         // with its Code and Message
+	deferred       // to a later workflow task or history
+	stopped        // by someone who has dealt with it
+)
+
+// attempts tries until the call succeeds or its budgets are spent. Temporal
+// retries transport failures within one activity; repairs, fallbacks and unsent
+// writes come back here.
+func (cs *calls) attempts(ctx workflow.Context, c *call, attempt func(workflow.Context) protocol.Outcome) (outcome protocol.Outcome, end fate) {
+	for end == again {
+		if end = cs.waitTurn(ctx, c); end == again {
+			outcome = attempt(ctx)
+			end = cs.judge(ctx, c, outcome)
 		}
 	}
-	return protocol.Outcome{}, false
+	return outcome, end
+}
+
+// waitTurn waits out any delay, and says whether the call goes on now.
+func (cs *calls) waitTurn(ctx workflow.Context, c *call) fate {
+	if wait := c.NotBefore.Sub(workflow.Now(ctx)); wait > 0 && ctx.Err() == nil && !cs.pace.draining {
+		_, _ = workflow.AwaitWithTimeout(ctx, wait, func() bool { return cs.pace.draining }) // ctx is checked below
+		c.weighed = false
+	}
+	if c.Role != "" {
+		cs.failIf(cs.budget.OutOfTokens())
+	}
+	// Calls that go again can fall due together, as after a parking or an outage.
+	unweighed := c.isTask() && !c.weighed
+	switch {
+	case ctx.Err() != nil:
+		return stopped
+	case cs.pace.draining || unweighed && cs.pace.full():
+		return deferred
+	case unweighed:
+		cs.pace.sent().bytes += c.weight
+	}
+	c.weighed = false
+	return again
+}
+
+// judge books an outcome, and sets up the next attempt if there is to be one.
+func (cs *calls) judge(ctx workflow.Context, c *call, outcome protocol.Outcome) fate {
+	switch {
+	case c.ended: // the run gave up waiting, and has booked the attempt
+		return stopped
+	case outcome.Abort:
+		cs.abort(c, outcome)
+		return again // to find the run stopped
+	case outcome.Parked:
+		cs.bookLost(c, outcome.Attempt.Number-1)
+		c.NotBefore = workflow.Now(ctx).Add(time.Second << min(c.Parks, 4))
+		c.Parks++
+		return again
+	case outcome.Unattempted && outcome.Code == "": // cancelled before it began
+		return again
+	case outcome.Unattempted:
+		c.Code, c.Message, c.verdict = outcome.Code, outcome.Message, retry.Refused
+		return failed
+	}
+	cs.bookFinal(c, outcome)
+	switch cancelled := ctx.Err() != nil; {
+	case outcome.Attempt.Status == plait.AttemptSucceeded:
+		return succeeded
+	case cancelled && (c.verdict.Again() || outcome.Attempt.Status == plait.AttemptCancelled) && outcome.Code != plait.CodeOutcomeUnknown:
+		return stopped
+	case c.verdict == retry.Repair:
+		c.Repair = &protocol.Repair{Reply: outcome.Reply, Defect: outcome.Message.Text()}
+	case c.verdict == retry.Retry:
+		c.NotBefore = workflow.Now(ctx).Add(outcome.Attempt.ScheduledDelay)
+	case c.Model+1 < len(cs.Admission.Models[c.Role]) && !cancelled:
+		c.Model, c.Repair = c.Model+1, nil
+		c.Ledger.Refresh()
+		c.Record.Attempts[len(c.Record.Attempts)-1].WillRetry = true
+	default:
+		c.Code, c.Message = c.explain(outcome)
+		return failed
+	}
+	return again
 }
 
 // abort ends the run over a fault that no retry can mend, such as a full disk.
-func (r *run) abort(j *job, outcome protocol.Outcome) {
+func (cs *calls) abort(c *call, outcome protocol.Outcome) {
 	if outcome.Attempt.Status != "" {
-		r.bookFinal(j, outcome)
-		if j.Once {
-			j.Code, j.Message = plait.CodeOutcomeUnknown, outcome.Message
+		cs.bookFinal(c, outcome)
+		if c.Once {
+			c.Code, c.Message = plait.CodeOutcomeUnknown, outcome.Message
 		}
 	}
-	r.fail(outcome.Code, outcome.Message.Text())
+	cs.fail(outcome.Code, outcome.Message.Text())
 }
 
-// mayCall waits out any delay, and reports whether the step goes on now. A task
-// that does not goes back in line.
-func (r *run) mayCall(ctx workflow.Context, j *job) bool {
-	if wait := j.NotBefore.Sub(workflow.Now(ctx)); wait > 0 && ctx.Err() == nil && !r.draining {
-		_, _ = workflow.AwaitWithTimeout(ctx, wait, func() bool { return r.draining }) // ctx is checked below
-		j.weighed = false
-	}
-	if j.Role != "" {
-		r.checkTokens()
-	}
-	if ctx.Err() == nil && j.isTask() && (r.draining || !r.weigh(j)) {
-		r.Graph.Release(j.Key)
-		return false
-	}
-	return ctx.Err() == nil && !r.draining
-}
-
-// goesAgain sets up the next call after a failure, or gives the step up.
-func (r *run) goesAgain(ctx workflow.Context, j *job, outcome protocol.Outcome) bool {
-	cancelled := ctx.Err() != nil
-	switch {
-	case cancelled && (j.verdict.Again() || outcome.Attempt.Status == plait.AttemptCancelled) && outcome.Code != plait.CodeOutcomeUnknown:
-		return false
-	case j.verdict == retry.Repair:
-		j.Repair = &protocol.Repair{Reply: outcome.Reply, Defect: outcome.Message.Text()}
-		return true
-	case j.verdict == retry.Retry:
-		j.NotBefore = workflow.Now(ctx).Add(outcome.Attempt.ScheduledDelay)
-		return true
-	case j.Model+1 < len(r.Admission.Models[j.Role]) && !cancelled:
-		j.Model, j.Repair = j.Model+1, nil
-		j.Ledger.Refresh()
-		j.Call.Attempts[len(j.Call.Attempts)-1].WillRetry = true
-		return true
-	}
-	j.Code, j.Message = r.explain(j, outcome)
-	r.giveUp(ctx, j)
-	return false
-}
-
-// explain turns a step's last failure into a code and advice.
-func (r *run) explain(j *job, outcome protocol.Outcome) (plait.Code, protocol.Value) {
-	last, calls := outcome.Attempt, j.Ledger.Calls
+// explain turns a call's last failure into a code and advice.
+func (c *call) explain(outcome protocol.Outcome) (plait.Code, protocol.Value) {
+	last, made := outcome.Attempt, c.Ledger.Calls
 	cause := outcome.Message.Text()
 	if cause == "" && last.Failure != nil {
 		cause = last.Failure.SafeMessage
@@ -111,13 +128,13 @@ func (r *run) explain(j *job, outcome protocol.Outcome) (plait.Code, protocol.Va
 	switch {
 	case outcome.Code == plait.CodeOutcomeUnknown:
 		return outcome.Code, say("%s. It may have taken effect, so check before sending it again", cause)
-	case j.verdict == retry.Exhausted && last.RetryAfter > retry.MaxRetryAfter:
+	case c.verdict == retry.Exhausted && last.RetryAfter > retry.MaxRetryAfter:
 		return plait.CodeAttemptsExhausted, say("%s. The server asked for a wait of %s, and the most allowed is %s", cause, last.RetryAfter, retry.MaxRetryAfter)
-	case j.verdict == retry.Exhausted:
-		return plait.CodeAttemptsExhausted, say("%s. Gave up after attempt %d; try later, or raise retry.transport_retries and retry.max_attempts", cause, calls)
-	case j.verdict == retry.OutOfRepairs:
-		return cmp.Or(outcome.Code, plait.CodeOutputInvalid), say("%s\nGave up after attempt %d; use a stronger model, or raise retry.output_invalid_retries", cause, calls)
-	case j.Role != "" && last.Reason == plait.ReasonPermanent:
+	case c.verdict == retry.Exhausted:
+		return plait.CodeAttemptsExhausted, say("%s. Gave up after attempt %d; try later, or raise retry.transport_retries and retry.max_attempts", cause, made)
+	case c.verdict == retry.OutOfRepairs:
+		return cmp.Or(outcome.Code, plait.CodeOutputInvalid), say("%s\nGave up after attempt %d; use a stronger model, or raise retry.output_invalid_retries", cause, made)
+	case c.Role != "" && last.Reason == plait.ReasonPermanent:
 		return plait.CodeModelFailed, say("%s", cause)
 	case outcome.Code != "":
 		return outcome.Code, outcome.Message
@@ -126,92 +143,133 @@ func (r *run) explain(j *job, outcome protocol.Outcome) (plait.Code, protocol.Va
 	}
 }
 
-// giveUp pauses a failed step for an operator if one can help, or else ends it.
-func (r *run) giveUp(ctx workflow.Context, j *job) {
-	if j.dropped {
-		return
-	}
-	j.Call.Status = plait.CallTerminalFailure
-	if j.Code == plait.CodeAttemptsExhausted || j.verdict == retry.OutOfRepairs {
-		j.Call.Status = plait.CallAttemptsExhausted
-	}
-	helpable := j.Call.Status == plait.CallAttemptsExhausted || j.Code == plait.CodeModelFailed || j.Code == plait.CodeOutcomeUnknown
-	if helpable && r.Admission.Interactive && ctx.Err() == nil {
-		r.askRetry(ctx, j)
-	} else {
-		r.failJob(j)
-	}
-}
-
-// failJob ends a step with the failure that it holds.
-func (r *run) failJob(j *job) {
-	r.endJob(j, cmp.Or(j.Call.Status, plait.CallTerminalFailure))
-	if j.isTask() {
-		r.unitFailed(j)
-	} else {
-		r.fail(j.Code, j.Step+" failed: "+j.Message.Text())
-	}
-}
-
 // bookFinal records the attempt that ended an activity, unless a signal already has.
-func (r *run) bookFinal(j *job, outcome protocol.Outcome) {
-	if n := outcome.Attempt.Number; n >= 1 && n <= len(j.Call.Attempts) {
-		if outcome.Attempt.StartedAt.IsZero() || j.Call.Attempts[n-1].StartedAt.Equal(outcome.Attempt.StartedAt) {
+func (cs *calls) bookFinal(c *call, outcome protocol.Outcome) {
+	if n := outcome.Attempt.Number; n >= 1 && n <= len(c.Record.Attempts) {
+		if outcome.Attempt.StartedAt.IsZero() || c.Record.Attempts[n-1].StartedAt.Equal(outcome.Attempt.StartedAt) {
 			return
 		}
 	}
-	r.book(j, outcome)
+	cs.book(c, outcome)
 }
 
-// book charges an attempt to its step's budgets and to the run's usage.
-func (r *run) book(j *job, outcome protocol.Outcome) {
+// book charges an attempt to its call's budgets and to the run's.
+func (cs *calls) book(c *call, outcome protocol.Outcome) {
 	attempt := outcome.Attempt
-	r.bookLost(j, attempt.Number-1)
-	j.verdict = j.Ledger.Record(r.Admission.Retry, attempt.Reason, attempt.RetryAfter)
-	if j.Once && j.verdict == retry.Retry && !outcome.NotSent {
-		j.verdict = retry.Exhausted
+	cs.bookLost(c, attempt.Number-1)
+	c.verdict = c.Ledger.Record(cs.Admission.Retry, attempt.Reason, attempt.RetryAfter)
+	if c.Once && c.verdict == retry.Retry && !outcome.NotSent {
+		c.verdict = retry.Exhausted
 	}
-	attempt.Number, attempt.WillRetry = j.Ledger.Attempts, j.verdict.Again() && r.ending == nil
-	if j.verdict != retry.Retry {
+	attempt.Number, attempt.WillRetry = c.Ledger.Attempts, c.verdict.Again() && cs.ending == nil
+	if c.verdict != retry.Retry {
 		attempt.PolicyBackoff, attempt.ScheduledDelay = 0, 0
 	}
-	j.Call.Attempts = append(j.Call.Attempts, attempt)
-	r.changed = true
-	if j.Role == "" {
-		r.Usage.ToolCalls++
-		return
-	}
-	r.Usage.ModelCalls++
-	if tokens := attempt.Tokens; tokens != nil {
-		r.Usage.InputTokens += tokens.Input
-		r.Usage.OutputTokens += tokens.Output
-	} else if f := attempt.Failure; f == nil || f.Kind != plait.KindHTTPStatus && f.Kind != plait.KindConnection {
-		r.Usage.Incomplete = true // the model may have worked, and nobody counted
-	}
+	c.Record.Attempts = append(c.Record.Attempts, attempt)
+	cs.budget.Charge(c.Role, attempt)
+	cs.record(journal.Event{Kind: journal.Attempt, Round: c.Round, Step: c.Step, State: string(attempt.Status)})
+	cs.changed = true
 }
 
 // bookLost fills in the attempts, up to number last, whose records died with a worker.
-func (r *run) bookLost(j *job, last int) {
-	for j.Ledger.Attempts < last {
-		r.book(j, r.lost(j, j.Ledger.Attempts+1))
+func (cs *calls) bookLost(c *call, last int) {
+	for c.Ledger.Attempts < last {
+		cs.book(c, cs.lost(c, c.Ledger.Attempts+1))
 	}
 }
 
-func (r *run) lost(j *job, number int) protocol.Outcome {
-	try := r.try(j)
-	outcome := protocol.Outcome{Attempt: try.Attempt(number)}
+// writeOff books the attempt under way as lost, as the run has stopped waiting for it.
+func (cs *calls) writeOff(c *call) {
+	c.executing = false
+	outcome := cs.lost(c, c.Ledger.Attempts+1)
+	cs.book(c, outcome)
+	c.Code, c.Message = c.explain(outcome)
+}
+
+func (cs *calls) lost(c *call, number int) protocol.Outcome {
+	outcome := protocol.Outcome{Attempt: cs.try(c).Attempt(number)}
 	outcome.Attempt.Status, outcome.Attempt.Reason = plait.AttemptTimedOut, plait.ReasonTransient
-	outcome.Attempt.Failure = &plait.Failure{Kind: plait.KindWorkerLost, Retryable: !j.Once, SafeMessage: protocol.WorkerLost}
-	if j.Once {
+	outcome.Attempt.Failure = &plait.Failure{Kind: plait.KindWorkerLost, Retryable: !c.Once, SafeMessage: protocol.WorkerLost}
+	if c.Once {
 		outcome.Code = plait.CodeOutcomeUnknown
 	}
 	return outcome
 }
 
-func (r *run) try(j *job) protocol.Try {
-	try := protocol.Try{Run: r.Run, Step: j.Step, Job: j.Serial, Ledger: j.Ledger, Repair: j.Repair}
-	if models := r.Admission.Models[j.Role]; len(models) > 0 {
-		try.Model = models[j.Model]
+func (cs *calls) try(c *call) protocol.Try {
+	try := protocol.Try{Run: cs.Run, Step: c.Step, Job: c.Serial, Ledger: c.Ledger, Repair: c.Repair}
+	if models := cs.Admission.Models[c.Role]; len(models) > 0 {
+		try.Model = models[c.Model]
 	}
 	return try
+}
+
+// timed makes an attempt that no activity of Plait's reports on, and returns the start of its outcome.
+func (cs *calls) timed(ctx workflow.Context, c *call, digest string, attempt func()) protocol.Outcome {
+	outcome := protocol.Outcome{Attempt: cs.try(c).Attempt(c.Ledger.Attempts + 1), Digest: digest}
+	outcome.Attempt.StartedAt, c.executing = workflow.Now(ctx), true
+	attempt()
+	outcome.Attempt.ServiceTime, c.executing = workflow.Now(ctx).Sub(outcome.Attempt.StartedAt), false
+	return outcome
+}
+
+// execute runs one of a call's activities. What is left of the transport
+// budget becomes its Temporal retry policy.
+func (cs *calls) execute(ctx workflow.Context, c *call, activity string, input any, label string) protocol.Outcome {
+	policy, before := cs.Admission.Retry, c.Ledger.Attempts
+	allowance := c.Ledger.Allowance(policy)
+	if c.Once {
+		allowance = 1
+	}
+	if c.Repair != nil {
+		label += " (repair)"
+	}
+	ctx = workflow.WithActivityOptions(ctx, workflow.ActivityOptions{
+		Summary: label,
+		// The activity keeps the real clocks. This one only catches a stuck worker.
+		StartToCloseTimeout: time.Minute + cs.Admission.Absolute + protocol.SlotWait + cs.Admission.Tools[c.Tool].Timeout,
+		HeartbeatTimeout:    protocol.HeartbeatTimeout,
+		WaitForCancellation: true,
+		RetryPolicy: &temporal.RetryPolicy{
+			InitialInterval: policy.InitialBackoff, MaximumInterval: policy.MaxBackoff, BackoffCoefficient: 2,
+			MaximumAttempts: int32(max(allowance, 1)), // 0 would mean unlimited
+		},
+	})
+	var outcome protocol.Outcome
+	c.executing = true
+	err := workflow.ExecuteActivity(ctx, activity, input).Get(ctx, &outcome)
+	cs.inbox.drain(ctx) // its signals were sent before it returned
+	c.executing = false
+	if err != nil {
+		return cs.failedOutcome(c, err, before+allowance)
+	}
+	return outcome
+}
+
+// failedOutcome reads the outcome from an activity's error, or makes one up
+// for an activity that could not report. last is its final attempt's number.
+func (cs *calls) failedOutcome(c *call, err error, last int) protocol.Outcome {
+	var outcome protocol.Outcome
+	failure, isActivity := errors.AsType[*temporal.ActivityError](err)
+	if isActivity {
+		err = failure.Unwrap()
+	}
+	switch cause := err.(type) { //nolint:errorlint // a timeout wraps the attempt before it, so only the outermost counts
+	case *temporal.TimeoutError:
+		if isActivity && failure.RetryState() == enumspb.RETRY_STATE_MAXIMUM_ATTEMPTS_REACHED {
+			return cs.lost(c, last)
+		}
+		return cs.lost(c, c.Ledger.Attempts+1)
+	case *temporal.CanceledError:
+		if !cause.HasDetails() || cause.Details(&outcome) != nil {
+			return protocol.Outcome{Unattempted: true}
+		}
+		return outcome
+	case *temporal.ApplicationError:
+		if cause.Type() != protocol.ErrorType && cause.HasDetails() && cause.Details(&outcome) == nil {
+			return outcome
+		}
+	}
+	problem := coded(err)
+	return protocol.Outcome{Abort: true, Code: problem.Code, Message: protocol.Inline(c.Step + ": " + problem.Message)}
 }

@@ -1,63 +1,177 @@
 package workflows
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
+	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/base/jsonx"
+	"github.com/plait-run/plait/internal/base/text"
+	"github.com/plait-run/plait/internal/engine/asks"
 	"github.com/plait-run/plait/internal/engine/protocol"
 	"github.com/plait-run/plait/internal/engine/spec"
 )
 
-func (r *run) cancelCommand(payload json.RawMessage) (command, error) {
+// command is what a person sent, as a signal or as an Update.
+type command struct {
+	step, requestID string
+	// check says why the command cannot apply now. It leaves the run as it is, and comes just before apply.
+	check func() error
+	// prepare, if set, does what needs an activity. The command is checked again after it.
+	prepare func(workflow.Context) error
+	apply   func(workflow.Context)
+}
+
+type parser func(json.RawMessage) (command, error)
+
+// commands checks and applies what people send, each request once.
+type commands struct {
+	*scope
+	inbox     *inbox
+	chores    *chores
+	calls     *calls
+	tasks     *tasks
+	people    *people
+	subAgents *subAgents
+
+	Applied map[string]bool `json:"applied"`
+}
+
+func (cs *commands) serve(ctx workflow.Context) error {
+	return errors.Join(
+		cs.handle(ctx, plait.SignalCancel, `Stops the run: {"reason"?}`, cs.parseCancel),
+		cs.handle(ctx, plait.SignalAnswer, `Settles a question or approval: {"step", "answer" or "approve", "ask_id"?}`, cs.parseAnswer),
+		cs.handle(ctx, plait.SignalRetry, `Resumes a paused step: {"step", "expected_failed_attempt", "arguments"?, "skip"?}`, cs.parseRetry),
+		cs.handle(ctx, plait.SignalApproval, `Changes the approval mode: {"mode"}`, cs.parseApproval),
+	)
+}
+
+// handle takes a command both as a signal and as an Update.
+func (cs *commands) handle(ctx workflow.Context, name, about string, parse parser) error {
+	cs.inbox.listen(ctx, name, about, func(ctx workflow.Context, payload json.RawMessage) { cs.signalled(ctx, name, parse, payload) })
+	refuse := func(err error) error {
+		if err == nil {
+			return nil
+		}
+		return temporal.NewNonRetryableApplicationError(err.Error(), protocol.RefusedType, nil)
+	}
+	handler := func(ctx workflow.Context, payload json.RawMessage) (string, error) {
+		ctx, _ = workflow.NewDisconnectedContext(ctx)
+		_ = workflow.Await(ctx, func() bool { return cs.ready }) // ctx is never cancelled
+		c, err := parse(payload)
+		if err == nil {
+			err = cs.obey(ctx, c)
+		}
+		return "applied", refuse(err)
+	}
+	validator := func(payload json.RawMessage) error {
+		c, err := parse(payload)
+		if err == nil && cs.ready {
+			err = cs.check(c)
+		}
+		return refuse(err)
+	}
+	return workflow.SetUpdateHandlerWithOptions(ctx, name, handler, workflow.UpdateHandlerOptions{Validator: validator, Description: about})
+}
+
+func (cs *commands) signalled(ctx workflow.Context, name string, parse parser, payload json.RawMessage) {
+	c, err := parse(payload)
+	ignore := func(err error) {
+		if err != nil {
+			cs.inbox.ignore(plait.IgnoredSignal{Signal: name, Step: text.Clip(c.step, 100), Reason: text.Clip(err.Error(), 500)})
+		}
+	}
+	switch {
+	case err != nil:
+		ignore(err)
+	case c.prepare == nil:
+		ignore(cs.obey(ctx, c))
+	default:
+		cs.spawn(cs.work, func(ctx workflow.Context) { ignore(cs.obey(ctx, c)) })
+	}
+}
+
+func (cs *commands) check(c command) error {
+	switch {
+	case len(c.requestID) > 200:
+		return errors.New("request_id must be at most 200 bytes")
+	case cs.Applied[c.requestID]:
+		return fmt.Errorf("request %q has been applied already", c.requestID)
+	case cs.ending != nil:
+		return fmt.Errorf("the run is already ending as %s", cs.ending.status)
+	default:
+		return c.check()
+	}
+}
+
+func (cs *commands) obey(ctx workflow.Context, c command) error {
+	err := cs.check(c)
+	if err == nil && c.prepare != nil {
+		if err = c.prepare(ctx); err == nil {
+			err = cs.check(c)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	if c.requestID != "" {
+		cs.Applied[c.requestID] = true
+	}
+	c.apply(ctx)
+	cs.changed = true
+	return nil
+}
+
+// parsePayload refuses unknown fields. An absent payload is an empty one.
+func parsePayload(payload json.RawMessage, target any) error {
+	if len(bytes.TrimSpace(payload)) == 0 {
+		return nil
+	}
+	if jsonx.Depth(payload) > plait.MaxDepth {
+		return fmt.Errorf("the payload nests deeper than %d levels", plait.MaxDepth)
+	}
+	if err := jsonx.Strict(payload, target); err != nil {
+		return fmt.Errorf("the payload is malformed: %w", err)
+	}
+	return nil
+}
+
+func (cs *commands) parseCancel(payload json.RawMessage) (command, error) {
 	var signal plait.CancelSignal
 	err := parsePayload(payload, &signal)
 	return command{
 		requestID: signal.RequestID,
 		check:     func() error { return nil },
-		apply:     func(workflow.Context) { r.cancel(signal.Reason) },
+		apply:     func(workflow.Context) { cs.cancel(signal.Reason) },
 	}, err
 }
 
-func (r *run) approvalCommand(payload json.RawMessage) (command, error) {
+func (cs *commands) parseApproval(payload json.RawMessage) (command, error) {
 	var signal plait.ApprovalSignal
 	err := parsePayload(payload, &signal)
 	if err == nil && !spec.IsApproval(signal.Mode) {
 		err = errors.New(`mode must be "ask", "auto" or "deny"`)
 	}
-	check := func() error { return r.checkMode(signal.Mode) }
+	check := func() error { return cs.desk.CheckMode(signal.Mode, cs.admitted) }
 	apply := func(ctx workflow.Context) {
-		r.Approval = signal.Mode
-		for _, j := range r.openJobs() {
-			if j.child != nil && j.child.started {
-				j.child.send(ctx, plait.SignalApproval, plait.ApprovalSignal{Mode: signal.Mode})
-			}
-			if j.Ask != nil && j.Ask.Kind == plait.AskApproval && signal.Mode != plait.ApprovalAsk {
-				r.settle(j, decision{Proceed: signal.Mode == plait.ApprovalAuto})
+		cs.desk.Approval = signal.Mode
+		for _, c := range cs.calls.inOrder() {
+			cs.subAgents.passMode(ctx, c)
+			if decision, ok := cs.desk.ByMode(&c.Case); ok {
+				cs.people.settle(c, decision)
 			}
 		}
 	}
 	return command{requestID: signal.RequestID, check: check, apply: apply}, err
 }
 
-// checkMode says why a signal cannot set an approval mode.
-func (r *run) checkMode(mode plait.Approval) error {
-	if r.Admission.Denied && mode != plait.ApprovalDeny {
-		return errors.New("the agent sets approval: deny, which a signal cannot lift")
-	}
-	if r.admitted && !r.Admission.Interactive && mode == plait.ApprovalAsk {
-		return errors.New("nobody can be asked in a headless run; use auto or deny")
-	}
-	return nil
-}
-
-func (r *run) answerCommand(payload json.RawMessage) (command, error) {
+func (cs *commands) parseAnswer(payload json.RawMessage) (command, error) {
 	var raw struct {
 		plait.AnswerSignal
 		// From a shell, a year arrives as a number.
@@ -80,163 +194,81 @@ func (r *run) answerCommand(payload json.RawMessage) (command, error) {
 	var stored protocol.Value
 	if len(raw.Answer) > protocol.InlineBytes {
 		c.prepare = func(ctx workflow.Context) (err error) {
-			stored, err = r.save(ctx, protocol.SaveInput{Data: jsonx.Must(*signal.Answer)})
+			stored, err = cs.chores.save(ctx, protocol.SaveInput{Data: jsonx.Must(*signal.Answer)})
 			return err
 		}
 	}
-	c.check = func() error {
-		_, err := r.answered(signal)
+	var settled []protocol.Question
+	c.check = func() (err error) {
+		settled, err = cs.desk.Answered(signal)
 		return err
 	}
 	c.apply = func(ctx workflow.Context) {
-		asks, _ := r.answered(signal) // just checked
-		if j, inner := r.subAgent(signal.Step); j != nil {
+		if outer, inner, nested := strings.Cut(signal.Step, "/"); nested {
 			signal.Step = inner
-			r.forward(ctx, j, plait.SignalAnswer, signal, asks)
+			cs.subAgents.forward(ctx, cs.calls.Open[outer], plait.SignalAnswer, signal, settled...)
 			return
 		}
-		for _, ask := range asks {
-			d := decision{Proceed: signal.Approve == nil || *signal.Approve, Value: stored}
-			if signal.Answer != nil && stored.IsZero() {
-				choice, _ := choose(ask.Choices, *signal.Answer)
-				d.Value = protocol.Inline(choice)
-			}
-			if j := r.Jobs[ask.Step]; j != nil { // denying an ordered write gives up those after it
-				r.settle(j, d)
+		for _, ask := range settled {
+			if open := cs.calls.Open[ask.Step]; open != nil { // denying an ordered write gives up those after it
+				cs.people.settle(open, asks.Decide(ask, signal, stored))
 			}
 		}
 	}
 	return c, nil
 }
 
-// answered lists the asks that an answer settles, or says why there are none.
-func (r *run) answered(signal plait.AnswerSignal) ([]protocol.Question, error) {
-	ask, found := r.findAsk(signal.Step)
-	if !found && signal.Approve != nil && signal.AskID == "" {
-		elements := slices.DeleteFunc(r.waiting(), func(ask protocol.Question) bool {
-			element, ok := strings.CutPrefix(ask.Step, signal.Step+".")
-			return !ok || strings.Contains(element, "/") || ask.Kind != plait.AskApproval || ask.Nth != 1
-		})
-		if len(elements) > 0 {
-			return elements, nil
-		}
-	}
-	switch {
-	case !found:
-		return nil, r.notWaiting(signal.Step)
-	case ask.Kind == plait.AskRetry:
-		return nil, fmt.Errorf("%s is paused after a failure: send retry", ask.Step)
-	case ask.Kind == plait.AskQuestion && signal.Answer == nil:
-		return nil, fmt.Errorf("%s asks a question: it needs an answer, not an approval", ask.Step)
-	case ask.Kind == plait.AskApproval && signal.Approve == nil:
-		return nil, fmt.Errorf("%s waits for approval: approve or deny it", ask.Step)
-	case signal.AskID != ask.AskID && (signal.AskID != "" || ask.Nth != 1):
-		return nil, fmt.Errorf("%s has asked again: read its new ask, and send ask_id %q", ask.Step, ask.AskID)
-	}
-	if signal.Answer != nil {
-		if _, ok := choose(ask.Choices, *signal.Answer); !ok {
-			return nil, fmt.Errorf("the answer must be one of: %s", strings.Join(ask.Choices, ", "))
-		}
-	}
-	return []protocol.Question{ask}, nil
-}
-
-// choose matches an answer to a question's choices, if it has any.
-func choose(choices []string, answer string) (string, bool) {
-	if len(choices) == 0 || slices.Contains(choices, answer) {
-		return answer, true
-	}
-	for _, choice := range choices {
-		if strings.EqualFold(choice, strings.TrimSpace(answer)) {
-			return choice, true
-		}
-	}
-	return answer, false
-}
-
-func (r *run) retryCommand(payload json.RawMessage) (command, error) {
+func (cs *commands) parseRetry(payload json.RawMessage) (command, error) {
 	var signal plait.RetrySignal
 	err := parsePayload(payload, &signal)
+	if string(signal.Arguments) == "null" {
+		signal.Arguments = nil
+	}
 	c := command{step: signal.Step, requestID: signal.RequestID}
-	replaces := len(signal.Arguments) > 0 && string(signal.Arguments) != "null"
 	switch {
 	case err != nil:
 		return c, err
 	case signal.Step == "" || signal.ExpectedFailedAttempt < 1:
 		return c, errors.New(`give "step" and "expected_failed_attempt"`)
-	case replaces && signal.Skip:
+	case len(signal.Arguments) > 0 && signal.Skip:
 		return c, errors.New(`give "arguments" or "skip", not both`)
 	}
-	c.check = func() error {
-		switch ask, found := r.findAsk(signal.Step); {
-		case !found:
-			return r.notWaiting(signal.Step)
-		case ask.Kind != plait.AskRetry:
-			return fmt.Errorf("%s has not failed: it waits for an answer to its %s", ask.Step, ask.Kind)
-		case ask.FailedAttempt != signal.ExpectedFailedAttempt:
-			return fmt.Errorf("%s is paused at attempt %d, not %d", ask.Step, ask.FailedAttempt, signal.ExpectedFailedAttempt)
-		case replaces && ask.Tool == "":
-			return fmt.Errorf("%s is a model's step, and has no arguments", ask.Step)
-		}
-		return nil
+	var ask protocol.Question
+	c.check = func() (err error) {
+		ask, err = cs.desk.Retried(signal)
+		return err
 	}
-	d := decision{Proceed: !signal.Skip}
-	if replaces && !strings.Contains(signal.Step, "/") {
+	outer, inner, nested := strings.Cut(signal.Step, "/")
+	decision := asks.Decision{Proceed: !signal.Skip}
+	if len(signal.Arguments) > 0 && !nested {
 		c.prepare = func(ctx workflow.Context) (err error) {
-			d.Value, err = r.checkArguments(ctx, r.Jobs[signal.Step], signal.Arguments)
+			decision.Value, err = cs.checkArguments(ctx, cs.calls.Open[outer], signal.Arguments)
 			return err
 		}
 	}
 	c.apply = func(ctx workflow.Context) {
-		if j, inner := r.subAgent(signal.Step); j != nil {
-			ask, _ := r.findAsk(signal.Step)
+		if nested {
 			signal.Step = inner
-			r.forward(ctx, j, plait.SignalRetry, signal, []protocol.Question{ask})
+			cs.subAgents.forward(ctx, cs.calls.Open[outer], plait.SignalRetry, signal, ask)
 		} else {
-			r.settle(r.Jobs[signal.Step], d)
+			cs.people.settle(cs.calls.Open[outer], decision)
 		}
 	}
 	return c, nil
 }
 
-// checkArguments validates an operator's arguments against the tool's schema.
-func (r *run) checkArguments(ctx workflow.Context, j *job, arguments json.RawMessage) (protocol.Value, error) {
-	override, err := r.save(ctx, protocol.SaveInput{Data: arguments, Inline: protocol.InlineBytes})
+// checkArguments validates a person's arguments against the tool's schema.
+func (cs *commands) checkArguments(ctx workflow.Context, c *call, arguments json.RawMessage) (protocol.Value, error) {
+	override, err := cs.chores.save(ctx, protocol.SaveInput{Data: arguments, Inline: protocol.InlineBytes})
 	if err != nil {
 		return override, err
 	}
-	unit, ok := r.resolveWith(ctx, j, override)
+	resolved, ok := cs.tasks.resolveCall(ctx, c, override)
 	if !ok {
 		return override, errors.New("the step ended meanwhile")
 	}
-	if unit.Error != "" {
-		return override, errors.New(unit.Error)
+	if resolved.Error != "" {
+		return override, errors.New(resolved.Error)
 	}
-	return unit.Arguments, nil
-}
-
-func (r *run) findAsk(step string) (protocol.Question, bool) {
-	if j := r.Jobs[step]; j != nil && j.Ask != nil {
-		return *j.Ask, true
-	}
-	if j, inner := r.subAgent(step); j != nil {
-		for _, ask := range j.child.report.Waiting {
-			if ask.Step == inner {
-				ask.Step = step
-				return ask, true
-			}
-		}
-	}
-	return protocol.Question{}, false
-}
-
-func (r *run) notWaiting(step string) error {
-	var steps []string
-	for _, ask := range r.waiting() {
-		steps = append(steps, ask.Step)
-	}
-	if len(steps) == 0 {
-		return fmt.Errorf("%.100s is not waiting, and nor is any other step", step)
-	}
-	return fmt.Errorf("%.100s is not waiting; these are: %s", step, strings.Join(steps[:min(len(steps), 10)], ", "))
+	return resolved.Arguments, nil
 }

@@ -8,7 +8,6 @@ import (
 
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/base/text"
-	"github.com/plait-run/plait/internal/engine/protocol"
 )
 
 // shownTasks keeps the details within Temporal's 20,000 bytes.
@@ -16,37 +15,37 @@ const shownTasks = 40
 
 // describe shows the plan and its tasks' states in the Web UI. The UI renders
 // Markdown, so all text from people and models goes in indented code blocks.
-func (r *run) describe(ctx workflow.Context) {
+func (v *view) describe(ctx workflow.Context) {
 	var out strings.Builder
 	block := func(title, body string) { fmt.Fprintf(&out, "**%s**\n\n    %s\n\n", title, body) }
-	if r.admitted {
-		block("Request", text.Line(r.Admission.Question, 300))
+	if v.admitted {
+		block("Request", text.Line(v.Admission.Question, 300))
 	}
-	if tasks := r.Graph.Tasks; len(tasks) > 0 {
+	if tasks := v.tasks.Graph.Tasks; len(tasks) > 0 {
 		out.WriteString("**Plan**\n\n")
 		if hidden := len(tasks) - shownTasks; hidden > 0 {
 			fmt.Fprintf(&out, "    … %d earlier steps\n", hidden)
 			tasks = tasks[hidden:]
 		}
 		for _, node := range tasks {
-			fmt.Fprintf(&out, "    %-9s  %s\n", node.State, r.Tasks[node.ID].label())
+			fmt.Fprintf(&out, "    %-9s  %s\n", node.State, v.tasks.ByID[node.ID].label())
 		}
 		out.WriteString("\n")
 	}
 	switch {
-	case r.final == nil:
-		fmt.Fprintf(&out, "Round %d, %s", r.Round, r.Phase)
-	case r.final.Status == plait.StatusOK:
-		block("Answer", text.Line(r.final.FinalAnswer, 2000))
+	case v.final == nil:
+		fmt.Fprintf(&out, "Round %d, %s", v.rounds.Round, v.rounds.Phase)
+	case v.final.Status == plait.StatusOK:
+		block("Answer", text.Line(v.final.FinalAnswer, 2000))
 	default:
-		block(string(r.final.FailureCode), text.Line(r.final.Message, 2000))
+		block(string(v.final.FailureCode), text.Line(v.final.Message, 2000))
 	}
 	workflow.SetCurrentDetails(ctx, out.String())
 }
 
 func (t *task) label() string {
 	if t.line == "" {
-		t.line = protocol.TaskStep(t.ID, 0) + "  " + text.Line(t.call(), 200)
+		t.line = t.name() + "  " + text.Line(t.text(), 200)
 	}
 	switch {
 	case t.Code != "":

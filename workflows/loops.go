@@ -13,11 +13,20 @@ import (
 // itemMessageBytes is short, as a loop may fail ten thousand times.
 const itemMessageBytes = 300
 
+func (t *task) keepElement(item int, value protocol.Value) {
+	if t.Elements == nil {
+		t.Elements = map[int]protocol.Value{}
+	}
+	value.Preview = ""
+	t.Elements[item] = value
+	t.Counts.Completed++
+}
+
 // elementFailed records a failed element, and the ordered writes after it.
-func (r *run) elementFailed(t *task, j *job, abandoned []int) {
+func (ts *tasks) elementFailed(t *task, c *call, abandoned []int) {
 	const notRun = "not run, as an earlier write in this loop did not succeed"
-	index := j.Key.Item - 1
-	if r.Graph.Task(t.ID).Ordered() {
+	index := c.Key.Item - 1
+	if ts.Graph.Task(t.ID).Ordered() {
 		// Later elements may have been denied first. The report must not depend on that.
 		for i, failure := range t.Counts.Failures {
 			if failure.Index > index {
@@ -26,12 +35,12 @@ func (r *run) elementFailed(t *task, j *job, abandoned []int) {
 		}
 	}
 	t.Counts.Failures = append(t.Counts.Failures,
-		plait.ItemFailure{Index: index, FailureCode: j.Code, Message: text.Clip(j.Message.Text(), itemMessageBytes)})
+		plait.ItemFailure{Index: index, FailureCode: c.Code, Message: text.Clip(c.Message.Text(), itemMessageBytes)})
 	for _, item := range abandoned {
 		t.Counts.Failures = append(t.Counts.Failures, plait.ItemFailure{Index: item - 1, Message: notRun})
-		if later := r.Jobs[protocol.TaskStep(t.ID, item)]; later != nil {
-			later.ended, later.Ask = true, nil
-			delete(r.Jobs, later.Step)
+		if later := ts.calls.Open[protocol.TaskStep(t.ID, item)]; later != nil {
+			later.ended = true
+			ts.calls.forget(later)
 		}
 	}
 }
@@ -47,34 +56,34 @@ func (t *task) failWithElement() {
 }
 
 // gatherList makes a loop's list from the elements that have ended.
-func (r *run) gatherList(ctx workflow.Context, t *task) error {
-	elements, err := pack(ctx, r, t.Elements)
+func (ts *tasks) gatherList(ctx workflow.Context, t *task) error {
+	elements, err := pack(ctx, ts.chores, t.Elements)
 	if err != nil {
 		return err
 	}
 	var list protocol.Finished
-	input := protocol.GatherInput{Run: r.Run, Length: t.Length, Elements: elements, Inline: r.inlineLimit()}
-	if err := r.compute(ctx, protocol.ActivityGather, protocol.TaskStep(t.ID, 0)+": gather", input, &list); err != nil {
+	input := protocol.GatherInput{Run: ts.Run, Length: t.Length, Elements: elements, Inline: ts.budget.InlineLimit()}
+	if err := ts.chores.compute(ctx, protocol.ActivityGather, t.name()+": gather", input, &list); err != nil {
 		return err
 	}
 	if list.Problem != "" {
 		t.Code, t.Message = plait.CodeResultTooLarge, protocol.Inline(list.Problem)
 	}
 	t.Output, t.Elements, t.binding = list.Value, nil, nil
-	r.InlineBytes += len(list.Value.JSON)
+	ts.budget.Hold(len(list.Value.JSON))
 	slices.SortFunc(t.Counts.Failures, func(a, b plait.ItemFailure) int { return a.Index - b.Index })
 	return nil
 }
 
-func (r *run) gather(ctx workflow.Context, t *task) {
-	switch err := r.gatherList(ctx, t); {
+func (ts *tasks) gather(ctx workflow.Context, t *task) {
+	switch err := ts.gatherList(ctx, t); {
 	case err != nil:
-		r.failOn(err)
-	case r.Tasks[t.ID] != t: // dropped meanwhile
+		ts.failOn(err)
+	case !ts.has(t):
 	case t.Code != "":
-		r.noteFailure(protocol.TaskStep(t.ID, 0), t.Code, t.Message)
-		r.Graph.Fail(t.ID)
+		ts.noteFailure(t.name(), t.Code, t.Message)
+		ts.Graph.Fail(t.ID)
 	default:
-		r.Graph.Gathered(t.ID)
+		ts.Graph.Gathered(t.ID)
 	}
 }

@@ -1,21 +1,23 @@
 package workflows
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
-	"time"
 
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/internal/engine/journal"
 	"github.com/plait-run/plait/internal/engine/protocol"
+	"github.com/plait-run/plait/internal/engine/rounds"
 	"github.com/plait-run/plait/internal/engine/schedule"
-	"github.com/plait-run/plait/internal/engine/spec"
 )
 
-// task is a step of a plan and what came of it. Its state is in the graph.
+// task is a line of a plan and what came of it. Its state is in the graph.
 type task struct {
 	protocol.Step
+	Round     int            `json:"round,omitempty"`
 	OverLimit bool           `json:"over_limit,omitempty"`
 	Output    protocol.Value `json:"output,omitzero"`
 	Code      plait.Code     `json:"code,omitempty"`
@@ -30,8 +32,10 @@ type task struct {
 	line    string
 }
 
-// call is the step's text without its number.
-func (t *task) call() string {
+func (t *task) name() string { return protocol.TaskStep(t.ID, 0) }
+
+// text is the line without its number.
+func (t *task) text() string {
 	return strings.TrimPrefix(t.Source.Text(), fmt.Sprintf("%d. ", t.ID))
 }
 
@@ -55,221 +59,164 @@ func (t *task) message(node *schedule.Task) protocol.Value {
 	return protocol.Inline(fmt.Sprintf(format, node.Culprit))
 }
 
-func (r *run) policy(j *job) spec.Policy { return r.Admission.Tools[j.Tool] }
+// tasks keeps the tasks of every round, and tells the graph how their calls end.
+type tasks struct {
+	*scope
+	chores *chores
+	calls  *calls
 
-// dispatch starts all the work that the scheduler allows.
-func (r *run) dispatch(ctx workflow.Context) {
-	steps := 0
-	for r.ending == nil && r.roomInBurst(ctx) {
-		work, ok := r.Graph.Next()
-		if !ok {
-			return
-		}
-		t := r.Tasks[work.Key.ID]
-		switch work.Action {
-		case schedule.Prepare:
-			r.prepare(t)
-		case schedule.Gather:
-			r.spawn(r.work, func(ctx workflow.Context) { r.gather(ctx, t) })
-		case schedule.Run:
-			r.burst.bytes += r.weight(t)
-			j := r.unitJob(t, work.Key.Item)
-			j.weighed = true
-			if !t.Loop {
-				j.behind, steps = steps, steps+1
-			}
-			r.launch(j, r.runUnit)
-		}
-	}
+	Graph        schedule.Graph `json:"graph"`
+	ByID         map[int]*task  `json:"tasks"`
+	FirstFailure string         `json:"first_failure,omitempty"`
 }
 
-// roomInBurst reports whether this workflow task may schedule more. If not, a
-// timer brings on the next one.
-func (r *run) roomInBurst(ctx workflow.Context) bool {
-	b := r.currentBurst()
-	if b.bytes >= burstBytes && !b.resting {
-		b.resting = true
-		r.spawn(ctx, func(ctx workflow.Context) {
-			_ = workflow.Sleep(ctx, time.Millisecond) // ctx is never cancelled
-			r.burst.bytes, r.burst.resting = 0, false
+func newTasks(s *scope, chores *chores, calls *calls) *tasks {
+	ts := &tasks{scope: s, chores: chores, calls: calls, ByID: map[int]*task{}}
+	ts.Graph.OnState = func(id int, state plait.TaskState) {
+		s.record(journal.Event{Kind: journal.Task, Step: protocol.TaskStep(id, 0), State: string(state)})
+	}
+	return ts
+}
+
+// add plans the steps that the round lacks. The first has position from.
+func (ts *tasks) add(steps []protocol.Step, from int) {
+	have := len(ts.Graph.Current())
+	if from > have {
+		return // a signal was lost, so the rest waits for the whole plan
+	}
+	for _, step := range steps[min(have-from, len(steps)):] {
+		policy := ts.Admission.Tools[step.Tool]
+		ts.ByID[step.ID] = &task{Step: step, Round: ts.rounds.Round, OverLimit: !step.Loop && !ts.budget.Reserve(1)}
+		ts.Graph.Add(schedule.Node{
+			ID: step.ID, Deps: step.Deps, Whole: step.Whole, Tool: step.Tool, Loop: step.Loop,
+			Source: policy.Source, Read: policy.Effect == plait.EffectRead, Parallel: policy.Parallel,
+			Early: policy.Early() && rounds.Speculates(&ts.Admission), Cap: policy.MaxConcurrent,
 		})
 	}
-	return b.bytes < burstBytes
 }
 
-// weigh reports whether this workflow task has room for a unit's next call. Calls
-// that go again can fall due together, as after a parking or an outage.
-func (r *run) weigh(j *job) bool {
-	if j.weighed {
-		j.weighed = false
-		return true
+// dropDraft forgets the tasks of a plan that was not accepted.
+func (ts *tasks) dropDraft() {
+	ts.calls.dropDraft()
+	if len(ts.Graph.Current()) > 0 {
+		ts.record(journal.Event{Kind: journal.Dropped})
 	}
-	b := r.currentBurst()
-	if b.bytes >= burstBytes {
-		return false
+	for _, node := range ts.Graph.Current() {
+		delete(ts.ByID, node.ID)
 	}
-	b.bytes += r.weight(r.Tasks[j.Key.ID])
-	return true
+	ts.Graph.Drop()
+	ts.budget.Refund()
+	ts.FirstFailure, ts.changed = "", true
 }
 
-// weight estimates the size of the command that runs one of a task's units.
-func (r *run) weight(t *task) int {
-	const envelope, reference = 1000, 300
-	if kind := r.Admission.Tools[t.Tool].Kind; kind == spec.KindActivity || kind == spec.KindAgent {
-		return envelope // their arguments are weighed once resolved
-	}
-	values := 0
-	for _, id := range t.Uses {
-		values += len(r.Tasks[id].Output.JSON) + reference
-	}
-	return envelope + len(t.Source.JSON) + len(r.Admission.Input.JSON) + min(values, protocol.PackBytes)
-}
+// has reports whether a task has not been dropped.
+func (ts *tasks) has(t *task) bool { return ts.ByID[t.ID] == t }
 
-func (r *run) unitJob(t *task, item int) *job {
-	policy := r.Admission.Tools[t.Tool]
-	var role plait.Role
-	if policy.Kind == spec.KindLLM {
-		role = plait.RoleLLM
-	}
-	j := r.job(protocol.TaskStep(t.ID, item), role)
-	j.Key, j.Tool, j.Once = schedule.Key{ID: t.ID, Item: item}, t.Tool, policy.Effect == plait.EffectWrite && role == ""
-	return j
-}
-
-// bind collects the values that a step reads.
-func (r *run) bind(ctx workflow.Context, step protocol.Step) (protocol.Binding, error) {
-	binding := protocol.Binding{Tool: step.Tool, Source: step.Source}
-	if step.UsesInput {
-		binding.Input = r.Admission.Input
-	}
-	if len(step.Uses) == 0 {
-		return binding, nil
-	}
-	values := make(map[int]protocol.Value, len(step.Uses))
-	for _, id := range step.Uses {
-		values[id] = r.Tasks[id].Output
-	}
-	var err error
-	binding.Values, err = pack(ctx, r, values)
-	return binding, err
-}
-
-// binding is bind, done once for all of a loop's elements.
-func (r *run) binding(ctx workflow.Context, t *task) (protocol.Binding, error) {
-	if t.binding != nil {
-		return *t.binding, nil
-	}
-	binding, err := r.bind(ctx, t.Step)
-	if err == nil && t.Loop {
-		t.binding = &binding
-	}
-	return binding, err
-}
-
-// resolve evaluates a step in an activity, since its values may be stored and
-// the plan language may change between versions. It reports false if the run
-// stopped or the task was dropped meanwhile.
-func (r *run) resolve(ctx workflow.Context, t *task, input protocol.ResolveInput) (protocol.Resolved, bool) {
-	var resolved protocol.Resolved
-	if r.Tasks[t.ID] != t {
-		return resolved, false
-	}
-	var packed protocol.Packed[protocol.Resolved]
-	binding, err := r.binding(ctx, t)
-	if err == nil {
-		binding.Override = input.Override
-		input.Run, input.ID, input.Binding, input.Loop = r.Run, t.ID, binding, t.Loop
-		err = r.compute(ctx, protocol.ActivityResolve, protocol.TaskStep(t.ID, 0)+": resolve", input, &packed)
-	}
-	if err == nil {
-		resolved, err = unpack(ctx, r, packed)
-	}
-	if err != nil {
-		r.failOn(err)
-	}
-	return resolved, err == nil && r.Tasks[t.ID] == t && r.ending == nil
-}
-
-// prepare turns a ready task into units. A plain call needs no activity for that.
-func (r *run) prepare(t *task) {
-	policy := r.Admission.Tools[t.Tool]
-	asks := r.Admission.Interactive && (policy.Kind == spec.KindQuestion || policy.Mode(r.Approval) == plait.ApprovalAsk)
-	if t.OverLimit {
-		r.failTask(t, r.tooManyTasks(1))
+func (ts *tasks) callSucceeded(c *call, value protocol.Value, digest string) {
+	if c.ended {
 		return
 	}
-	if !t.Loop && !t.Guard && !asks {
-		r.expand(t, protocol.Resolved{Items: []int{0}})
+	ts.calls.end(c, plait.CallSucceeded)
+	read := rounds.Read{Tool: c.Tool, Digest: digest, Value: value}
+	if c.dropped {
+		ts.rounds.Salvage(c.Round, read)
 		return
 	}
-	r.spawn(r.work, func(ctx workflow.Context) {
-		input := protocol.ResolveInput{Detail: asks, Limit: r.Admission.Controls.MaxTasks - r.TaskCount}
-		if resolved, ok := r.resolve(ctx, t, input); ok {
-			r.expand(t, resolved)
-		}
-	})
+	if !ts.Graph.Accepted {
+		ts.rounds.Drafted(read)
+	}
+	ts.budget.Hold(len(value.JSON))
+	if t := ts.ByID[c.Key.ID]; t.Loop {
+		t.keepElement(c.Key.Item, value)
+	} else {
+		t.Output = value
+	}
+	ts.Graph.Done(c.Key, true)
 }
 
-func (r *run) expand(t *task, resolved protocol.Resolved) {
-	if resolved.Error != nil {
-		r.failTask(t, *resolved.Error)
+// callFailed ends a call with the failure that it holds. A planner's or joiner's ends the run.
+func (ts *tasks) callFailed(c *call) {
+	ts.calls.end(c, cmp.Or(c.Record.Status, plait.CallTerminalFailure))
+	if !c.isTask() {
+		ts.fail(c.Code, c.Step+" failed: "+c.Message.Text())
 		return
 	}
-	if !t.Loop && len(resolved.Items) == 0 {
-		r.Graph.Skip(t.ID)
-		return
+	abandoned := ts.Graph.Done(c.Key, false)
+	if t := ts.ByID[c.Key.ID]; t.Loop {
+		ts.elementFailed(t, c, abandoned)
+	} else {
+		t.Code, t.Message = c.Code, c.Message
+		ts.budget.Hold(len(c.Message.JSON))
 	}
-	policy := r.Admission.Tools[t.Tool]
-	mode := r.approvalMode(protocol.TaskStep(t.ID, 0), policy)
-	if refusal := r.refusal(policy, mode); refusal != nil && len(resolved.Items) > 0 {
-		r.failTask(t, *refusal)
-		return
-	}
-	if t.Loop {
-		if !r.reserve(len(resolved.Items)) {
-			r.failTask(t, r.tooManyTasks(len(resolved.Items)))
-			return
-		}
-		t.Length, t.Counts = resolved.Length, &plait.Loop{Total: len(resolved.Items)}
-	}
-	// All of a loop's asks open at once, so that a person can judge them together.
-	held := len(resolved.Units) > 0 && (policy.Kind == spec.KindQuestion || mode == plait.ApprovalAsk)
-	r.Graph.Expand(t.ID, resolved.Items, held, len(resolved.Items) < resolved.Length)
-	if !held {
-		return
-	}
-	jobs := make([]*job, len(resolved.Items))
-	for i, item := range resolved.Items {
-		jobs[i] = r.unitJob(t, item)
-	}
-	for i, j := range jobs {
-		if !j.ended { // an earlier element's failure gives up those after it
-			r.askAbout(j, resolved.Units[i])
-		}
-	}
+	ts.noteFailure(c.Step, c.Code, c.Message)
 }
 
-func (r *run) tooManyTasks(more int) plait.Error {
-	return protocol.TooManyTasks(more, r.Admission.Controls.MaxTasks)
+// refuse fails a call without sending it.
+func (ts *tasks) refuse(c *call, failure *plait.Error) {
+	c.Code, c.Message = failure.Code, protocol.Inline(failure.Message)
+	ts.callFailed(c)
 }
 
-// failTask fails a task that never ran.
-func (r *run) failTask(t *task, failure plait.Error) {
+// failWhole fails a task that has no call to blame.
+func (ts *tasks) failWhole(t *task, failure *plait.Error) {
 	t.Code, t.Message = failure.Code, protocol.Inline(failure.Message)
-	r.noteFailure(protocol.TaskStep(t.ID, 0), t.Code, t.Message)
-	r.Graph.Fail(t.ID)
+	ts.noteFailure(t.name(), t.Code, t.Message)
+	ts.Graph.Fail(t.ID)
 }
 
-func (r *run) noteFailure(step string, code plait.Code, message protocol.Value) {
-	if r.FirstFailure == "" {
-		r.FirstFailure = fmt.Sprintf("%s failed (%s): %s", step, code, message.Text())
+func (ts *tasks) noteFailure(step string, code plait.Code, message protocol.Value) {
+	if ts.FirstFailure == "" {
+		ts.FirstFailure = fmt.Sprintf("%s failed (%s): %s", step, code, message.Text())
 	}
-	r.checkFailFast()
+	ts.checkFailFast()
 }
 
 // checkFailFast spares a task whose plan may yet be dropped.
-func (r *run) checkFailFast() {
-	if r.Admission.Controls.FailFast && r.Graph.Accepted && r.FirstFailure != "" {
-		r.fail(plait.CodeTaskFailed, r.FirstFailure+"; the run stopped because fail_fast is set")
+func (ts *tasks) checkFailFast() {
+	if ts.Admission.Controls.FailFast && ts.Graph.Accepted && ts.FirstFailure != "" {
+		ts.fail(plait.CodeTaskFailed, ts.FirstFailure+"; the run stopped because fail_fast is set")
 	}
+}
+
+// abandon ends the calls and tasks that the run stopped around, and keeps what they had.
+func (ts *tasks) abandon(ctx workflow.Context) {
+	for _, c := range ts.calls.inOrder() {
+		if c.executing {
+			ts.calls.writeOff(c)
+		}
+		if c.Code == plait.CodeOutcomeUnknown {
+			ts.callFailed(c)
+		} else {
+			ts.calls.end(c, plait.CallCancelled)
+		}
+		c.dropped = true // so that a late reply changes nothing
+	}
+	var lost []int
+	for _, node := range ts.Graph.Current() {
+		t := ts.ByID[node.ID]
+		if node.State.Done() {
+			continue
+		}
+		if len(t.Elements) > 0 {
+			if err := ts.gatherList(ctx, t); err != nil {
+				ts.warn("a loop's partial list was not kept: " + coded(err).Message)
+			}
+		}
+		if node.Lost && ts.ending.code == plait.CodeTaskFailed {
+			t.failWithElement()
+			lost = append(lost, t.ID)
+		}
+	}
+	ts.Graph.Cancel(lost...)
+}
+
+// reports tells of the tasks in plan order, whatever order they ended in.
+func (ts *tasks) reports() (reports []protocol.Report) {
+	for _, node := range ts.Graph.Tasks {
+		t := ts.ByID[node.ID]
+		reports = append(reports, protocol.Report{
+			ID: t.ID, Source: t.Source, State: node.State, Output: t.Output, Code: t.Code, Message: t.message(node), Loop: t.Counts,
+		})
+	}
+	return reports
 }

@@ -13,6 +13,8 @@ import (
 
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/base/jsonx"
+	"github.com/plait-run/plait/internal/engine/journal"
+	"github.com/plait-run/plait/internal/runtime/history"
 	"github.com/plait-run/plait/testsuite/internal/rig"
 )
 
@@ -154,6 +156,21 @@ func TestContinueAsNewKeepsAsksAndTheSession(t *testing.T) {
 	assert.Len(t, attemptsOf(result, "task-4.1"), 1, "the first history's calls are in the result")
 	assert.Len(t, printed[plait.Session](p, "session", "show", "s").Turns, 1)
 	p.replayAll("long", id)
+
+	cursor, ended := 0, map[string]bool{}
+	for last := (journal.Event{}); last.State != string(plait.StatusOK) || last.Kind != journal.Status; {
+		page, err := history.NewReader(p.temporal, nil).Journal(p.ctx(), id, cursor)
+		require.NoError(t, err)
+		require.NotEmpty(t, page.Events)
+		for _, last = range page.Events {
+			cursor++
+			require.Equal(t, cursor, last.N)
+			if last.Kind == journal.Call && last.State != "" {
+				ended[last.Step] = true
+			}
+		}
+	}
+	assert.Equal(t, len(result.Calls), len(ended), "the journal of an ended run covers all its histories")
 }
 
 func TestMarkupCountsAsItsOwnBytes(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/internal/engine/journal"
 	"github.com/plait-run/plait/internal/engine/retry"
 	"github.com/plait-run/plait/internal/engine/spec"
 )
@@ -33,6 +34,8 @@ const MaxAgentDepth = 3
 
 // Carry is AgentRun's second argument, which only Plait itself sets.
 type Carry struct {
+	// Version is that of the run that goes on, or of the parent.
+	Version Version `json:"version,omitempty"`
 	// Parent is set when the run is a sub-agent.
 	Parent *Parent `json:"parent,omitempty"`
 	// State is set when the run continues as new.
@@ -40,6 +43,8 @@ type Carry struct {
 	Run   Run                      `json:"run,omitzero"`
 	// Accepted repeats the answer to the request, whose first history may be gone.
 	Accepted *Accepted `json:"accepted,omitempty"`
+	// Journal says where the events so far are.
+	Journal []journal.Volume `json:"journal,omitempty"`
 }
 
 // UnmarshalJSON leaves a stray second input empty, for admission to refuse. An

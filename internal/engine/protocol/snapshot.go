@@ -13,8 +13,13 @@ import (
 	"github.com/plait-run/plait/internal/base/text"
 )
 
-// QuerySnapshot returns a gzipped [Snapshot] of an open run.
-const QuerySnapshot = "plait_snapshot"
+// The queries that only Plait's clients make.
+const (
+	// QuerySnapshot returns a gzipped [Snapshot] of an open run.
+	QuerySnapshot = "plait_snapshot"
+	// QueryJournal takes a cursor and returns a journal.Page.
+	QueryJournal = "plait_journal"
+)
 
 // Snapshot is a Result whose stored parts are not filled in yet.
 type Snapshot struct {
@@ -111,7 +116,7 @@ func (s *Snapshot) Whole() bool { return len(s.Holes)+len(s.Archive) == 0 }
 // Fill reads the stored parts and returns the whole Result.
 func (s *Snapshot) Fill(fetch func(keys []string) ([][]byte, error)) (plait.Result, error) {
 	if s.Version > SnapshotVersion {
-		return s.Result, fmt.Errorf("the result has format %d, which needs a newer Plait", s.Version)
+		return s.Result, fmt.Errorf("the result has format %d: %w", s.Version, ErrNewer)
 	}
 	keys, position := slices.Clone(s.Archive), map[string]int{}
 	for _, hole := range s.Holes {
@@ -140,6 +145,7 @@ func (s *Snapshot) Fill(fetch func(keys []string) ([][]byte, error)) (plait.Resu
 		s.set(hole.Field, hole.Index, values[position[hole.Key]])
 	}
 	s.Holes, s.Archive = nil, nil
+	InferRounds(&s.Result)
 	return s.Result, nil
 }
 

@@ -63,7 +63,7 @@ func TestASummaryAlwaysFits(t *testing.T) {
 
 func TestFillPutsBackWhatIsStored(t *testing.T) {
 	at := func(step string, second int64, dropped bool) plait.Call {
-		return plait.Call{Step: step, StartedAt: time.Unix(second, 0).UTC(), Dropped: dropped}
+		return plait.Call{Step: step, Round: 1, StartedAt: time.Unix(second, 0).UTC(), Dropped: dropped}
 	}
 	stored := map[string][]byte{
 		"text": []byte(`"whole"`), "json": []byte(`{"a":1}`),
@@ -94,7 +94,7 @@ func TestFillPutsBackWhatIsStored(t *testing.T) {
 	object := json.RawMessage(`{"a":1}`)
 	require.Equal(t, plait.Result{
 		Input: "whole", Plan: "whole", Output: object, FinalAnswer: `{"a":1}`,
-		Tasks:     []plait.Task{{Arguments: object, Output: object, Message: "whole"}},
+		Tasks:     []plait.Task{{Round: 1, Arguments: object, Output: object, Message: "whole"}},
 		Waiting:   []plait.Ask{{Prompt: "whole", Diff: "whole", Arguments: object}},
 		Decisions: []plait.Decision{{Answer: "whole", Arguments: object}},
 		Calls:     []plait.Call{at("first", 2, false), at("second", 3, false), at("dropped", 1, true)},

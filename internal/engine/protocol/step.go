@@ -140,8 +140,6 @@ type TaskInput struct {
 	Item int `json:"item,omitempty"`
 	// Inline is the largest output to keep in history.
 	Inline int `json:"inline"`
-	// Behind counts the earlier steps that were dispatched with this one.
-	Behind int `json:"behind,omitempty"`
 	// First marks the run's first task, for metrics.
 	First bool `json:"first,omitempty"`
 }

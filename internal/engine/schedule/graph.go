@@ -2,7 +2,7 @@
 // no clock and does no I/O, and a Graph survives a round trip through JSON.
 //
 // A task is prepared once everything it waits for has ended. Preparing turns it
-// into units: one for a plain call, one per element for a loop. Units run within
+// into calls: one for a plain task, one per element for a loop. Calls run within
 // the concurrency bounds, and a loop's results are then gathered.
 package schedule
 
@@ -26,11 +26,11 @@ type Node struct {
 	// Early lets the task start before its plan is accepted.
 	Early bool `json:"early,omitempty"`
 	Loop  bool `json:"loop,omitempty"`
-	// Cap bounds the tool's running units. Zero means no bound.
+	// Cap bounds the tool's running calls. Zero means no bound.
 	Cap int `json:"cap,omitempty"`
 }
 
-// Key names a unit. Item is a loop element's position from 1, else 0.
+// Key names a call. Item is a loop element's position from 1, else 0.
 type Key struct {
 	ID   int `json:"id"`
 	Item int `json:"item,omitempty"`
@@ -89,6 +89,8 @@ type Graph struct {
 	Serial bool                   `json:"serial,omitempty"`
 	Tasks  []*Task                `json:"tasks,omitempty"`
 	Events []plait.SchedulerEvent `json:"events,omitempty"`
+	// OnState, if set, hears of each event as it happens.
+	OnState func(id int, state plait.TaskState) `json:"-"`
 
 	Round
 }
@@ -103,8 +105,8 @@ type Round struct {
 	// Chores are the tasks to prepare or gather, by id.
 	Chores []int    `json:"chores,omitempty"`
 	Queues []*queue `json:"queues,omitempty"`
-	// Units and Busy count the units and the chores that are under way.
-	Units int `json:"units,omitempty"`
+	// Calls and Busy count the calls and the chores that are under way.
+	Calls int `json:"units,omitempty"`
 	Busy  int `json:"busy,omitempty"`
 }
 
@@ -116,6 +118,12 @@ func (g *Graph) Task(id int) *Task {
 	}
 	return g.Tasks[i]
 }
+
+// Current lists the round's tasks.
+func (g *Graph) Current() []*Task { return g.Tasks[g.FirstTask:] }
+
+// Completed reports whether a task has a result.
+func (g *Graph) Completed(id int) bool { return g.Task(id).State == plait.TaskCompleted }
 
 // Begin starts a round. Every earlier task must have ended.
 func (g *Graph) Begin() { g.Round = Round{FirstTask: len(g.Tasks), FirstEvent: len(g.Events)} }
@@ -147,7 +155,7 @@ func (g *Graph) Add(node Node) {
 // Accept says that the round's plan is whole and valid.
 func (g *Graph) Accept() {
 	g.Accepted = true
-	for _, t := range g.Tasks[g.FirstTask:] {
+	for _, t := range g.Current() {
 		if g.unblocked(t) && !g.admit(t) {
 			g.end(t, plait.TaskSkipped)
 		}
@@ -159,12 +167,12 @@ func (g *Graph) Finished() bool { return g.Accepted && g.Open == 0 }
 
 // Failed reports whether any task of the round, or element of one, failed.
 func (g *Graph) Failed() bool {
-	return slices.ContainsFunc(g.Tasks[g.FirstTask:], func(t *Task) bool { return t.State == plait.TaskFailed || t.Lost })
+	return slices.ContainsFunc(g.Current(), func(t *Task) bool { return t.State == plait.TaskFailed || t.Lost })
 }
 
 // Cancel ends every open task, as cancelled unless its id is among the failed.
 func (g *Graph) Cancel(failed ...int) {
-	for _, t := range g.Tasks[g.FirstTask:] {
+	for _, t := range g.Current() {
 		switch {
 		case t.State.Done():
 		case slices.Contains(failed, t.ID):
@@ -257,6 +265,9 @@ func (g *Graph) set(t *Task, state plait.TaskState) {
 	if t.State != state {
 		t.State = state
 		g.Events = append(g.Events, plait.SchedulerEvent{Index: len(g.Events), TaskID: t.ID, State: state})
+		if g.OnState != nil {
+			g.OnState(t.ID, state)
+		}
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/engine/schedule"
+	"github.com/plait-run/plait/internal/sys/transcript"
 )
 
 // fate is a task and what will come of it, fixed before any order is drawn.
@@ -74,7 +75,7 @@ type driver struct {
 	added    int
 	accepted bool
 	chores   []schedule.Work
-	// Every open unit is in one of these.
+	// Every open call is in one of these.
 	pending, running, held []schedule.Key
 }
 
@@ -84,7 +85,7 @@ func (d *driver) play(round []fate) {
 	for moves := 0; !d.graph.Finished(); moves++ {
 		require.Less(d.t, moves, 10_000, "the round never ends")
 		if d.rand.IntN(20) == 0 {
-			d.graph = roundTrip(d.t, d.graph)
+			d.graph = transcript.RoundTrip(d.t, d.graph)
 		}
 		for work, ok := d.graph.Next(); ok; work, ok = d.graph.Next() {
 			d.take(work)
@@ -143,7 +144,7 @@ func (d *driver) finishChore(work schedule.Work) {
 	}
 }
 
-// settle moves on a unit that was running or held. One that is to fail may do so unrun, as when it is denied.
+// settle moves on a call that was running or held. One that is to fail may do so unrun, as when it is denied.
 func (d *driver) settle(key schedule.Key, ran bool) {
 	fails := slices.Contains(d.fate(key.ID).failing, key.Item)
 	switch roll := d.rand.IntN(8); {
@@ -171,7 +172,7 @@ func (d *driver) take(work schedule.Work) {
 	}
 	if work.Action != schedule.Run {
 		require.NotContains(d.t, d.chores, work)
-		require.False(d.t, slices.ContainsFunc(d.open(), func(k schedule.Key) bool { return k.ID == f.ID }), "%+v has open units", work)
+		require.False(d.t, slices.ContainsFunc(d.open(), func(k schedule.Key) bool { return k.ID == f.ID }), "%+v has open calls", work)
 		d.chores = append(d.chores, work)
 		return
 	}
@@ -191,7 +192,7 @@ func (d *driver) mayStart(f fate) bool {
 	return d.accepted || f.Early
 }
 
-// mayRun is the rule for a unit.
+// mayRun is the rule for a call.
 func (d *driver) mayRun(key schedule.Key) bool {
 	f, same := d.fate(key.ID), 0
 	for _, other := range d.running {

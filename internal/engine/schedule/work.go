@@ -25,7 +25,7 @@ type Work struct {
 	Key    Key
 }
 
-// queue holds one tool's tasks that have a unit to start.
+// queue holds one tool's tasks that have a call to start.
 type queue struct {
 	Tool    string `json:"tool"`
 	Cap     int    `json:"cap,omitempty"`
@@ -35,7 +35,7 @@ type queue struct {
 
 // Next hands out the work with the lowest id, if any may start.
 func (g *Graph) Next() (Work, bool) {
-	if g.Serial && g.Units+g.Busy > 0 {
+	if g.Serial && g.Calls+g.Busy > 0 {
 		return Work{}, false
 	}
 	q := g.nextQueue()
@@ -55,13 +55,13 @@ func (g *Graph) Next() (Work, bool) {
 	item := t.Pending[0]
 	t.Pending, t.Running = t.Pending[1:], insert(t.Running, item)
 	q.Running++
-	g.Units++
+	g.Calls++
 	g.update(t)
 	return Work{Run, Key{t.ID, item}}, true
 }
 
 func (g *Graph) nextQueue() *queue {
-	if g.Units >= g.Concurrency {
+	if g.Calls >= g.Concurrency {
 		return nil
 	}
 	var best *queue
@@ -73,8 +73,8 @@ func (g *Graph) nextQueue() *queue {
 	return best
 }
 
-// Expand gives a prepared task its units, in rising order: item 0 alone for a
-// plain call. Held units wait for [Graph.Release]. With gaps, the loop's list
+// Expand gives a prepared task its calls, in rising order: item 0 alone for a
+// plain task. Held calls wait for [Graph.Release]. With gaps, the loop's list
 // had elements left out.
 func (g *Graph) Expand(id int, items []int, held, gaps bool) {
 	t := g.Task(id)
@@ -108,21 +108,21 @@ func (g *Graph) Gathered(id int) {
 	g.end(g.Task(id), plait.TaskCompleted)
 }
 
-// Hold sets a unit aside for a person, and frees its slot.
+// Hold sets a call aside for a person, and frees its slot.
 func (g *Graph) Hold(key Key) {
 	t := g.take(key)
 	t.Held = insert(t.Held, key.Item)
 	g.update(t)
 }
 
-// Release puts a held or running unit back in line.
+// Release puts a held or running call back in line.
 func (g *Graph) Release(key Key) {
 	t := g.take(key)
 	t.Pending = insert(t.Pending, key.Item)
 	g.update(t)
 }
 
-// Done ends a unit. When an ordered write in a loop fails, the elements after
+// Done ends a call. When an ordered write in a loop fails, the elements after
 // it are given up, and returned.
 func (g *Graph) Done(key Key, ok bool) (abandoned []int) {
 	t := g.take(key)
@@ -149,18 +149,18 @@ func (g *Graph) Done(key Key, ok bool) (abandoned []int) {
 	return abandoned
 }
 
-// take removes a unit from wherever it is.
+// take removes a call from wherever it is.
 func (g *Graph) take(key Key) *Task {
 	t := g.Task(key.ID)
 	if _, running := slices.BinarySearch(t.Running, key.Item); running {
 		g.queue(t).Running--
-		g.Units--
+		g.Calls--
 	}
 	t.Pending, t.Held, t.Running = remove(t.Pending, key.Item), remove(t.Held, key.Item), remove(t.Running, key.Item)
 	return t
 }
 
-// update derives a task's state and its place in line from its units.
+// update derives a task's state and its place in line from its calls.
 func (g *Graph) update(t *Task) {
 	g.enqueue(t)
 	switch {

@@ -183,5 +183,6 @@ func (r Reader) closing(id string, event *historypb.HistoryEvent) (plait.Result,
 	}
 	result = plait.Result{}
 	err := r.decode(payloads, &result)
+	protocol.InferRounds(&result)
 	return result, err
 }

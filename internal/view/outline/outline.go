@@ -85,7 +85,7 @@ func Of(r plait.Result, now time.Time) *Run {
 		if step == nil {
 			step = &Step{Name: name, State: stateOf(call)}
 			calls[name] = step
-			run.addModelStep(step)
+			run.addModelStep(step, call.Round)
 		}
 		step.Calls = append(step.Calls, call)
 		widen(&step.Start, &step.End, call)
@@ -101,7 +101,12 @@ func Of(r plait.Result, now time.Time) *Run {
 	if run.Partial {
 		r.Tasks = append(unlisted(calls, r.Tasks[0].TaskID), r.Tasks...)
 	}
-	run.addTasks(r, calls)
+	for i, task := range r.Tasks {
+		name := TaskName(task.TaskID)
+		step, round := cmp.Or(calls[name], &Step{Name: name}), run.round(task.Round)
+		step.Task, step.State = &r.Tasks[i], task.State
+		round.Tasks = append(round.Tasks, step)
+	}
 	slices.SortFunc(run.Rounds, func(a, b Round) int { return a.Number - b.Number })
 	return run
 }
@@ -159,10 +164,8 @@ func (r *Run) round(number int) *Round {
 	return &r.Rounds[i]
 }
 
-func (r *Run) addModelStep(step *Step) {
-	kind, digits, _ := strings.Cut(step.Name, "-")
-	number, _ := strconv.Atoi(digits) // a name with no number is none of the kinds below
-	switch kind {
+func (r *Run) addModelStep(step *Step, number int) {
+	switch kind, _, _ := strings.Cut(step.Name, "-"); kind {
 	case "plan", "replan":
 		r.round(number).Planner = step
 	case "join":
@@ -179,7 +182,7 @@ func unlisted(calls map[string]*Step, first int) []plait.Task {
 		if err != nil || id >= first {
 			continue
 		}
-		task := plait.Task{TaskID: id, State: step.State}
+		task := plait.Task{TaskID: id, Round: step.Calls[0].Round, State: step.State}
 		if slices.ContainsFunc(step.Calls, func(call plait.Call) bool { return call.Status == "" }) {
 			task.State = plait.TaskRunning
 		}
@@ -187,43 +190,4 @@ func unlisted(calls map[string]*Step, first int) []plait.Task {
 	}
 	slices.SortFunc(tasks, func(a, b plait.Task) int { return a.TaskID - b.TaskID })
 	return tasks
-}
-
-// addTasks finds each task's round, which a result does not state. The start of
-// its call tells. A task that never ran stays with the task before it, unless
-// the number that a join took lies between them.
-func (r *Run) addTasks(result plait.Result, calls map[string]*Step) {
-	steps, latest := make([]*Step, len(result.Tasks)), make([]int, len(result.Tasks))
-	for i, bound := len(steps)-1, result.Replans+1; i >= 0; i-- {
-		task := &result.Tasks[i]
-		name := TaskName(task.TaskID)
-		steps[i] = cmp.Or(calls[name], &Step{Name: name})
-		steps[i].Task, steps[i].State = task, task.State
-		if !steps[i].Start.IsZero() {
-			bound = r.roundAt(steps[i].Start, result)
-		}
-		latest[i] = bound
-	}
-	number := 1
-	for i, step := range steps {
-		switch {
-		case !step.Start.IsZero() || !step.State.Done() || i == 0 && r.Partial:
-			number = latest[i]
-		case i > 0 && step.Task.TaskID > steps[i-1].Task.TaskID+1:
-			number = min(number+1, latest[i])
-		}
-		round := r.round(number)
-		round.Tasks = append(round.Tasks, step)
-	}
-}
-
-// roundAt is the round that was under way at a time.
-func (r *Run) roundAt(at time.Time, result plait.Result) int {
-	number := result.Replans + 1
-	for _, round := range r.Rounds {
-		if round.Planner != nil && round.Planner.Start.After(at) {
-			number = min(number, round.Number-1)
-		}
-	}
-	return max(number, 1)
 }

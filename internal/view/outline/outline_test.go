@@ -10,41 +10,18 @@ import (
 	"github.com/plait-run/plait/internal/view/sample"
 )
 
-func TestTasksFindTheirRound(t *testing.T) {
-	task := func(id int, state plait.TaskState) plait.Task { return sample.In(state, sample.Task(id, "t", `{}`)) }
-	done, skipped := plait.TaskCompleted, plait.TaskSkipped
-	rounds := []plait.Call{sample.Call("plan-1", 0, 10), sample.Call("task-1", 5, 20), sample.Call("join-1", 20, 30), sample.Call("replan-2", 30, 40)}
-	for name, test := range map[string]struct {
-		tasks []plait.Task
-		calls []plait.Call
-		want  [][]string
-	}{
-		"by the start of a call": {
-			[]plait.Task{task(1, done), task(2, done)}, append(rounds[:4:4], sample.Call("task-2.1", 35, 50)),
-			[][]string{{"plan-1", "task-1", "join-1"}, {"replan-2", "task-2"}},
-		},
-		"skipped on both sides of a join": {
-			[]plait.Task{task(1, done), task(2, skipped), task(4, skipped)}, rounds,
-			[][]string{{"plan-1", "task-1", "task-2", "join-1"}, {"replan-2", "task-4"}},
-		},
-		"not started yet": {
-			[]plait.Task{task(1, done), task(2, plait.TaskPlanned)}, rounds,
-			[][]string{{"plan-1", "task-1", "join-1"}, {"replan-2", "task-2"}},
-		},
-		"a fixed plan": {[]plait.Task{task(1, done)}, rounds[1:], [][]string{{"task-1", "join-1"}, {"replan-2"}}},
-	} {
-		r := sample.Run(plait.StatusRunning, test.tasks, test.calls...)
-		r.Replans = 1
-		var got [][]string
-		for _, round := range Of(r, sample.Now).Rounds {
-			var names []string
-			for _, step := range round.Steps() {
-				names = append(names, step.Name)
-			}
-			got = append(got, names)
+func TestStepsAreArrangedByTheirRound(t *testing.T) {
+	r := sample.Replanned()
+	r.Tasks[4].Round = 2 // it never ran, so nothing else tells
+	var got [][]string
+	for _, round := range Of(r, sample.Now).Rounds {
+		var names []string
+		for _, step := range round.Steps() {
+			names = append(names, step.Name)
 		}
-		assert.Equal(t, test.want, got, name)
+		got = append(got, names)
 	}
+	assert.Equal(t, [][]string{{"plan-1", "task-1", "task-2", "task-3", "task-4", "join-1"}, {"replan-2", "task-5", "task-7", "join-2"}}, got)
 }
 
 func TestOnlyAnOpenRunIsTimedToThePresent(t *testing.T) {

@@ -16,6 +16,7 @@ import (
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/base/jsonx"
 	"github.com/plait-run/plait/internal/base/text"
+	"github.com/plait-run/plait/internal/engine/protocol"
 	"github.com/plait-run/plait/internal/view/outline"
 	"github.com/plait-run/plait/internal/view/sample"
 )
@@ -48,6 +49,8 @@ func runOf(t *testing.T, tasks []plait.Task, calls string) *outline.Run {
 		r.Calls = append(r.Calls, sample.Call(step, from, to))
 	}
 	r.Replans = strings.Count(calls, "replan")
+	protocol.ForgetRounds(&r)
+	protocol.InferRounds(&r)
 	return outline.Of(r, sample.Now)
 }
 

@@ -43,6 +43,7 @@ func Replanned() plait.Result {
 		Model(Call("task-4", 5010, 6200)), Model(Call("join-1", 6210, 7000)),
 		Model(Call("replan-2", 7010, 7800)), Call("task-7", 7500, 7510), Model(Call("join-2", 7810, 8600)), dropped,
 	)
+	r.Tasks[5].Round, r.Calls[8].Round, r.Calls[9].Round, r.Calls[10].Round = 2, 2, 2, 2
 	r.Replans, r.Warnings = 1, []string{"the run_end hook failed: exit status 1"}
 	r.IgnoredSignals = []plait.IgnoredSignal{{Signal: "answer", Step: "task-9", Reason: "that step is not waiting"}}
 	return r

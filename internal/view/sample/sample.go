@@ -23,7 +23,7 @@ func Call(step string, from, to int) plait.Call {
 
 // Tried is a step with the given attempts. It is open if status is empty.
 func Tried(step string, status plait.CallStatus, from, to int, attempts ...plait.Attempt) plait.Call {
-	call := plait.Call{Step: step, Status: status, StartedAt: At(from), TotalTime: span(to - from), Attempts: attempts}
+	call := plait.Call{Step: step, Round: 1, Status: status, StartedAt: At(from), TotalTime: span(to - from), Attempts: attempts}
 	for i := range attempts {
 		attempts[i].Number = i + 1
 		call.ServiceTime += attempts[i].ServiceTime
@@ -79,7 +79,7 @@ func Model(call plait.Call) plait.Call {
 // Task is a task that has completed.
 func Task(id int, tool, arguments string, dependencies ...int) plait.Task {
 	return plait.Task{
-		TaskID: id, ToolName: tool, Arguments: json.RawMessage(arguments), Dependencies: dependencies,
+		TaskID: id, Round: 1, ToolName: tool, Arguments: json.RawMessage(arguments), Dependencies: dependencies,
 		State: plait.TaskCompleted, Output: jsonx.Must(fmt.Sprintf("result %d", id)),
 	}
 }

@@ -1,0 +1,100 @@
+// Package budget counts what a run and its sub-agents spend against the run's
+// limits. It has no clock and does no I/O. The budgets of a single call are in
+// package retry.
+package budget
+
+import (
+	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/internal/engine/protocol"
+	"github.com/plait-run/plait/internal/engine/spec"
+)
+
+// Budget is a run's spending. It survives a round trip through JSON, but for its Limits.
+type Budget struct {
+	Limits spec.Controls `json:"-"`
+	// Tasks counts against max_tasks, and RoundTasks is this round's part.
+	Tasks      int `json:"task_count"`
+	RoundTasks int `json:"round_tasks"`
+	// InlineBytes is the size of the values that the workflow holds.
+	InlineBytes int         `json:"inline_bytes"`
+	Usage       plait.Usage `json:"usage"`
+}
+
+// Reserve counts tasks against max_tasks, if they all fit.
+func (b *Budget) Reserve(tasks int) bool {
+	if tasks > b.TasksLeft() {
+		return false
+	}
+	b.Tasks += tasks
+	b.RoundTasks += tasks
+	return true
+}
+
+// BeginRound makes the tasks reserved so far final.
+func (b *Budget) BeginRound() { b.RoundTasks = 0 }
+
+// Refund gives back the round's tasks, as its draft was dropped.
+func (b *Budget) Refund() { b.Tasks, b.RoundTasks = b.Tasks-b.RoundTasks, 0 }
+
+// TasksLeft is how many more tasks fit.
+func (b *Budget) TasksLeft() int { return b.Limits.MaxTasks - b.Tasks }
+
+// Charge counts an attempt: a model's, or with no role a tool's.
+func (b *Budget) Charge(role plait.Role, attempt plait.Attempt) {
+	if role == "" {
+		b.Usage.ToolCalls++
+		return
+	}
+	b.Usage.ModelCalls++
+	if tokens := attempt.Tokens; tokens != nil {
+		b.Usage.InputTokens += tokens.Input
+		b.Usage.OutputTokens += tokens.Output
+	} else if f := attempt.Failure; f == nil || f.Kind != plait.KindHTTPStatus && f.Kind != plait.KindConnection {
+		b.Usage.Incomplete = true // the model may have worked, and nobody counted
+	}
+}
+
+// Tokens is what counts against max_tokens.
+func (b *Budget) Tokens() int { return b.Usage.InputTokens + b.Usage.OutputTokens }
+
+// OutOfTokens is why no model may be called again, or nil.
+func (b *Budget) OutOfTokens() *plait.Error {
+	if limit := b.Limits.MaxTokens; limit > 0 && b.Tokens() >= limit {
+		return spec.Errorf(plait.CodeTokenLimitExceeded, "the run reached its limit of %d tokens; raise controls.max_tokens", limit)
+	}
+	return nil
+}
+
+// Share is what a sub-agent may spend: all that is left. No tokens means no limit.
+func (b *Budget) Share() (tasks, tokens int) {
+	if b.Limits.MaxTokens > 0 {
+		tokens = max(1, b.Limits.MaxTokens-b.Tokens())
+	}
+	return max(1, b.TasksLeft()), tokens
+}
+
+// Absorb charges what a sub-agent spent between two reports. It says why the run
+// must end if that was too much, as sub-agents that run together each had a whole share.
+func (b *Budget) Absorb(was, now protocol.ChildReport) *plait.Error {
+	b.Usage.ModelCalls += now.Usage.ModelCalls - was.Usage.ModelCalls
+	b.Usage.ToolCalls += now.Usage.ToolCalls - was.Usage.ToolCalls
+	b.Usage.InputTokens += now.Usage.InputTokens - was.Usage.InputTokens
+	b.Usage.OutputTokens += now.Usage.OutputTokens - was.Usage.OutputTokens
+	b.Usage.Incomplete = b.Usage.Incomplete || now.Usage.Incomplete
+	if b.Tasks += now.Tasks - was.Tasks; b.TasksLeft() < 0 {
+		return spec.Errorf(plait.CodeTaskLimitExceeded, "the run and its sub-agents need more than %d tasks; raise controls.max_tasks", b.Limits.MaxTasks)
+	}
+	return nil
+}
+
+// Hold counts bytes that the workflow keeps, or with a negative number lets go of.
+func (b *Budget) Hold(bytes int) { b.InlineBytes += bytes }
+
+// InlineLimit is the largest new value to keep in the workflow. It falls once
+// the run holds a megabyte, so that history does not grow with results.
+func (b *Budget) InlineLimit() int {
+	if b.InlineBytes < 1<<20 {
+		return protocol.InlineBytes
+	}
+	return 200
+}

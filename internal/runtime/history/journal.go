@@ -1,0 +1,59 @@
+package history
+
+import (
+	"context"
+
+	enumspb "go.temporal.io/api/enums/v1"
+
+	"github.com/plait-run/plait/internal/engine/journal"
+	"github.com/plait-run/plait/internal/engine/protocol"
+)
+
+// Journal reads the first of a run's events after a cursor, also once the run has
+// ended. Unlike the rest of this package it needs a worker, to replay the history
+// that has them.
+func (r Reader) Journal(ctx context.Context, id string, after int) (journal.Page, error) {
+	read := func(execution string) (page journal.Page, err error) {
+		value, err := r.Client.QueryWorkflow(ctx, id, execution, protocol.QueryJournal, after)
+		if err == nil {
+			err = value.Get(&page)
+		}
+		return page, err
+	}
+	page, err := read("")
+	if err != nil || page.Earlier == "" {
+		return page, err
+	}
+	earlier, err := read(page.Earlier)
+	return journal.Page{Events: earlier.Events, Last: page.Last}, err
+}
+
+// Changes signals whenever a run's journal may have grown, which is after each
+// workflow task. It waits in the server's long poll of history, so an idle run costs
+// no query. The channel is closed when the run or ctx ends, or the poll fails.
+func (r Reader) Changes(ctx context.Context, id string) <-chan struct{} {
+	changes := make(chan struct{}, 1)
+	follow := func(execution string) (next string) {
+		for events := r.Client.GetWorkflowHistory(ctx, id, execution, true, enumspb.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT); events.HasNext(); {
+			event, err := events.Next()
+			if err != nil {
+				return ""
+			}
+			if event.GetEventType() == enumspb.EVENT_TYPE_WORKFLOW_TASK_COMPLETED {
+				select {
+				case changes <- struct{}{}:
+				default: // the last one has not been taken yet
+				}
+			}
+			next = event.GetWorkflowExecutionContinuedAsNewEventAttributes().GetNewExecutionRunId()
+		}
+		return next
+	}
+	go func() {
+		defer close(changes)
+		for next := follow(""); next != ""; {
+			next = follow(next)
+		}
+	}()
+	return changes
+}

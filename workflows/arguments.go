@@ -1,0 +1,87 @@
+package workflows
+
+import (
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/internal/engine/protocol"
+)
+
+// bind collects the values that a line reads.
+func (ts *tasks) bind(ctx workflow.Context, step protocol.Step) (protocol.Binding, error) {
+	binding := protocol.Binding{Tool: step.Tool, Source: step.Source}
+	if step.UsesInput {
+		binding.Input = ts.Admission.Input
+	}
+	if len(step.Uses) == 0 {
+		return binding, nil
+	}
+	values := make(map[int]protocol.Value, len(step.Uses))
+	for _, id := range step.Uses {
+		values[id] = ts.ByID[id].Output
+	}
+	var err error
+	binding.Values, err = pack(ctx, ts.chores, values)
+	return binding, err
+}
+
+// binding is bind, done once for all of a loop's elements.
+func (ts *tasks) binding(ctx workflow.Context, t *task) (protocol.Binding, error) {
+	if t.binding != nil {
+		return *t.binding, nil
+	}
+	binding, err := ts.bind(ctx, t.Step)
+	if err == nil && t.Loop {
+		t.binding = &binding
+	}
+	return binding, err
+}
+
+// resolve evaluates a task in an activity, since its values may be stored and
+// the plan language may change between versions. It reports false if the run
+// stopped or the task was dropped meanwhile.
+func (ts *tasks) resolve(ctx workflow.Context, t *task, input protocol.ResolveInput) (protocol.Resolved, bool) {
+	var resolved protocol.Resolved
+	if !ts.has(t) {
+		return resolved, false
+	}
+	var packed protocol.Packed[protocol.Resolved]
+	binding, err := ts.binding(ctx, t)
+	if err == nil {
+		binding.Override = input.Override
+		input.Run, input.ID, input.Binding, input.Loop = ts.Run, t.ID, binding, t.Loop
+		err = ts.chores.compute(ctx, protocol.ActivityResolve, t.name()+": resolve", input, &packed)
+	}
+	if err == nil {
+		resolved, err = unpack(ctx, ts.chores, packed)
+	}
+	ts.failOn(err)
+	return resolved, err == nil && ts.has(t) && ts.ending == nil
+}
+
+// resolveCall is resolve for one call, with an operator's arguments if there are any.
+func (ts *tasks) resolveCall(ctx workflow.Context, c *call, override protocol.Value) (protocol.Unit, bool) {
+	if c.dropped { // its task is gone
+		return protocol.Unit{}, false
+	}
+	input := protocol.ResolveInput{Only: new(c.Key.Item), Detail: true, Binding: protocol.Binding{Override: override}}
+	resolved, ok := ts.resolve(ctx, ts.ByID[c.Key.ID], input)
+	if !ok || c.dropped {
+		return protocol.Unit{}, false
+	}
+	return resolved.Units[0], true
+}
+
+// arguments gets a call's real arguments, and fails it if they do not fit.
+func (ts *tasks) arguments(ctx workflow.Context, c *call) (protocol.Unit, bool) {
+	resolved, ok := ts.resolveCall(ctx, c, c.Override)
+	return resolved, ok && ts.fits(c, resolved)
+}
+
+// fits fails a call whose arguments the tool would not take.
+func (ts *tasks) fits(c *call, resolved protocol.Unit) bool {
+	if resolved.Error != "" {
+		ts.refuse(c, &plait.Error{Code: plait.CodeInvalidArguments, Message: resolved.Error})
+	}
+	return resolved.Error == ""
+}

@@ -1,0 +1,204 @@
+package workflows
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/internal/engine/asks"
+	"github.com/plait-run/plait/internal/engine/journal"
+	"github.com/plait-run/plait/internal/engine/protocol"
+	"github.com/plait-run/plait/internal/engine/retry"
+	"github.com/plait-run/plait/internal/engine/schedule"
+)
+
+// call is a step that has begun. All that it needs to go on is here, so it can
+// stop between activities and start again in the next history.
+type call struct {
+	// Serial tells this use of the step's name from a dropped one.
+	Serial int          `json:"serial"`
+	Step   string       `json:"step"`
+	Key    schedule.Key `json:"key,omitzero"`
+	Tool   string       `json:"tool,omitempty"`
+	Round  int          `json:"round"`
+	// Role is empty unless a model does the work.
+	Role plait.Role `json:"role,omitempty"`
+	// Once marks a write, which is never sent again on Plait's own say.
+	Once bool `json:"once,omitempty"`
+
+	Ledger retry.Ledger `json:"ledger,omitzero"`
+	// Model is the position in the role's list of models.
+	Model     int              `json:"model,omitempty"`
+	Repair    *protocol.Repair `json:"repair,omitempty"`
+	NotBefore time.Time        `json:"not_before,omitzero"`
+	Parks     int              `json:"parks,omitempty"`
+	Record    plait.Call       `json:"call,omitzero"`
+	// Code and Message are the failure that the call stopped at.
+	Code    plait.Code     `json:"code,omitempty"`
+	Message protocol.Value `json:"message,omitzero"`
+
+	asks.Case
+
+	verdict retry.Verdict
+	// weight is the size of a task's next command, and weighed says that it has been counted.
+	weight  int
+	weighed bool
+	// executing says that an activity or a sub-agent is under way.
+	executing bool
+	dropped   bool
+	ended     bool
+	cancel    workflow.CancelFunc
+	child     *child
+}
+
+func (c *call) isTask() bool { return c.Role != plait.RolePlanner && c.Role != plait.RoleJoiner }
+
+// startAgain forgets a failure, and restores the budgets.
+func (c *call) startAgain() {
+	c.Ledger.Refresh()
+	c.Model, c.Repair, c.Code, c.Message, c.Record.Status = 0, nil, "", protocol.Value{}, ""
+}
+
+// upTo is the call's record at a time.
+func (c *call) upTo(now time.Time) plait.Call {
+	record := c.Record
+	record.Step, record.Round = c.Step, c.Round
+	if record.StartedAt.IsZero() {
+		record.StartedAt = now
+	}
+	if record.Attempts == nil {
+		record.Attempts = []plait.Attempt{}
+	}
+	for _, attempt := range record.Attempts {
+		record.ServiceTime += attempt.ServiceTime
+	}
+	// The two clocks are on different machines, so the difference can be negative.
+	record.QueueTime = max(0, now.Sub(record.StartedAt)-record.ServiceTime)
+	record.TotalTime = record.QueueTime + record.ServiceTime
+	return record
+}
+
+// calls keeps the calls that are open, and the records of those that have ended.
+type calls struct {
+	*scope
+	pace  *pace
+	inbox *inbox
+
+	Open  map[string]*call `json:"jobs"`
+	Count int              `json:"job_count"`
+	// Ended holds this history's records, and Archive the keys of earlier ones'.
+	Ended   []plait.Call `json:"calls,omitempty"`
+	Archive []string     `json:"archive,omitempty"`
+	// running holds the calls that have a coroutine, by serial.
+	running map[int]*call
+}
+
+// begin finds or opens a step's call.
+func (cs *calls) begin(step string, role plait.Role) *call {
+	c := cs.Open[step]
+	if c == nil {
+		cs.Count++
+		c = &call{Serial: cs.Count, Step: step, Round: cs.rounds.Round, Role: role}
+		cs.Open[step] = c
+		cs.desk.Enter(step, &c.Case)
+	}
+	return c
+}
+
+// inOrder lists the open calls as they began.
+func (cs *calls) inOrder() []*call {
+	open := make([]*call, 0, len(cs.Open))
+	for _, step := range workflow.DeterministicKeys(cs.Open) {
+		open = append(open, cs.Open[step])
+	}
+	slices.SortFunc(open, func(a, b *call) int { return a.Serial - b.Serial })
+	return open
+}
+
+// launch runs a call until it ends, waits for a person, or yields to continue-as-new.
+func (cs *calls) launch(c *call, body func(workflow.Context, *call)) {
+	ctx, cancel := workflow.WithCancel(cs.work)
+	c.cancel, cs.running[c.Serial] = cancel, c
+	cs.spawn(ctx, func(ctx workflow.Context) {
+		if c.Record.StartedAt.IsZero() {
+			c.Record.StartedAt = workflow.Now(ctx)
+			cs.record(journal.Event{Kind: journal.Call, Round: c.Round, Step: c.Step})
+		}
+		if ctx.Err() == nil {
+			body(ctx, c)
+		}
+		delete(cs.running, c.Serial)
+		if c.dropped {
+			cs.end(c, plait.CallCancelled)
+		}
+		cancel()
+	})
+}
+
+// end files a call's record.
+func (cs *calls) end(c *call, status plait.CallStatus) {
+	if c.ended {
+		return
+	}
+	if c.Ask != nil {
+		cs.asksChanged()
+	}
+	c.ended = true
+	cs.forget(c)
+	record := c.upTo(workflow.Now(cs.root))
+	record.Status, record.Dropped = status, c.dropped
+	switch {
+	case status != plait.CallCancelled:
+	case c.dropped:
+		record.CancellationReason = plait.ExecutorRetired
+	case cs.ending != nil && cs.ending.status == plait.StatusCancelled:
+		record.CancellationReason = plait.SubmitterCancelled
+	default:
+		record.CancellationReason = plait.QueueClosed
+	}
+	cs.Ended = append(cs.Ended, record)
+	cs.record(journal.Event{Kind: journal.Call, Round: c.Round, Step: c.Step, State: string(status)})
+}
+
+// forget frees a call's step.
+func (cs *calls) forget(c *call) {
+	if cs.Open[c.Step] == c {
+		delete(cs.Open, c.Step)
+		cs.desk.Leave(&c.Case)
+	}
+}
+
+// dropDraft stops the calls of this round's tasks, and marks their records.
+func (cs *calls) dropDraft() {
+	for _, c := range cs.inOrder() {
+		if !c.isTask() {
+			continue
+		}
+		if c.dropped = true; cs.running[c.Serial] != nil {
+			cs.forget(c)
+			c.cancel()
+		} else {
+			cs.end(c, plait.CallCancelled)
+		}
+	}
+	for i, record := range cs.Ended {
+		if record.Round == cs.rounds.Round && strings.HasPrefix(record.Step, "task-") {
+			cs.Ended[i].Dropped = true
+		}
+	}
+}
+
+// records lists this history's calls, with the open ones up to now.
+func (cs *calls) records() []plait.Call {
+	records := append([]plait.Call{}, cs.Ended...)
+	for _, c := range cs.inOrder() {
+		if !c.Record.StartedAt.IsZero() {
+			records = append(records, c.upTo(workflow.Now(cs.root)))
+		}
+	}
+	protocol.SortCalls(records)
+	return records
+}

@@ -1,0 +1,108 @@
+package workflows
+
+import (
+	"fmt"
+
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/internal/base/text"
+	"github.com/plait-run/plait/internal/engine/asks"
+	"github.com/plait-run/plait/internal/engine/protocol"
+	"github.com/plait-run/plait/internal/engine/retry"
+)
+
+// people holds the calls that need a person, and moves them on when the desk has a verdict.
+type people struct {
+	*scope
+	tasks *tasks
+}
+
+// cleared reports whether a call may be sent now. If not, it has failed or waits for approval.
+func (p *people) cleared(ctx workflow.Context, c *call) bool {
+	policy := p.Admission.Tools[c.Tool]
+	ask, refusal := p.desk.Recheck(&c.Case, policy)
+	if refusal != nil {
+		p.tasks.refuse(c, refusal)
+	}
+	if !ask {
+		return refusal == nil
+	}
+	resolved, ok := p.tasks.arguments(ctx, c)
+	if ok && !p.desk.MayAsk(policy, false) { // the mode changed meanwhile, and found no ask to settle
+		return p.cleared(ctx, c)
+	}
+	if ok {
+		p.tasks.Graph.Hold(c.Key)
+		p.askAbout(c, resolved, false)
+	}
+	return false
+}
+
+// askAbout opens the question or approval of a held call.
+func (p *people) askAbout(c *call, resolved protocol.Unit, question bool) {
+	if !p.tasks.fits(c, resolved) {
+		return
+	}
+	ask := protocol.Question{Args: resolved.Arguments, Changes: resolved.Diff}
+	if question {
+		ask.Kind, ask.Text, ask.Choices = plait.AskQuestion, resolved.Question, resolved.Choices
+	} else {
+		ask.Kind, ask.Prompt = plait.AskApproval, "Call "+c.Tool+"?"
+	}
+	p.open(c, ask)
+}
+
+// giveUp pauses a failed call for an operator if one can help, or else ends it.
+func (p *people) giveUp(ctx workflow.Context, c *call) {
+	if c.dropped {
+		return
+	}
+	c.Record.Status = plait.CallTerminalFailure
+	if c.Code == plait.CodeAttemptsExhausted || c.verdict == retry.OutOfRepairs {
+		c.Record.Status = plait.CallAttemptsExhausted
+	}
+	helpable := c.Record.Status == plait.CallAttemptsExhausted || c.Code == plait.CodeModelFailed || c.Code == plait.CodeOutcomeUnknown
+	if !helpable || !p.Admission.Interactive || ctx.Err() != nil {
+		p.tasks.callFailed(c)
+		return
+	}
+	ask := protocol.Question{}
+	ask.Kind, ask.FailedAttempt = plait.AskRetry, c.Ledger.Attempts
+	ask.Prompt = fmt.Sprintf("%s: %s", c.Code, text.Clip(c.Message.Text(), 1000))
+	if c.isTask() {
+		resolved, ok := p.tasks.resolveCall(ctx, c, c.Override)
+		if !ok {
+			return
+		}
+		ask.Args = resolved.Arguments
+		p.tasks.Graph.Hold(c.Key)
+	}
+	p.open(c, ask)
+}
+
+func (p *people) open(c *call, ask protocol.Question) {
+	ask.Tool = c.Tool
+	p.asksChanged()
+	if decision, recorded := p.desk.Open(&c.Case, ask); recorded {
+		p.settle(c, decision)
+	}
+}
+
+// settle closes a call's ask, and lets the call go on or ends it.
+func (p *people) settle(c *call, decision asks.Decision) {
+	p.asksChanged()
+	switch p.desk.Settle(&c.Case, decision) {
+	case asks.Refused:
+		p.tasks.refuse(c, asks.Denial())
+	case asks.GivenUp:
+		p.tasks.callFailed(c)
+	case asks.StartAgain:
+		c.startAgain()
+		fallthrough
+	case asks.GoOn:
+		if c.isTask() {
+			p.tasks.Graph.Release(c.Key)
+		}
+	}
+}

@@ -1,0 +1,142 @@
+package workflows
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"strings"
+
+	enumspb "go.temporal.io/api/enums/v1"
+	"go.temporal.io/sdk/temporal"
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/internal/engine/journal"
+	"github.com/plait-run/plait/internal/engine/protocol"
+)
+
+// child is a sub-agent, as its parent knows it.
+type child struct {
+	id      string
+	started bool
+	report  protocol.ChildReport
+}
+
+func (c *child) send(ctx workflow.Context, name string, payload any) {
+	workflow.SignalExternalWorkflow(ctx, c.id, "", name, payload) // a child that has ended needs no telling
+}
+
+// subAgents runs other agents as child workflows, within what is left of this run's budgets.
+type subAgents struct {
+	*scope
+	pace   *pace
+	inbox  *inbox
+	chores *chores
+	calls  *calls
+}
+
+func (s *subAgents) attempt(ctx workflow.Context, c *call, resolved protocol.Unit) protocol.Outcome {
+	var request plait.Request
+	arguments, err := s.chores.outgoing(ctx, resolved.Arguments)
+	if err == nil {
+		err = json.Unmarshal(arguments, &request)
+	}
+	if err != nil {
+		return s.prevented(err)
+	}
+	request = plait.Request{Input: request.Input, Agent: s.Admission.Tools[c.Tool].Target, Interactive: s.Admission.Interactive, Workspace: s.Run.Workspace}
+	outcome := s.calls.timed(ctx, c, resolved.Digest, func() { err = s.runChild(ctx, c, request) })
+	outcome.Value, c.child = c.child.report.Answer, nil
+	s.desk.Relay(&c.Case, nil)
+	s.asksChanged()
+	switch {
+	case err == nil:
+		outcome.Attempt.Status = plait.AttemptSucceeded
+	case ctx.Err() != nil:
+		outcome.Attempt.Status = plait.AttemptCancelled
+	default:
+		toolFailed(&outcome, fmt.Sprintf("the agent %s did not answer: %s", request.Agent, whyChildFailed(err)))
+	}
+	return outcome
+}
+
+func (s *subAgents) runChild(ctx workflow.Context, c *call, request plait.Request) error {
+	c.child = &child{id: protocol.ChildID(s.info.WorkflowExecution.ID, c.Step)}
+	ctx = workflow.WithChildOptions(ctx, workflow.ChildWorkflowOptions{
+		WorkflowID:          c.child.id,
+		StaticSummary:       protocol.Label(c.Step, request.Agent+": "+request.Input),
+		WaitForCancellation: true,
+		ParentClosePolicy:   enumspb.PARENT_CLOSE_POLICY_REQUEST_CANCEL,
+	})
+	s.pace.children++
+	mode := s.desk.Approval
+	execution := workflow.ExecuteChildWorkflow(ctx, plait.WorkflowType, request, protocol.Carry{Version: s.version, Parent: s.bequest(c)})
+	c.child.started = execution.GetChildWorkflowExecution().Get(ctx, nil) == nil
+	if s.desk.Approval != mode { // it changed before the child could be told
+		s.passMode(ctx, c)
+	}
+	err := execution.Get(ctx, nil)
+	s.pace.children--
+	s.inbox.drain(ctx) // its last report was sent before it ended
+	return err
+}
+
+func (s *subAgents) bequest(c *call) *protocol.Parent {
+	parent := &protocol.Parent{
+		Job: c.Serial, Depth: 1, Run: s.Run, Approval: s.desk.Approval, ReadOnly: s.Admission.Controls.ReadOnly, Offline: s.Admission.Controls.Offline,
+		Model: s.Admission.Models[plait.RolePlanner][0], TimeoutSeconds: int(math.Ceil(s.Admission.Tools[c.Tool].Timeout.Seconds())),
+	}
+	parent.MaxTasks, parent.MaxTokens = s.budget.Share()
+	if s.Parent != nil {
+		parent.Depth += s.Parent.Depth
+	}
+	if s.Admission.Denied {
+		parent.Approval = plait.ApprovalDeny
+	}
+	return parent
+}
+
+func whyChildFailed(err error) string {
+	if failure, ok := errors.AsType[*temporal.ApplicationError](err); ok {
+		return failure.Type() + ": " + failure.Message()
+	}
+	if temporal.IsCanceledError(err) {
+		return "it was cancelled"
+	}
+	return cmp.Or(errors.Unwrap(err), err).Error()
+}
+
+// reported charges a sub-agent's new spending to this run, and shows its asks.
+func (s *subAgents) reported(report protocol.ChildReport) {
+	c := s.calls.running[report.Job]
+	if c == nil || c.child == nil {
+		return
+	}
+	if report.Usage != c.child.report.Usage {
+		s.record(journal.Event{Kind: journal.Usage, Step: c.Step})
+	}
+	s.failIf(s.budget.Absorb(c.child.report, report))
+	c.child.report = report
+	s.desk.Relay(&c.Case, report.Waiting)
+	for _, ignored := range report.Ignored {
+		ignored.Step = strings.TrimSuffix(c.Step+"/"+ignored.Step, "/")
+		s.inbox.ignore(ignored)
+	}
+	s.asksChanged()
+}
+
+// passMode tells a call's sub-agent, if it has one, the approval mode.
+func (s *subAgents) passMode(ctx workflow.Context, c *call) {
+	if c.child != nil && c.child.started {
+		c.child.send(ctx, plait.SignalApproval, plait.ApprovalSignal{Mode: s.desk.Approval})
+	}
+}
+
+// forward passes a reply to the sub-agent whose asks it settles.
+func (s *subAgents) forward(ctx workflow.Context, c *call, name string, payload any, settled ...protocol.Question) {
+	c.child.send(ctx, name, payload)
+	s.desk.Hide(&c.Case, settled)
+	s.asksChanged()
+}

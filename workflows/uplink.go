@@ -1,0 +1,55 @@
+package workflows
+
+import (
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/plait-run/plait/internal/base/jsonx"
+	"github.com/plait-run/plait/internal/engine/protocol"
+	"github.com/plait-run/plait/internal/engine/schedule"
+)
+
+// Each report is a signal in the parent's history, which cannot end while the
+// sub-agent runs. So a report shows only the first asks, and spending is news
+// only once it has grown by a part in reportedGrowth.
+const (
+	maxReportedAsks, maxReportedBytes = 50, 128 << 10
+	reportedGrowth                    = 32
+)
+
+// uplink keeps a sub-agent's parent informed.
+type uplink struct {
+	*scope
+	inbox *inbox
+	graph *schedule.Graph
+
+	// tokens and tasks are the spending that the parent last heard of.
+	tokens, tasks int
+	sending       bool
+}
+
+// tell sends one report at a time, so that they arrive in order.
+func (u *uplink) tell() {
+	spent := u.budget.Tokens()-u.tokens > u.tokens/reportedGrowth ||
+		u.graph.Accepted && u.budget.Tasks-u.tasks > u.tasks/reportedGrowth
+	if u.Parent == nil || u.sending || !u.untold && !spent {
+		return
+	}
+	u.tokens, u.tasks, u.untold, u.sending = u.budget.Tokens(), u.budget.Tasks, false, true
+	u.spawn(u.lasting, func(ctx workflow.Context) {
+		u.report(ctx)
+		u.sending = false
+	})
+}
+
+func (u *uplink) report(ctx workflow.Context) {
+	report := protocol.ChildReport{Job: u.Parent.Job, Usage: u.budget.Usage, Tasks: u.budget.Tasks, Ignored: u.inbox.takeUnreported()}
+	if u.ending != nil {
+		report.Answer = u.ending.answer
+	} else {
+		for asks, bytes := u.desk.Waiting(), 0; len(asks) > 0 && len(report.Waiting) < maxReportedAsks && bytes < maxReportedBytes; asks = asks[1:] {
+			report.Waiting, bytes = append(report.Waiting, asks[0]), bytes+len(jsonx.Must(asks[0]))
+		}
+	}
+	// This fails only if the parent has closed, and then nobody needs the news.
+	_ = workflow.SignalExternalWorkflow(ctx, u.info.ParentWorkflowExecution.ID, "", protocol.SignalChild, report).Get(ctx, nil)
+}

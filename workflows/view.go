@@ -1,0 +1,121 @@
+package workflows
+
+import (
+	"bytes"
+	"compress/gzip"
+	"errors"
+
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/internal/base/jsonx"
+	"github.com/plait-run/plait/internal/engine/journal"
+	"github.com/plait-run/plait/internal/engine/protocol"
+)
+
+// view shows a run to those who look, and changes nothing.
+type view struct {
+	*scope
+	inbox *inbox
+	calls *calls
+	tasks *tasks
+
+	final *plait.Result
+}
+
+func (v *view) serve(ctx workflow.Context) error {
+	return errors.Join(
+		workflow.SetQueryHandlerWithOptions(ctx, plait.QueryStatus, v.status, workflow.QueryHandlerOptions{Description: "The result so far."}),
+		workflow.SetQueryHandler(ctx, protocol.QuerySnapshot, v.packedSnapshot),
+		workflow.SetQueryHandler(ctx, protocol.QueryJournal, func(after int) (journal.Page, error) { return v.journal.Read(after), nil }),
+	)
+}
+
+func (v *view) liveStatus() plait.Status {
+	if v.admitted {
+		return plait.StatusRunning
+	}
+	return plait.StatusAdmitting
+}
+
+func (v *view) status() (plait.Result, error) {
+	if v.final != nil {
+		return *v.final, nil
+	}
+	summary := v.snapshot(v.liveStatus()).Summary()
+	summary.Truncated = summary.Truncated || !v.ready
+	return summary, nil
+}
+
+// packedSnapshot answers the query through which clients get all of an open run.
+func (v *view) packedSnapshot() ([]byte, error) {
+	var out bytes.Buffer
+	writer := gzip.NewWriter(&out)
+	_, err := writer.Write(jsonx.Must(v.snapshot(v.liveStatus())))
+	if err := errors.Join(err, writer.Close()); err != nil {
+		return nil, err
+	}
+	if out.Len() > 3*protocol.PageBytes/2 {
+		return nil, errors.New("the run is too large to read whole while it is open")
+	}
+	return out.Bytes(), nil
+}
+
+func (v *view) snapshot(status plait.Status) *protocol.Snapshot {
+	usage := v.budget.Usage
+	s := &protocol.Snapshot{Version: protocol.SnapshotVersion, Archive: v.calls.Archive, Result: plait.Result{
+		Status: status, RequestID: v.info.WorkflowExecution.ID, Agent: v.Admission.Agent, Session: v.Run.Session,
+		SpecDigest: v.Admission.SpecDigest, EnvironmentFingerprint: v.Admission.Fingerprint,
+		Streaming: v.Admission.Controls.Streaming, Replans: max(0, v.rounds.Round-1), RawPlanHash: v.rounds.Plan.Hash,
+		Consumed:        usage.ModelCalls+usage.ToolCalls > 0,
+		SchedulerEvents: append([]plait.SchedulerEvent{}, v.tasks.Graph.Events...),
+		IgnoredSignals:  append([]plait.IgnoredSignal{}, v.inbox.Ignored...),
+		Calls:           v.calls.records(), Usage: usage, Warnings: v.Warnings,
+	}}
+	s.Put(protocol.FieldInput, 0, v.Admission.Input)
+	s.Put(protocol.FieldPlan, 0, v.rounds.Plan.Text)
+	if status.Done() {
+		s.Result.Termination, s.Result.FailureCode, s.Result.Message = v.ending.termination, v.ending.code, v.ending.message
+		if v.Admission.Structured {
+			s.Put(protocol.FieldOutput, 0, v.ending.answer)
+		} else {
+			s.Put(protocol.FieldAnswer, 0, v.ending.answer)
+		}
+	}
+	v.putTasks(s)
+	v.putAsks(s)
+	return s
+}
+
+func (v *view) putTasks(s *protocol.Snapshot) {
+	s.Result.Tasks = make([]plait.Task, len(v.tasks.Graph.Tasks))
+	for i, node := range v.tasks.Graph.Tasks {
+		t := v.tasks.ByID[node.ID]
+		s.Result.Tasks[i] = plait.Task{
+			TaskID: t.ID, Round: t.Round, ToolName: t.Tool, Dependencies: append([]int{}, t.Deps...), State: node.State, FailureCode: t.Code, Loop: t.Counts,
+		}
+		s.Put(protocol.FieldTaskArguments, i, t.Arguments)
+		s.Put(protocol.FieldTaskOutput, i, t.Output)
+		s.Put(protocol.FieldTaskMessage, i, t.message(node))
+	}
+}
+
+func (v *view) putAsks(s *protocol.Snapshot) {
+	s.Result.Waiting = []plait.Ask{}
+	if v.ending == nil {
+		for i, ask := range v.desk.Waiting() {
+			s.Result.Waiting = append(s.Result.Waiting, ask.Ask)
+			s.Put(protocol.FieldAskPrompt, i, ask.Text)
+			s.Put(protocol.FieldAskArguments, i, ask.Args)
+			s.Put(protocol.FieldAskDiff, i, ask.Changes)
+		}
+	}
+	for i, d := range v.desk.Decisions {
+		s.Result.Decisions = append(s.Result.Decisions, plait.Decision{Step: d.Step, Kind: d.Kind, Proceed: d.Proceed})
+		if d.Kind == plait.AskQuestion {
+			s.Put(protocol.FieldDecisionAnswer, i, d.Value)
+		} else {
+			s.Put(protocol.FieldDecisionArguments, i, d.Value)
+		}
+	}
+}
