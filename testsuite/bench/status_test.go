@@ -20,13 +20,16 @@ func BenchmarkStatus(b *testing.B) {
 	p.SetTool("page", rig.Tool{ReadOnly: true, Params: []string{"n"}, Run: func(_ context.Context, call rig.Call) (any, error) {
 		return string(call.Body) + strings.Repeat("x", 10_000_000), nil
 	}})
-	var steps []string
-	for i := range 20 {
-		steps = append(steps, fmt.Sprintf("page(%d)", i))
+	var plan strings.Builder
+	for i := 1; i <= 20; i++ {
+		fmt.Fprintf(&plan, "%d. page(%[1]d)\n", i)
 	}
-	p.Script("planner", rig.Plan(steps...))
-	p.Agent("a", "controls: {concurrency: 2}")
-	require.Zero(b, p.Plait("run", "-a", "a", "--id", "large", "a question").Code)
+	p.Write("large.plan", plan.String()+`21. finish("done")`)
+	run := p.Spawn("run", "-a", "a", "--id", "large", "--plan", "large.plan")
+	for !run.Exited() { // on a slow machine this outlasts the rig's patience
+		time.Sleep(100 * time.Millisecond)
+	}
+	require.Zero(b, run.Wait().Code, run.Stderr())
 	database := func() int64 {
 		info, err := os.Stat(p.Path(".plait/server/temporal.db")) // a host that ends leaves no log beside it
 		require.NoError(b, err)
