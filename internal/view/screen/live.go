@@ -13,8 +13,9 @@ import (
 )
 
 const (
-	tallest   = 40
-	shownAsks = 3
+	tallest       = 40
+	shownAsks     = 3
+	shownWarnings = 2
 )
 
 var spinner = strings.Split("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏", "")
@@ -64,7 +65,11 @@ func (l *live) Update(r plait.Result) {
 	// The last column and row stay free, so that nothing wraps or scrolls away.
 	g := graph{screen: l.screen, run: run, width: width - 1, spinner: spinner[l.ticks%len(spinner)]}
 	height = max(min(height-1, tallest), 1)
-	foot := append(l.openAsks(r), l.summary(r, run))
+	foot := l.openAsks(r)
+	for _, warning := range r.Warnings[max(0, len(r.Warnings)-shownWarnings):] {
+		foot = append(foot, l.warning(warning))
+	}
+	foot = append(foot, l.summary(r, run))
 	frame := append(g.lines(height-len(foot)), foot...)
 	frame = frame[max(0, len(frame)-height):]
 	for i, line := range frame {

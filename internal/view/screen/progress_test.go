@@ -183,3 +183,10 @@ func BenchmarkUpdate(b *testing.B) {
 		progress.Update(r)
 	}
 }
+
+func TestTheLiveViewShowsTheLatestWarnings(t *testing.T) {
+	w := newWindow(80, 24)
+	w.live().Update(plait.Result{Status: plait.StatusRunning, Warnings: []string{"old", "newer", "set A_KEY"}})
+	assert.Contains(t, w.String(), "warning: newer\nwarning: set A_KEY\n")
+	assert.NotContains(t, w.String(), "old")
+}
