@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 	"text/template"
 
@@ -27,7 +28,9 @@ type Agent struct {
 	Instructions    string
 	Planner, Joiner plait.RoleSettings
 	// Tools holds each tool's entry.
-	Tools        []string
+	Tools []string
+	// Guides holds what each server says of its own tools, by server.
+	Guides       map[string]string
 	DirectFinish bool
 	OutputSchema json.RawMessage
 }
@@ -47,6 +50,8 @@ type Writer struct {
 	planner, joiner string
 }
 
+var closingGuide = regexp.MustCompile(`(?i)</(\s*guide)`)
+
 // New parses an agent's templates and writes its system prompts.
 func New(agent Agent) (*Writer, error) {
 	templates, err := template.New("").Parse(agent.Templates)
@@ -54,14 +59,19 @@ func New(agent Agent) (*Writer, error) {
 		return nil, fmt.Errorf("parsing the prompts: %w", err)
 	}
 	w := &Writer{templates: templates}
+	guides := map[string]string{}
+	for server, guide := range agent.Guides {
+		guides[server] = closingGuide.ReplaceAllString(guide, `<\/$1`)
+	}
 	system := func(name string, role plait.RoleSettings) (string, error) {
 		return w.render(name, struct {
 			Instructions, OutputSchema string
 			Tools, OwnExamples         []string
 			DirectFinish               bool
+			Guides                     map[string]string
 		}{
 			strings.TrimSpace(agent.Instructions + "\n\n" + role.Instructions), canonical(agent.OutputSchema),
-			agent.Tools, role.Examples, agent.DirectFinish,
+			agent.Tools, role.Examples, agent.DirectFinish, guides,
 		})
 	}
 	var plannerErr, joinerErr error

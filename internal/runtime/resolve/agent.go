@@ -88,9 +88,13 @@ func compile(key string, admitted *spec.Agent) (*Agent, error) {
 			return nil, fmt.Errorf("the output schema: %w", err)
 		}
 	}
+	guides := map[string]string{}
+	for _, guide := range admitted.Guides {
+		guides[guide.Server] = guide.Text
+	}
 	agent.Writer, err = prompt.New(prompt.Agent{
 		Templates: admitted.Prompts, Instructions: admitted.Instructions, Planner: admitted.Planner, Joiner: admitted.Joiner,
-		Tools: manuals, DirectFinish: admitted.Controls.DirectFinish, OutputSchema: admitted.OutputSchema,
+		Tools: manuals, Guides: guides, DirectFinish: admitted.Controls.DirectFinish, OutputSchema: admitted.OutputSchema,
 	})
 	return agent, err
 }
