@@ -146,6 +146,8 @@ func TestAWorkerThatWakesSendsOnlyWhatTemporalStillWants(t *testing.T) {
 			tool := newProbe(c.effect, gives(`"done"`, nil))
 			r := newRig(t, plait.Agent{}, tool)
 			input := r.step("probe()")
+			r.task(input) // a run's first write also waits for the disk, which would age it
+			tool.calls.Store(0)
 			r.age, r.verdict = c.age, c.verdict
 			outcome, _ := r.task(input)
 			assert.Equal(t, c.sent, tool.calls.Load() == 1)

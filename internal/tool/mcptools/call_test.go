@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/internal/tool"
 )
 
 func TestCallKeepsValuesExact(t *testing.T) {
@@ -62,6 +63,9 @@ func TestBadRepliesFailOnlyTheirOwnCall(t *testing.T) {
 		_, err = c.try("raw", args{Text: `"result":{"structuredContent":{"n":NaN}}`})
 		assert.Equal(t, class{Reason: plait.ReasonPermanent}, classOf(t, err))
 		require.ErrorContains(t, err, "not valid JSON")
+		require.ErrorIs(t, err, tool.ErrUnreadable)
+		_, err = c.try("raw", args{Text: `"result":{"content":"text"}`})
+		require.ErrorIs(t, err, tool.ErrUnreadable)
 		_, err = c.try("raw", args{Text: `"other":1`})
 		require.ErrorContains(t, err, "neither a result nor an error")
 		_, err = c.try("repeat", args{Text: `}\"id\":2\\`, Count: 20_000})
@@ -70,7 +74,7 @@ func TestBadRepliesFailOnlyTheirOwnCall(t *testing.T) {
 		c.must("release", args{})
 		require.NoError(t, wait())
 		seen := c.stats().Seen
-		assert.Equal(t, []int{1, 4, 1}, []int{seen[methodInitialize], seen["raw"], seen["repeat"]})
+		assert.Equal(t, []int{1, 5, 1}, []int{seen[methodInitialize], seen["raw"], seen["repeat"]})
 	})
 }
 

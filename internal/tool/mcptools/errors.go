@@ -79,7 +79,7 @@ func (s *Server) explain(err error) error {
 	message := s.redact(err.Error())
 	failed, ok := errors.AsType[*plait.TransportError](err)
 	if !ok {
-		return errors.New(text.Clip(message, maxToolErrorBytes))
+		return &marked{text.Clip(message, maxToolErrorBytes), err}
 	}
 	explained := *failed
 	explained.Err = &marked{fmt.Sprintf("MCP server %q: %s", s.Name, text.Line(message, maxErrorBytes)), failed.Err}

@@ -10,6 +10,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
 	"github.com/plait-run/plait/internal/base/jsonx"
+	"github.com/plait-run/plait/internal/tool"
 )
 
 const (
@@ -55,7 +56,7 @@ func parseMessage(f *frame) *incoming {
 	// A reply with NaN in it should fail its call rather than leave it waiting.
 	var shape outline
 	shape.write(f.data)
-	return parseOutline(&shape, permanent(fmt.Errorf("its reply is not valid JSON: %w", err)))
+	return parseOutline(&shape, permanent(&marked{"its reply is not valid JSON: " + err.Error(), tool.ErrUnreadable}))
 }
 
 func parseOutline(shape *outline, fault error) *incoming {
@@ -83,7 +84,7 @@ func (m *incoming) outcome() (json.RawMessage, error) {
 	case m.Error != nil:
 		return nil, m.Error
 	case m.Result == nil:
-		return nil, permanent(errors.New("its reply has neither a result nor an error"))
+		return nil, permanent(&marked{"its reply has neither a result nor an error", tool.ErrUnreadable})
 	}
 	return m.Result, nil
 }

@@ -41,7 +41,7 @@ type block struct {
 func toolValue(raw, outputSchema json.RawMessage) (tool.Result, error) {
 	var r toolResult
 	if err := json.Unmarshal(raw, &r); err != nil {
-		return tool.Result{}, fmt.Errorf("the tool's result does not have the shape that MCP requires: %w", err)
+		return tool.Result{}, fmt.Errorf("%w, as it does not have the shape that MCP requires: %w", tool.ErrUnreadable, err)
 	}
 	if err := r.failure(); err != nil {
 		return tool.Result{}, err

@@ -13,6 +13,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/internal/tool"
 )
 
 const (
@@ -122,6 +123,9 @@ func (s *session) cutShort(ctx context.Context) error {
 }
 
 func (s *session) callTool(ctx context.Context, name string, arguments json.RawMessage, state string) (json.RawMessage, error) {
+	if err := tool.MaySend(ctx); err != nil { // opening the session may have taken long
+		return nil, err
+	}
 	params := &mcp.CallToolParams{Name: name, Arguments: arguments, RequestState: state}
 	if key := plait.IdempotencyKey(ctx); key != "" {
 		params.Meta = mcp.Meta{"plait/idempotency_key": key}
