@@ -20,12 +20,20 @@ func (p Place) Coerce(value any) any {
 		wanted := p.types()
 		if typeOf(value)&wanted == 0 {
 			value = convert(value, wanted)
+		} else if text, ok := value.(string); ok && strings.HasPrefix(text, `"`) && slices.ContainsFunc(p.expand(true), hasNoQuotes) {
+			value = convert(text, typeString)
 		}
 		if number, ok := value.(json.Number); ok && wanted&typeNumber == typeInteger {
 			return plainInteger(number)
 		}
 		return value
 	})
+}
+
+// hasNoQuotes reports whether a format rules out quotation marks. Python's MCP
+// SDK returns a datetime as text in JSON's own quotes.
+func hasNoQuotes(node *jsonschema.Schema) bool {
+	return node.Format != nil && slices.Contains([]string{"date-time", "date", "time", "duration", "uuid"}, node.Format.Name)
 }
 
 // OmitNulls leaves out, at any depth, each optional field that is null and

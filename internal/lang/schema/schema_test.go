@@ -168,6 +168,8 @@ func TestCoerce(t *testing.T) {
 		{`{"type":"string"}`, `{"b":1,"a":"<"}`, `"{\"a\":\"<\",\"b\":1}"`},
 		{`{"type":"string"}`, `null`, `null`},
 		{`{"type":["string","integer"]}`, `"7"`, `"7"`},
+		{`{"type":"string"}`, `"\"2026-03-04\""`, `"\"2026-03-04\""`},
+		{`{"anyOf":[{"type":"string","format":"date"},{"type":"null"}]}`, `"\"2026-03-04\""`, `"2026-03-04"`},
 		{`{"enum":[1,2]}`, `"2"`, `2`},
 		{`{"anyOf":[{"type":"integer"},{"type":"null"}]}`, `"7"`, `7`},
 		{`{"type":"array","items":{"type":"string"}}`, "\"```json\\n[1]\\n```\"", `["1"]`},
