@@ -2,8 +2,9 @@
 // Temporal server, behind TLS, and with telemetry collectors.
 //
 // Those tests need only Go. The rest are behind the interop build tag, and need
-// the Temporal CLI, Node.js with npm, docker-compose, PostgreSQL, and the last
-// release's binary in PLAIT_RELEASED:
+// the Temporal CLI, Node.js with npm, docker-compose, PostgreSQL, the Python
+// packages of testdata/python/requirements.txt on PATH, and the last release's
+// binary in PLAIT_RELEASED:
 //
 //	go test -tags interop -timeout 30m ./testsuite/interop
 package interop
