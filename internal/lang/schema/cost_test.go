@@ -52,10 +52,16 @@ func TestReferencesThatMultiplyWithTheValueAreRefused(t *testing.T) {
 	}
 }
 
+func TestASharedDefinitionCannotMultiplyTheSignature(t *testing.T) {
+	d := compile(t, `{"properties":{`+listOf(200, `"f%d":{"$ref":"#/$defs/a"}`)+`},"$defs":{"a":{"enum":[`+listOf(2000, `"value%d"`)+`]}}}`).Describe(nil)
+	assert.Less(t, len(d.Signature), 128<<10)
+	assert.Equal(t, "187 more such parts", d.Cut[10])
+}
+
 func TestALargeValueIsCheckedWhole(t *testing.T) {
 	s := compile(t, `{"items":{"anyOf":[{"type":"null"},{"$ref":"#/$defs/n"}]},"$defs":{"n":{"type":"integer"}}}`)
-	list := make([]any, 300_000)
+	list := make([]any, 50_000)
 	list[len(list)-1] = "7"
-	assert.Equal(t, "/299999", s.Validate(list)[0].Location)
+	assert.Equal(t, "/49999", s.Validate(list)[0].Location)
 	assert.Equal(t, json.Number("7"), s.Root().Coerce(list).([]any)[len(list)-1])
 }

@@ -75,14 +75,14 @@ func (p Place) shape() string {
 // draw gives the deepest shape that fits, and reports whether it leaves anything out.
 func (p Place) draw(blank sketch) (shape string, cut bool) {
 	depth := maxShapeDepth
-	if blank.whole {
+	if blank.enumRoom > 0 {
 		depth = maxWholeDepth
 	}
 	for ; ; depth-- {
 		s := blank
 		s.budget = s.limit
 		shape = strings.Join(s.union(p, depth), " | ")
-		limit := s.limit + min(s.enumBytes, maxEnumBytes)
+		limit := s.limit + min(s.enumBytes, s.enumRoom)
 		if fits := len(shape) <= limit && s.budget >= 0; fits || depth == 1 {
 			return text.Clip(shape, limit), s.cut || !fits
 		}
@@ -93,7 +93,8 @@ func (p Place) draw(blank sketch) (shape string, cut bool) {
 // multiplying the work.
 type sketch struct {
 	limit int
-	whole bool // every enum value is shown
+	// enumRoom makes the shape a whole one, and is for its enum values.
+	enumRoom int
 
 	budget    int
 	open      Place // being drawn, so meeting one again is a cycle
@@ -103,12 +104,12 @@ type sketch struct {
 
 // values lists an enum's or a const's values.
 func (s *sketch) values(values ...any) string {
-	if !s.whole {
+	if s.enumRoom == 0 {
 		return showAll(values, " | ")
 	}
 	var all []string
 	for _, value := range values {
-		if s.enumBytes > maxEnumBytes {
+		if s.enumBytes > s.enumRoom {
 			s.cut, all = true, append(all, "…")
 			break
 		}

@@ -14,12 +14,17 @@ import (
 
 // What one tool may add to every prompt, in bytes.
 const (
-	maxParam   = 4000
-	maxResult  = 2000
-	maxNote    = 2000
-	maxNotes   = 16 << 10
-	maxPattern = 200
+	maxParam = 4000
+	// Past maxSignature, each further parameter has only leastParam.
+	maxSignature = 64 << 10
+	leastParam   = 100
+	maxResult    = 2000
+	maxNote      = 2000
+	maxNotes     = 16 << 10
+	maxPattern   = 200
 )
+
+const maxCuts = 10
 
 // Description is what a planner is told of a tool's parameters.
 type Description struct {
@@ -34,10 +39,15 @@ type Description struct {
 // Describe describes the parameters, with those in order first.
 func (s *Schema) Describe(order []string) Description {
 	n := notes{room: maxNotes, seen: map[*jsonschema.Schema]bool{}}
+	spent := 0
 	n.Signature = s.signature(order, func(name string, place Place) string {
-		shape, cut := place.draw(sketch{limit: maxParam, whole: true})
-		if cut {
-			n.Cut = append(n.Cut, "all of the type of "+key(name))
+		blank := sketch{limit: maxParam, enumRoom: maxEnumBytes}
+		if spent > maxSignature {
+			blank = sketch{limit: leastParam, enumRoom: leastParam}
+		}
+		shape, cut := place.draw(blank)
+		if spent += len(shape); cut {
+			spent, n.Cut = spent+maxParam, append(n.Cut, "all of the type of "+key(name))
 		}
 		return shape
 	})
@@ -47,12 +57,15 @@ func (s *Schema) Describe(order []string) Description {
 	if len(n.unsaid) > 0 {
 		n.Cut = append(n.Cut, fmt.Sprintf("the notes on %d fields, from %s on", len(n.unsaid), n.unsaid[0]))
 	}
+	if len(n.Cut) > maxCuts {
+		n.Cut = append(n.Cut[:maxCuts], fmt.Sprintf("%d more such parts", len(n.Cut)-maxCuts))
+	}
 	return n.Description
 }
 
 // Returns describes a tool's result, and reports whether any of it was cut.
 func (s *Schema) Returns() (shape string, cut bool) {
-	return s.Root().draw(sketch{limit: maxResult, whole: true})
+	return s.Root().draw(sketch{limit: maxResult, enumRoom: maxEnumBytes})
 }
 
 // notes collects what types cannot say.
