@@ -99,7 +99,7 @@ func checkPrompts(t *testing.T, shop plait.MCPServer) {
 	assert.Empty(t, result.Warnings, "no schema is flawed")
 
 	planner := model.Requests(plait.RolePlanner)[0].System
-	for _, shown := range []string{"The city, without its country", "date-time", `"express"`, `"gift"`, "Ship the basket."} {
+	for _, shown := range []string{"Amounts are in cents.", "The city, without its country", "date-time", `"express"`, `"gift"`, "Ship the basket."} {
 		assert.Contains(t, planner, shown)
 	}
 
