@@ -66,6 +66,9 @@ func chore[In, Out any](a *activities, run func(context.Context, In) (Out, error
 }
 
 func (a *activities) final(err error) error {
+	if errors.Is(err, protocol.ErrNewer) {
+		return temporal.NewApplicationError(err.Error(), protocol.NewerType)
+	}
 	coded, ok := errors.AsType[*plait.Error](err)
 	if !ok {
 		return err

@@ -48,11 +48,11 @@ func (s *Store) Agent(ctx context.Context, run protocol.Run) (*Agent, error) {
 			return nil, fmt.Errorf("%q is not the key of an agent", run.Agent)
 		}
 		admitted, err := Unpack(ctx, s, protocol.Packed[*spec.Agent]{Key: run.Agent})
+		if admitted != nil && admitted.Version > spec.Version { // also when its fields no longer decode
+			return nil, fmt.Errorf("the run's agent has format %d: %w; upgrade this worker", admitted.Version, protocol.ErrNewer)
+		}
 		if err != nil {
 			return nil, err
-		}
-		if admitted.Version > spec.Version {
-			return nil, spec.Errorf(plait.CodeStorageFailed, "the run's agent has format %d; upgrade this worker", admitted.Version)
 		}
 		return compile(run.Agent, admitted)
 	})

@@ -37,7 +37,7 @@ func TestAnAdmittedAgent(t *testing.T) {
 	_, err = store.Agent(t.Context(), protocol.Run{Agent: keep(t, store, string(agent.Record), 0).Key})
 	require.ErrorContains(t, err, "not the key of an agent", "a tool's output must never pass for an agent")
 	_, err = store.Admit(t.Context(), &spec.Agent{Version: spec.Version + 1})
-	requireCode(t, err, plait.CodeStorageFailed, "upgrade this worker")
+	require.ErrorIs(t, err, protocol.ErrNewer)
 }
 
 func TestAStepResolvesTheSameFromInlineAndStoredValues(t *testing.T) {
