@@ -39,6 +39,9 @@ type Agent struct {
 	Retry    Retry    `json:"retry,omitzero"`
 	Timeouts Timeouts `json:"timeouts,omitzero"`
 	Hooks    Hooks    `json:"hooks,omitzero"`
+	// Secrets says whether a variable is a secret, in place of Plait's own
+	// judgement. A provider's key always is.
+	Secrets map[string]bool `json:"secrets,omitempty"`
 	// OutputSchema, a JSON Schema, makes the answer JSON that fits it.
 	OutputSchema json.RawMessage `json:"output_schema,omitempty"`
 }

@@ -63,14 +63,16 @@ func (a *activities) admission(ctx context.Context, raw json.RawMessage, input p
 	m := &admitter{activities: a, request: request}
 	m.run = protocol.Run{Store: a.Store.ID(), Root: workflowID(ctx), Session: request.Session, Started: input.Started}
 	m.admission.RequestDigest, m.admission.Approval = spec.RequestDigest(raw), request.Approval
+	var above *spec.Agent
 	if parent := input.Parent; parent != nil {
-		if err := a.Store.Check(parent.Run.Store); err != nil {
+		caller, err := a.Store.Agent(ctx, parent.Run)
+		if err != nil {
 			return output, err
 		}
-		m.run, m.admission.Approval = parent.Run, parent.Approval
+		m.run, m.admission.Approval, above = parent.Run, parent.Approval, caller.Agent
 	}
 	admitted, err := a.World.Admit(ctx, world.Claim{
-		ID: workflowID(ctx), Execution: input.Execution, Started: input.Started, Request: request, Parent: input.Parent,
+		ID: workflowID(ctx), Execution: input.Execution, Started: input.Started, Request: request, Parent: input.Parent, Above: above,
 		Prepare: func(agent *spec.Agent) ([]plait.Role, error) { return m.prepare(ctx, agent) },
 	})
 	if err != nil {
@@ -139,6 +141,9 @@ func (m *admitter) complete(ctx context.Context, admitted world.Admitted) (err e
 		if len(protocol.HookCommand(agent.Wiring.Hooks, event)) > 0 && (event != protocol.HookSessionStart || admitted.NewSession) {
 			d.Hooks = append(d.Hooks, event)
 		}
+	}
+	if err := m.noteRedaction(ctx, m.run, censor{redacted: admitted.Redacted}); err != nil {
+		return err
 	}
 	if len(admitted.Turns) > 0 {
 		d.Memory, err = m.Store.Keep(ctx, m.run, jsonx.Unescape(jsonx.Must(admitted.Turns)), protocol.InlineBytes)

@@ -24,6 +24,7 @@ import (
 type attempt struct {
 	protocol.Try
 	protocol.Outcome
+	censor
 	agent *resolve.Agent
 	// once marks a write, which Temporal must not retry.
 	once bool
@@ -35,17 +36,23 @@ type attempt struct {
 func step[In interface{ Header() protocol.Try }](a *activities, run func(context.Context, *attempt, In) error) func(context.Context, In) (protocol.Outcome, error) {
 	return func(ctx context.Context, input In) (protocol.Outcome, error) {
 		defer a.keepAlive(ctx)()
-		t := &attempt{Try: input.Header()}
+		t := &attempt{Try: input.Header(), censor: censor{secrets: a.Secrets}}
 		t.Outcome.Attempt = t.Try.Attempt(t.Ledger.Attempts + int(activity.GetInfo(ctx).Attempt))
 		err := a.guarded(ctx, t.Step, func() (err error) {
 			if t.agent, err = a.Store.Agent(ctx, t.Run); err != nil {
 				return err
 			}
+			t.secrets = a.World.SecretsOf(t.agent.Agent)
 			return run(ctx, t, input)
 		})
 		if errors.Is(err, protocol.ErrNewer) { // parked, even a write comes back for another worker at no cost
 			a.log(ctx, t.Step).Warn("left for a newer worker", zap.Error(err))
 			t.skip(ctx)
+		} else if err != nil {
+			a.stumble(ctx, t, err)
+		}
+		if err := a.noteRedaction(ctx, t.Run, t.censor); err != nil && t.once && t.Outcome.Attempt.Status == plait.AttemptSucceeded {
+			_ = a.ranUnread(ctx, t, err) // it only records
 		} else if err != nil {
 			a.stumble(ctx, t, err)
 		}
@@ -72,7 +79,7 @@ func (a *activities) stumble(ctx context.Context, t *attempt, err error) {
 	if abort, ok := errors.AsType[*world.Abort](err); ok {
 		cause = &abort.Cause
 	}
-	t.Code, t.Message = cause.Code, protocol.Inline(text.Clip(a.Secrets.String(cause.Message), 4000))
+	t.Code, t.Message = cause.Code, protocol.Inline(text.Clip(t.hide(cause.Message), 4000))
 	t.Unattempted = cause.Code == plait.CodeInvalidArguments
 	t.Abort = !t.Unattempted
 	if t.Abort {

@@ -39,7 +39,7 @@ func (a *activities) ask(ctx context.Context, t *attempt, q question) error {
 	record.StartedAt, record.PromptSHA256 = time.Now().UTC(), q.prompt.SHA256()
 	model, queue, err := a.World.Model(t.agent.Agent, t.Model)
 	if err != nil {
-		message := a.Secrets.String(spec.Coded(err, "").Message)
+		message := t.hide(spec.Coded(err, "").Message)
 		t.fail(plait.ReasonPermanent, plait.Failure{Kind: plait.KindConnection, SafeMessage: text.Clip(message, 512)})
 		return nil
 	}
@@ -66,9 +66,13 @@ func (a *activities) ask(ctx context.Context, t *attempt, q question) error {
 	}
 	result := modelcall.Do(ctx, model, request, clocks, q.onText)
 	release()
-	defer func() { observed(*record, a.Secrets.String(result.Text)) }()
+	defer func() { observed(*record, t.hide(result.Text)) }()
 	record.ServiceTime = time.Since(record.StartedAt) - record.WaitTime
-	record.Tokens, record.ProviderAttemptID = result.Reply.Tokens, a.Secrets.String(text.Clip(result.Reply.ID, 128))
+	record.Tokens, record.ProviderAttemptID = result.Reply.Tokens, t.hide(text.Clip(result.Reply.ID, 128))
+	if result.Reply.Model != "" {
+		provider, _, _ := strings.Cut(t.Model, "/")
+		record.Model = provider + "/" + text.Line(t.hide(result.Reply.Model), 128)
+	}
 	if abort, ok := errors.AsType[*world.Abort](result.Err); ok {
 		return abort
 	} else if past, ok := errors.AsType[*world.Recorded](result.Err); ok {
@@ -90,14 +94,14 @@ func (a *activities) request(ctx context.Context, t *attempt, q question) plait.
 
 // judge records what came of a call.
 func (a *activities) judge(ctx context.Context, t *attempt, q question, result modelcall.Result) (err error) {
-	record, reply := &t.Outcome.Attempt, a.Secrets.String(result.Text)
+	record, reply := &t.Outcome.Attempt, t.hide(result.Text)
 	switch {
 	case result.Failure != nil && ctx.Err() != nil:
 		t.interrupt(ctx)
 		return nil
 	case result.Failure != nil:
 		record.RetryAfter = result.RetryAfter
-		result.Failure.SafeMessage = a.Secrets.String(result.Failure.SafeMessage)
+		result.Failure.SafeMessage = t.hide(result.Failure.SafeMessage)
 		t.fail(result.Reason, *result.Failure)
 		a.log(ctx, t.Step).Warn("model call failed", zap.Int("attempt", record.Number), zap.String("model", t.Model),
 			zap.String("reason", string(result.Reason)), zap.String("summary", result.Failure.SafeMessage),

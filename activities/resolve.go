@@ -78,6 +78,11 @@ func (a *activities) detail(ctx context.Context, step *resolve.Step, call world.
 	if call.Arguments, err = step.Arguments(item); err != nil {
 		return protocol.Unit{Error: problem(err)}, nil
 	}
+	if err := a.checkMark(ctx, call.Run, call.Arguments); err != nil && spec.Coded(err, "").Code == plait.CodeInvalidArguments {
+		return protocol.Unit{Error: problem(err)}, nil
+	} else if err != nil {
+		return unit, err
+	}
 	unit.Digest = resolve.Digest(call.Tool.Name, call.Arguments)
 	unit.Key = resolve.IdempotencyKey(call.ID, call.Step, unit.Digest)
 	switch call.Tool.Policy.Kind {
@@ -99,7 +104,7 @@ func (a *activities) detail(ctx context.Context, step *resolve.Step, call world.
 		}
 	}
 	if diff := a.World.Preview(call); diff != "" {
-		if unit.Diff, err = a.Store.Keep(ctx, call.Run, jsonx.Must(a.Secrets.String(diff)), inline); err != nil {
+		if unit.Diff, err = a.Store.Keep(ctx, call.Run, jsonx.Must(a.World.SecretsOf(call.Agent).String(diff)), inline); err != nil {
 			return unit, err
 		}
 	}

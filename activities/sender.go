@@ -39,10 +39,10 @@ type sender struct {
 }
 
 func (a *activities) newSender(ctx context.Context, t *attempt) *sender {
-	job, number, run, name := t.Job, t.Outcome.Attempt.Number, t.Run, t.Step
+	job, number, run, name, secrets := t.Job, t.Outcome.Attempt.Number, t.Run, t.Step, t.secrets
 	return &sender{stream: newStream(), send: func(progress protocol.Progress, batch []plan.Step) (err error) {
 		for _, step := range batch {
-			if a.Secrets.String(step.Source) != step.Source {
+			if secrets.String(step.Source) != step.Source {
 				return errHoldsSecret
 			}
 		}

@@ -22,7 +22,16 @@ func (a *activities) save(ctx context.Context, input protocol.SaveInput) (protoc
 		data = jsonx.Must(string(input.Data))
 	}
 	if input.Redact {
-		return a.Store.KeepResult(ctx, input.Run, tool.Result{Value: a.Secrets.JSON(data)}, input.Inline)
+		agent, err := a.Store.Agent(ctx, input.Run)
+		if err != nil {
+			return protocol.Value{}, err
+		}
+		c := censor{secrets: a.World.SecretsOf(agent.Agent)}
+		data = c.hideJSON(data)
+		if err := a.noteRedaction(ctx, input.Run, c); err != nil {
+			return protocol.Value{}, err
+		}
+		return a.Store.KeepResult(ctx, input.Run, tool.Result{Value: data}, input.Inline)
 	}
 	return a.Store.Keep(ctx, input.Run, data, input.Inline)
 }

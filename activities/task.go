@@ -38,6 +38,9 @@ func (a *activities) task(ctx context.Context, t *attempt, input protocol.TaskIn
 		return err
 	}
 	arguments, err := step.Arguments(input.Item)
+	if err == nil {
+		err = a.checkMark(ctx, t.Run, arguments)
+	}
 	if err != nil {
 		return err
 	}
@@ -89,8 +92,8 @@ func (a *activities) callTool(ctx context.Context, t *attempt, call world.Call, 
 	result, err := a.invoke(plait.WithIdempotencyKey(calling, resolve.IdempotencyKey(call.ID, t.Step, t.Digest)), call)
 	record.ServiceTime = time.Since(record.StartedAt)
 	if err == nil {
-		result.Value, err = a.clean(result.Value)
-		result.Aside = a.Secrets.String(result.Aside)
+		result.Value, err = t.clean(result.Value)
+		result.Aside = t.hide(result.Aside)
 	}
 	defer func() { observed(*record, string(result.Value[:min(len(result.Value), errorBytes)])) }()
 	if abort, ok := errors.AsType[*world.Abort](err); ok {
@@ -114,7 +117,7 @@ func (a *activities) callTool(ctx context.Context, t *attempt, call world.Call, 
 // or a person from sending it again.
 func (a *activities) ranUnread(ctx context.Context, t *attempt, err error) error {
 	cause := spec.Coded(err, plait.CodeToolError)
-	why := text.Clip(a.Secrets.String(cause.Message), 1000)
+	why := text.Clip(t.hide(cause.Message), 1000)
 	if cause.Code == plait.CodeResultTooLarge { // the usual advice is to ask again
 		why = fmt.Sprintf("it is larger than %d MiB", plait.MaxResultBytes>>20)
 	}
@@ -170,7 +173,7 @@ func (a *activities) invoke(ctx context.Context, call world.Call) (tool.Result, 
 }
 
 // clean makes a tool's output normal JSON that holds no secret.
-func (a *activities) clean(output json.RawMessage) (json.RawMessage, error) {
+func (c *censor) clean(output json.RawMessage) (json.RawMessage, error) {
 	if len(output) == 0 {
 		return json.RawMessage("null"), nil
 	}
@@ -181,7 +184,7 @@ func (a *activities) clean(output json.RawMessage) (json.RawMessage, error) {
 	if len(normal) > plait.MaxResultBytes && len(jsonx.Text(normal)) > plait.MaxResultBytes {
 		return nil, tool.TooLarge()
 	}
-	return jsonx.Unescape(a.Secrets.JSON(normal)), nil
+	return jsonx.Unescape(c.hideJSON(normal)), nil
 }
 
 // toolFailed tells a tool's answer from the lack of one. For a write, the lack
@@ -215,7 +218,7 @@ func (a *activities) toolFailed(ctx, calling context.Context, t *attempt, policy
 	if record := t.Outcome.Attempt; t.once && !t.NotSent && record.Reason != plait.ReasonPermanent {
 		t.Code = plait.CodeOutcomeUnknown
 	}
-	message = prompt.ClipText(a.Secrets.String(message), errorBytes)
+	message = prompt.ClipText(t.hide(message), errorBytes)
 	a.log(ctx, t.Step).Info("tool call failed", zap.Int("attempt", t.Outcome.Attempt.Number), zap.String("error", message))
 	if t.Outcome.Attempt.Reason != plait.ReasonPermanent {
 		message = prompt.ClipText(message, 1000) // it goes into the advice, which is kept inline

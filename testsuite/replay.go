@@ -71,7 +71,7 @@ func Replay(ctx context.Context, frozen []byte, options ReplayOptions) (plait.Re
 			return rejection(r.RequestID, err)
 		}
 		if options.Model != "" {
-			setup.Secrets, setup.Log = h.Secrets, h.Log
+			changes.Secrets, setup.Secrets, setup.Log = h.Secrets, h.Secrets, h.Log
 		}
 	}
 	player := recording.NewPlayer(r, changes)

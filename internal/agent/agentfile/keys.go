@@ -39,6 +39,7 @@ func agentKeys(a *plait.Agent) []key {
 		field("retry", &a.Retry, block(retryKeys), "Budgets of each step."),
 		field("timeouts", &a.Timeouts, block(timeoutKeys), "Clocks on a model's stream."),
 		field("hooks", &a.Hooks, block(hookKeys), "Commands run in the workspace, with the event as JSON on standard input."),
+		field("secrets", &a.Secrets, secrets, "Whether a variable is a secret, in place of Plait's own judgement."),
 		field("output_schema", &a.OutputSchema, embeddedSchema, "A JSON Schema that the answer must fit."),
 		ignored("$schema", "For editors."),
 		ignored("inputs", "Ignored. Use environment variables."),
@@ -107,6 +108,17 @@ var extraBody = shape[json.RawMessage]{jsonSchema{
 	}
 	return r.appendJSON(nil, n, path)
 }}
+
+var secrets = refined(table(matching(`^[A-Za-z_][\w-]*$`, "must be a variable's name, with no $"), boolean), func(declared map[string]bool) string {
+	for _, name := range provider.KeyVariables() {
+		if secret, set := declared[name]; set && !secret {
+			return "cannot make " + name + " public, as a provider's key is always a secret"
+		}
+	}
+	return ""
+}, func(s *jsonSchema) {
+	s.PatternProperties = map[string]jsonSchema{"^(" + strings.Join(provider.KeyVariables(), "|") + ")$": {Enum: []any{true, nil}}}
+})
 
 var examples = shape[[]string]{
 	jsonSchema{Type: types{"array", "string"}, Items: &anyText.schema},

@@ -60,6 +60,7 @@ func fullAgent() plait.Agent {
 		Planner: plait.RoleSettings{Model: "local/org/big", Instructions: "Plan widely.", Examples: []string{"one", "two"}, MaxTokens: 4096, Temperature: new(0.0),
 			Effort: "low", Seed: new(7), ExtraBody: json.RawMessage(`{"top_k":20}`)},
 		Joiner:   plait.RoleSettings{Model: "local/small", Temperature: new(0.5)},
+		Secrets:  map[string]bool{"PROJECT_KEY": false, "SALT": true},
 		Fallback: []string{"local/small"},
 		Providers: map[string]plait.Provider{
 			"local": {API: "openai", BaseURL: "http://127.0.0.1:8080/v1", APIKeyEnv: "LOCAL_KEY", MaxInFlight: 8, MaxPending: 100,
@@ -226,6 +227,8 @@ var mistakes = map[string]string{
 	"activities:\n a:\n  effect: read":      "2: activities.a needs task_queue",
 	"providers: {p: {api: gemini}}":         "use one of: anthropic, openai",
 	"providers: {p: {api_key_env: K}}":      "providers.p needs base_url",
+	"secrets: {GROQ_API_KEY: false}":        "cannot make GROQ_API_KEY public",
+	"secrets: {$SALT: true}":                "with no $",
 	"joiner: {extra_body: {stream: false}}": "joiner.extra_body cannot set stream",
 	"providers: {p: {api_key: hunter22}}":   "name that in api_key_env",
 	"providers: {a/b: {}}":                  "a key of providers must have no slash",

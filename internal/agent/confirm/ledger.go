@@ -106,7 +106,7 @@ func (l *Ledger) path(file *agentfile.File) string {
 // redactedText masks line by line too, for credentials in comments and in
 // disabled servers, which the agent does not hold.
 func redactedText(file *agentfile.File) string {
-	_, written := secret.Of(file.Agent, func(string) (string, bool) { return "", false })
+	written := secret.Of(file.Agent, func(string) (string, bool) { return "", false }).Suspects
 	var redactor secret.Redactor
 	redactor.Add(written...)
 	return secret.MaskText(redactor.String(file.Text()))

@@ -9,32 +9,57 @@ import (
 	"github.com/plait-run/plait/internal/tool/kinds"
 )
 
-// Of lists an agent's configured secrets, sorted: the variables that hold
-// them, and their values along with any credential written in the agent itself.
-// A variable named by api_key_env or used in a header always counts. Anything
-// else is judged by its name and the shape of its value.
-func Of(agent plait.Agent, lookup func(string) (string, bool)) (names, values []string) {
-	c := collector{lookup: lookup, names: map[string]bool{}, values: map[string]bool{}}
+// Found is an agent's secrets. Each list is sorted.
+type Found struct {
+	// Names are the variables that hold secrets.
+	Names []string
+	// Withheld are those of Names that the agent's commands do not inherit: all
+	// but the ones that only its hooks name, whose shells must find them set.
+	Withheld []string
+	// Values are theirs, and any credential written in the agent itself.
+	Values []string
+	// Suspects adds the values that were cleared as ordinary. An
+	// environment_fingerprint is made with all of these hidden.
+	Suspects []string
+}
+
+// Of finds an agent's secrets. A variable named by api_key_env always counts.
+// Anything else goes by the agent's secrets key, or else by its name and the
+// shape of its value.
+func Of(agent plait.Agent, lookup func(string) (string, bool)) Found {
+	found := collect(agent, lookup, true)
+	found.Suspects = collect(agent, lookup, false).Values
+	return found
+}
+
+func collect(agent plait.Agent, lookup func(string) (string, bool), clears bool) Found {
+	c := collector{lookup: lookup, declared: agent.Secrets, clears: clears, names: map[string]bool{}, values: map[string]bool{}}
 	for _, provider := range agent.Providers {
 		if provider.APIKeyEnv != "" {
 			c.variable(provider.APIKeyEnv)
 		}
-		c.text("", provider.BaseURL)
+		c.text("", provider.BaseURL, false)
 		c.headers(provider.Headers.All())
 	}
 	for _, server := range kinds.Sources(agent) {
-		c.text("", server.URL)
+		c.text("", server.URL, false)
 		c.args(server.Args)
 		for name, value := range server.Env {
-			c.text(name, value)
+			c.text(name, value, false)
 		}
 		c.headers(server.Headers)
 	}
-	hooks := agent.Hooks
+	withheld, hooks := maps.Clone(c.names), agent.Hooks
 	for _, argv := range [][]string{hooks.RunStart, hooks.RunEnd, hooks.SessionStart, hooks.SessionEnd} {
 		c.args(argv)
 	}
-	return slices.Sorted(maps.Keys(c.names)), slices.Sorted(maps.Keys(c.values))
+	for name, secret := range agent.Secrets {
+		if secret && !c.names[name] {
+			c.variable(name)
+			withheld[name] = true
+		}
+	}
+	return Found{Names: slices.Sorted(maps.Keys(c.names)), Withheld: slices.Sorted(maps.Keys(withheld)), Values: slices.Sorted(maps.Keys(c.values))}
 }
 
 // flagOf is the flag whose value args[i] is, or "".
@@ -46,51 +71,82 @@ func flagOf(args []string, i int) string {
 }
 
 type collector struct {
-	lookup        func(string) (string, bool)
+	lookup   func(string) (string, bool)
+	declared map[string]bool
+	// clears lets what is ordinary go.
+	clears        bool
 	names, values map[string]bool
 }
 
 func (c collector) headers(headers map[string]string) {
 	for name, value := range headers {
-		c.text(name, value)
-		for _, variable := range Variables(value) {
-			c.variable(variable)
-		}
+		c.text(name, value, true)
 	}
 }
 
 func (c collector) args(args []string) {
 	for i, arg := range args {
-		c.text(flagOf(args, i), arg)
+		c.text(flagOf(args, i), arg, false)
 	}
 }
 
-func (c collector) text(name, written string) {
-	found := credentials(name, expandLoosely(written, c.lookup))
-	c.add(found...)
+// text takes a value that goes by a name. In a header, a variable is a secret
+// unless it shows that it is none.
+func (c collector) text(name, written string, header bool) {
+	expanded := expandLoosely(written, c.lookup)
+	found := c.credentials(name, expanded)
+	cleared := func(f credential) bool { // by the name that it has here
+		return slices.ContainsFunc(credentials(name, expanded), func(g credential) bool { return g.value == f.value && c.ordinary(g.name, g.value) })
+	}
+	if c.declared[name] && !unresolved(expanded) {
+		found = append(found, credential{name, strings.TrimSpace(expanded)})
+	}
 	for _, variable := range Variables(written) {
-		if publicName.MatchString(variable) {
-			continue
-		}
 		value, _ := c.lookup(variable)
-		partOfOne := value != "" && slices.ContainsFunc(found, func(s string) bool { return strings.Contains(s, value) })
-		if partOfOne || secretName(variable) || len(credentials("", value)) > 0 {
+		value = strings.TrimSpace(value)
+		secret, declared := c.declared[variable]
+		holds := func(f credential) bool { return value != "" && strings.Contains(f.value, value) }
+		// A variable's own name speaks for what is in it, unless the place that it fills is for a secret.
+		found = slices.DeleteFunc(found, func(f credential) bool {
+			speaks := declared || !secretName(f.name) && !c.declared[f.name]
+			return speaks && strings.Contains(value, scheme.ReplaceAllString(f.value, "")) && c.ordinary(variable, f.value)
+		})
+		switch {
+		case declared:
+		case header && (!c.clears || !plain.MatchString(value) && !c.ordinary(name, value) && !c.ordinary(variable, value)):
+			secret = true
+		case !publicName.MatchString(variable):
+			secret = slices.ContainsFunc(found, holds) || secretName(variable) && !c.ordinary(variable, value) ||
+				slices.ContainsFunc(c.credentials(variable, value), func(f credential) bool { return secretName(f.name) || !cleared(f) })
+		}
+		if secret {
 			c.variable(variable)
 		}
 	}
+	c.add(found...)
+}
+
+func (c collector) ordinary(name, value string) bool {
+	if secret, declared := c.declared[name]; declared {
+		return !secret
+	}
+	return c.clears && ordinary(name, value)
+}
+
+func (c collector) credentials(name, value string) []credential {
+	return slices.DeleteFunc(credentials(name, value), func(f credential) bool { return c.ordinary(f.name, f.value) })
 }
 
 func (c collector) variable(name string) {
 	c.names[name] = true
 	if value, _ := c.lookup(name); strings.TrimSpace(value) != "" {
-		c.add(strings.TrimSpace(value))
-		c.add(credentials("", value)...)
+		c.add(append(c.credentials("", value), credential{name, strings.TrimSpace(value)})...)
 	}
 }
 
-func (c collector) add(found ...string) {
+func (c collector) add(found ...credential) {
 	for _, credential := range found {
-		for _, form := range spellings(credential) {
+		for _, form := range spellings(credential.value) {
 			c.values[form] = true
 		}
 	}

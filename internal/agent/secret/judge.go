@@ -1,6 +1,7 @@
 package secret
 
 import (
+	"cmp"
 	"net/url"
 	"regexp"
 	"slices"
@@ -25,10 +26,10 @@ var (
 	pairName  = regexp.MustCompile(`(/|\$\{(?:env:)?|)([A-Za-z][\w-]*)["']?\s*[=:]\s*["']?`)
 	pairValue = regexp.MustCompile(`^(?i:(bearer|basic|token|apikey) +)?[^\s&;,"'{[][^\s&;,"']*`)
 
-	tokenText = regexp.MustCompile(`^[\w+][\w+/=.~-]{19,}$`)
-	tokenMark = regexp.MustCompile(`^(sk|pk|rk|gsk|hf|gh[opsur]|github_pat|glpat|xox[a-z])[-_]|^(AKIA|AIza|eyJ)|` +
-		`^[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}$`)
-	longRun = regexp.MustCompile(`[A-Za-z0-9]{16,}`)
+	tokenText  = regexp.MustCompile(`^[\w+][\w+/=.~-]{19,}$`)
+	vendorMark = regexp.MustCompile(`^(sk|pk|rk|gsk|hf|gh[opsur]|github_pat|glpat|xox[a-z])[-_]|^(AKIA|AIza|eyJ)`)
+	uuid       = regexp.MustCompile(`^[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}$`)
+	longRun    = regexp.MustCompile(`[A-Za-z0-9]{16,}`)
 )
 
 // secretName judges a variable, header, flag or parameter by its name.
@@ -45,7 +46,7 @@ func opaque(s string) bool {
 	if !tokenText.MatchString(s) {
 		return false
 	}
-	return tokenMark.MatchString(s) || slices.ContainsFunc(longRun.FindAllString(s, -1), func(run string) bool {
+	return vendorMark.MatchString(s) || uuid.MatchString(s) || slices.ContainsFunc(longRun.FindAllString(s, -1), func(run string) bool {
 		mixedCase := len(nameWord.FindAllString(run, -1))*4 > len(run)
 		return mixedCase || strings.ContainsAny(run, "0123456789") && nameWord.MatchString(run)
 	})
@@ -54,28 +55,36 @@ func opaque(s string) bool {
 // span is a range of bytes in a text.
 type span struct{ start, end int }
 
+// suspect is a span that may be a secret, and the name that it goes by.
+type suspect struct {
+	span
+	name string
+}
+
+type credential struct{ name, value string }
+
 // credentials finds the secret parts of a value that goes by the given name.
-func credentials(name, value string) []string {
-	var found []string
+func credentials(name, value string) []credential {
+	var found []credential
 	for _, at := range secretSpans(name, value) {
 		if part := strings.TrimSpace(value[at.start:at.end]); !unresolved(part) {
-			found = append(found, part)
+			found = append(found, credential{at.name, part})
 		}
 	}
 	return found
 }
 
-func secretSpans(name, value string) []span {
-	spans := urlSpans(value)
+func secretSpans(name, value string) []suspect {
+	spans := urlSpans(name, value)
 	if secretName(name) || opaque(strings.TrimSpace(value)) || strings.HasPrefix(value, "Bearer ") {
-		spans = append(spans, span{0, len(value)})
+		spans = append(spans, suspect{span{0, len(value)}, name})
 	}
 	return append(spans, pairSpans(value)...)
 }
 
 // pairSpans looks in queries, connection strings, --flag=value, "Name: value" and JSON.
-func pairSpans(value string) []span {
-	var spans []span
+func pairSpans(value string) []suspect {
+	var spans []suspect
 	judged, hidden := 0, 0 // pairs nest, as in a=b=c, and reading each anew would be quadratic
 	for _, at := range pairName.FindAllStringSubmatchIndex(value, -1) {
 		start, isHostOrReference := at[1], at[3] > at[2]
@@ -85,32 +94,40 @@ func pairSpans(value string) []span {
 		}
 		inner := pairValue.FindString(value[start:])
 		if judged = start + len(inner); named || opaque(inner) {
-			spans, hidden = append(spans, span{start, judged}), judged
+			spans, hidden = append(spans, suspect{span{start, judged}, value[at[4]:at[5]]}), judged
 		}
 	}
 	return spans
 }
 
 // urlSpans finds passwords in URLs, and keys in their users and paths.
-func urlSpans(value string) []span {
-	var spans []span
+func urlSpans(name, value string) []suspect {
+	var spans []suspect
 	for _, at := range userinfo.FindAllStringSubmatchIndex(value, -1) {
 		start := at[4]
 		if value[at[2]:at[3]] == value[at[4]:at[5]] {
 			start = at[2] // as in postgres:postgres, where the word alone is everywhere
 		}
-		spans = append(spans, span{start, at[5]})
+		spans = append(spans, suspect{span{start, at[5]}, "password"})
 	}
 	for _, at := range urlParts.FindAllStringSubmatchIndex(value, -1) {
-		for _, part := range []span{{at[2], at[3]}, {at[4], at[5]}} {
+		for _, part := range []suspect{{span{at[2], at[3]}, "password"}, {span{at[4], at[5]}, name}} {
 			for _, piece := range urlPiece.FindAllStringIndex(value[part.start:part.end], -1) {
 				if start, end := part.start+piece[0], part.start+piece[1]; opaque(value[start:end]) {
-					spans = append(spans, span{start, end})
+					spans = append(spans, suspect{span{start, end}, cmp.Or(parameterBefore(value[:start]), part.name)})
 				}
 			}
 		}
 	}
 	return spans
+}
+
+// parameterBefore is the name in a text that ends with "?name=" or "&name=", or "".
+func parameterBefore(text string) string {
+	if name, ok := strings.CutSuffix(text, "="); ok {
+		return name[strings.LastIndexAny(name, "?&/=")+1:]
+	}
+	return ""
 }
 
 // unresolved reports whether s is no value, or still a reference to one.

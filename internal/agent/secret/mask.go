@@ -22,7 +22,7 @@ func Mask(name, value string) string {
 		}
 	}
 	for _, at := range literalDefault.FindAllStringSubmatchIndex(value, -1) {
-		inSuspect := slices.ContainsFunc(suspects, func(s span) bool { return s.start <= at[4] && at[4] < s.end })
+		inSuspect := slices.ContainsFunc(suspects, func(s suspect) bool { return s.start <= at[4] && at[4] < s.end })
 		if inSuspect || secretName(value[at[2]:at[3]]) || opaque(value[at[4]:at[5]]) {
 			spans = append(spans, span{at[4], at[5]})
 		}

@@ -18,6 +18,14 @@ import (
 // Placeholder stands where a secret was.
 const Placeholder = "[redacted]"
 
+// Refusal begins the message of a call that would have carried the placeholder.
+const Refusal = "not sent: the arguments hold " + Placeholder + ", which Plait put in place of a secret"
+
+// Marked reports whether a text holds the placeholder, as it is or in a URL.
+func Marked(text []byte) bool {
+	return bytes.Contains(text, []byte(Placeholder)) || bytes.Contains(text, []byte(url.QueryEscape(Placeholder)))
+}
+
 // minLength is the shortest secret. Shorter values turn up in ordinary text.
 const minLength = 6
 

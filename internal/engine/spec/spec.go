@@ -4,6 +4,7 @@ package spec
 
 import (
 	"encoding/json"
+	"maps"
 	"slices"
 	"time"
 
@@ -55,6 +56,10 @@ type Wiring struct {
 	plait.Agent
 	// Servers is MCPServers, under the name that it is stored by.
 	Servers map[string]plait.MCPServer `json:"servers,omitempty"`
+	// Kin is the other agents of the run, above, beside and below, by digest. Their secrets are this one's too.
+	Kin map[string]Wiring `json:"kin,omitempty"`
+	// Defaulted means that nobody named the agent's Model, so another may stand in for it.
+	Defaulted bool `json:"defaulted,omitempty"`
 }
 
 // Wire makes an agent's wiring. It names what to leave out, so that a new key
@@ -72,6 +77,15 @@ func Wire(a plait.Agent) Wiring {
 func (w Wiring) Written() plait.Agent {
 	w.MCPServers = w.Servers
 	return w.Agent
+}
+
+// Cast is the wiring of this agent and its kin, by digest.
+func (a *Agent) Cast() map[string]Wiring {
+	own := a.Wiring
+	own.Kin = nil
+	cast := map[string]Wiring{a.Digest: own}
+	maps.Copy(cast, a.Wiring.Kin)
+	return cast
 }
 
 // Public is the agent without its wiring, fit for history and recordings.

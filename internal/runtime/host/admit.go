@@ -1,12 +1,16 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"path/filepath"
+	"slices"
 
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/agent/agentfile"
+	"github.com/plait-run/plait/internal/agent/secret"
 	"github.com/plait-run/plait/internal/engine/spec"
 	"github.com/plait-run/plait/internal/lang/prompt"
 	"github.com/plait-run/plait/internal/model/provider"
@@ -41,7 +45,7 @@ func (h *Host) Admit(ctx context.Context, claim world.Claim) (world.Admitted, er
 	if claim.Request.Model, err = lease.model(ctx); err != nil {
 		return admitted, err
 	}
-	agent, err := h.build(ctx, claim, file, dir)
+	agent, redacted, err := h.build(ctx, claim, file, dir)
 	if err != nil {
 		return admitted, err
 	}
@@ -53,18 +57,19 @@ func (h *Host) Admit(ctx context.Context, claim world.Claim) (world.Admitted, er
 		h.enrol(ctx)
 		admitted.Turns, admitted.NewSession, err = lease.take(ctx, agent.Planner.Model, claim.Request.Model)
 	}
+	admitted.Redacted = redacted || slices.ContainsFunc(admitted.Turns, func(turn plait.Turn) bool { return secret.Marked([]byte(turn.Answer)) })
 	return admitted, err
 }
 
-// build makes the agent that a claim would run.
-func (h *Host) build(ctx context.Context, claim world.Claim, file *agentfile.File, dir string) (*spec.Agent, error) {
+// build makes the agent that a claim would run, and reports whether its tools show a mark in place of a secret.
+func (h *Host) build(ctx context.Context, claim world.Claim, file *agentfile.File, dir string) (_ *spec.Agent, redacted bool, _ error) {
 	request, model, depth := claim.Request, provider.DefaultModel(h.getenv), 0
 	if parent := claim.Parent; parent != nil && parent.Model != "" {
 		model = parent.Model
 	}
 	agent, err := spec.Build(file.Agent, request, model)
 	if err != nil {
-		return nil, err
+		return nil, false, err
 	}
 	agent.Digest, agent.Prompts = file.Digest, prompt.Templates
 	if parent := claim.Parent; parent != nil {
@@ -72,28 +77,36 @@ func (h *Host) build(ctx context.Context, claim world.Claim, file *agentfile.Fil
 	}
 	if request.Plan == "" {
 		if err := h.checkModels(agent, []plait.Role{plait.RolePlanner, plait.RoleJoiner}); err != nil {
-			return nil, err
+			return nil, false, err
 		}
 	}
 	catalog, err := h.Catalog(ctx, file, dir, depth)
 	if err != nil {
-		return nil, err
+		return nil, false, err
 	}
 	agent.Tools, agent.Guides, agent.Fingerprint = catalog.Tools, catalog.Guides, catalog.Fingerprint
+	agent.Wiring.Kin = catalog.Below
+	named := cmp.Or(request.Model, file.Agent.Model, file.Agent.Planner.Model)
+	if above := claim.Above; above != nil {
+		maps.Copy(agent.Wiring.Kin, above.Cast())
+		agent.Wiring.Defaulted = named == "" && above.Wiring.Defaulted
+	} else {
+		agent.Wiring.Defaulted = named == "" && h.getenv("PLAIT_MODEL") == ""
+	}
 	if pin := request.Pins.EnvironmentFingerprint; pin != "" && pin != agent.Fingerprint {
-		return nil, spec.Errorf(plait.CodeEnvironmentChanged, "the agent's environment_fingerprint is now %s; test it, then update the pin", agent.Fingerprint)
+		return nil, false, spec.Errorf(plait.CodeEnvironmentChanged, "the agent's environment_fingerprint is now %s; test it, then update the pin", agent.Fingerprint)
 	}
 	if warning := agent.Unvouched(); warning != "" {
 		agent.Warnings = []string{warning}
 	}
 	agent.Warnings = append(agent.Warnings, catalog.Warnings...)
-	return agent, agent.CheckControls()
+	return agent, catalog.Redacted, agent.CheckControls()
 }
 
 // Inspect is the agent that a plain request would get, or why it would be rejected.
 // A missing model or key is returned apart, as the file itself may be fine.
 func (h *Host) Inspect(ctx context.Context, file *agentfile.File) (agent *spec.Agent, models, err error) {
-	agent, err = h.build(ctx, world.Claim{Request: plait.Request{Plan: "join()"}}, file, h.config.Dir)
+	agent, _, err = h.build(ctx, world.Claim{Request: plait.Request{Plan: "join()"}}, file, h.config.Dir)
 	if err != nil {
 		return nil, nil, err
 	}

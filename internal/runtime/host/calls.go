@@ -45,7 +45,7 @@ func (h *Host) Preview(call world.Call) string {
 }
 
 func (h *Host) toolCall(call world.Call) tool.Call {
-	scope := tool.Scope{Agent: call.Agent.Wiring.Written(), Environ: h.environ(call.Agent.Digest, call.Agent.Wiring), Expand: h.expand}
+	scope := tool.Scope{Agent: call.Agent.Wiring.Written(), Environ: h.guard(call.Agent.Digest, call.Agent.Wiring).environ, Expand: h.expand}
 	return tool.Call{Scope: scope, Tool: call.Tool, Arguments: call.Arguments, Run: h.undoRun(call)}
 }
 
@@ -70,7 +70,7 @@ func (h *Host) Hook(ctx context.Context, agent *spec.Agent, dir string, event pr
 	defer cancel()
 	output, err := proc.Run(ctx, proc.Command{
 		Argv: protocol.HookCommand(agent.Wiring.Hooks, event.Event), Dir: filepath.Join(h.config.Dir, dir),
-		Env: h.environ(agent.Digest, agent.Wiring), Stdin: append(jsonx.Must(event), '\n'), MaxOutput: 64 << 10,
+		Env: h.guard(agent.Digest, agent.Wiring).environ, Stdin: append(jsonx.Must(event), '\n'), MaxOutput: 64 << 10,
 	})
 	var problem string
 	switch {
@@ -83,5 +83,5 @@ func (h *Host) Hook(ctx context.Context, agent *spec.Agent, dir string, event pr
 	default:
 		return ""
 	}
-	return fmt.Sprintf("the %s hook %s", event.Event, text.Line(h.Secrets.String(problem), 500))
+	return fmt.Sprintf("the %s hook %s", event.Event, text.Line(h.SecretsOf(agent).String(problem), 500))
 }

@@ -1,16 +1,19 @@
 package host
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"maps"
 	"sync"
 
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/agent/agentfile"
 	"github.com/plait-run/plait/internal/agent/confirm"
+	"github.com/plait-run/plait/internal/agent/secret"
 	"github.com/plait-run/plait/internal/base/jsonx"
 	"github.com/plait-run/plait/internal/engine/protocol"
 	"github.com/plait-run/plait/internal/engine/spec"
@@ -54,6 +57,10 @@ type Catalog struct {
 	// Described is what the remote sources said, which Fingerprint covers.
 	Described   []plait.ToolSpec
 	Fingerprint string
+	// Below is the wiring of the sub-agents and theirs, by digest.
+	Below map[string]spec.Wiring
+	// Redacted means that a source repeated a secret, so a model will see the mark.
+	Redacted bool
 }
 
 // listed is a source and what it offers.
@@ -65,7 +72,7 @@ type listed struct {
 // Catalog lists a confirmed file's tools afresh, starting its servers if need
 // be. depth is how many agents are above this one.
 func (h *Host) Catalog(ctx context.Context, file *agentfile.File, workspace string, depth int) (Catalog, error) {
-	var catalog Catalog
+	catalog := Catalog{Below: map[string]spec.Wiring{}}
 	record, err := h.Confirmed(file)
 	if err != nil {
 		return catalog, err
@@ -73,14 +80,15 @@ func (h *Host) Catalog(ctx context.Context, file *agentfile.File, workspace stri
 	scope := h.scope(file)
 	if depth < protocol.MaxAgentDepth {
 		scope.Below = func(ctx context.Context, name string) (plait.Agent, []spec.Tool, error) {
-			return h.below(ctx, name, workspace, depth+1)
+			return h.below(ctx, name, workspace, depth+1, catalog.Below)
 		}
 	}
 	lists, err := h.listRemote(ctx, scope)
 	if err != nil {
 		return catalog, err
 	}
-	catalog.Described = describe(lists)
+	catalog.Described = h.describe(file, lists)
+	catalog.Redacted = h.redact(file, lists)
 	catalog.Fingerprint = confirm.Fingerprint(catalog.Described)
 	if name := file.Agent.Name; record != nil && record.EnvironmentFingerprint != catalog.Fingerprint {
 		return catalog, spec.Errorf(plait.CodeEnvironmentChanged, "the tools of agent %s have changed; review them with `plait confirm %s`\n%s",
@@ -128,15 +136,16 @@ func digest(offers []spec.Offer) string {
 // tools. It is for the moment after a person has said yes.
 func (h *Host) ServerTools(ctx context.Context, file *agentfile.File) ([]plait.ToolSpec, error) {
 	lists, err := h.listRemote(ctx, h.scope(file))
-	return describe(lists), err
+	return h.describe(file, lists), err
 }
 
 func (h *Host) scope(file *agentfile.File) tool.Scope {
-	return tool.Scope{Agent: file.Agent, Environ: h.environ(file.Digest, spec.Wire(file.Agent)), Expand: h.expand}
+	return tool.Scope{Agent: file.Agent, Environ: h.guard(file.Digest, spec.Wire(file.Agent)).environ, Expand: h.expand}
 }
 
-// below finds a sub-agent and its tools. A rejection names the top agent's own sub-agent.
-func (h *Host) below(ctx context.Context, name, workspace string, depth int) (plait.Agent, []spec.Tool, error) {
+// below finds a sub-agent and its tools, and adds it and its own to found.
+// A rejection names the top agent's own sub-agent.
+func (h *Host) below(ctx context.Context, name, workspace string, depth int, found map[string]spec.Wiring) (plait.Agent, []spec.Tool, error) {
 	file, err := h.Load(name, workspace)
 	var catalog Catalog
 	if err == nil {
@@ -148,6 +157,8 @@ func (h *Host) below(ctx context.Context, name, workspace string, depth int) (pl
 	if err != nil {
 		return plait.Agent{}, nil, err
 	}
+	found[file.Digest] = spec.Wire(file.Agent)
+	maps.Copy(found, catalog.Below)
 	return file.Agent, catalog.Tools, nil
 }
 
@@ -158,10 +169,7 @@ func (h *Host) listRemote(ctx context.Context, scope tool.Scope) ([]listed, erro
 	var group sync.WaitGroup
 	for i, source := range sources {
 		if lists[i].source = source; source.Remote {
-			group.Go(func() {
-				lists[i].Listing, errs[i] = h.drivers[source.Kind].List(ctx, scope, source)
-				h.redact(&lists[i].Listing)
-			})
+			group.Go(func() { lists[i].Listing, errs[i] = h.drivers[source.Kind].List(ctx, scope, source) })
 		}
 	}
 	group.Wait()
@@ -171,25 +179,33 @@ func (h *Host) listRemote(ctx context.Context, scope tool.Scope) ([]listed, erro
 	return lists, nil
 }
 
-// redact keeps a credential that a server repeats out of prompts and history.
-func (h *Host) redact(listing *tool.Listing) {
-	clean := func(t *plait.ToolSpec) {
-		t.Description, t.InputSchema = h.Secrets.String(t.Description), h.Secrets.JSON(t.InputSchema)
+// redact keeps a credential that a server repeats out of prompts and history,
+// and reports whether a model would have seen one.
+func (h *Host) redact(file *agentfile.File, lists []listed) (found bool) {
+	secrets := h.SecretsOf(&spec.Agent{Digest: file.Digest, Wiring: spec.Wire(file.Agent)})
+	for i, list := range lists {
+		for j := range list.Offers {
+			found = redactSpec(secrets, &list.Offers[j].ToolSpec) || found
+		}
+		for j, warning := range list.Warnings {
+			list.Warnings[j] = secrets.String(warning)
+		}
+		lists[i].Instructions = secrets.String(list.Instructions)
+		found = found || lists[i].Instructions != list.Instructions
 	}
-	for i := range listing.Offers {
-		clean(&listing.Offers[i].ToolSpec)
-	}
-	for i := range listing.Withheld {
-		clean(&listing.Withheld[i])
-	}
-	for i, warning := range listing.Warnings {
-		listing.Warnings[i] = h.Secrets.String(warning)
-	}
-	listing.Instructions = h.Secrets.String(listing.Instructions)
+	return found
+}
+
+func redactSpec(secrets *secret.Redactor, t *plait.ToolSpec) (changed bool) {
+	was := *t
+	t.Description, t.InputSchema = secrets.String(t.Description), secrets.JSON(t.InputSchema)
+	return t.Description != was.Description || !bytes.Equal(t.InputSchema, was.InputSchema)
 }
 
 // describe is what the remote sources said, with each tool under its source's name.
-func describe(lists []listed) []plait.ToolSpec {
+// It hides whatever might be a secret, so that no fingerprint moves with the judgement of one.
+func (h *Host) describe(file *agentfile.File, lists []listed) []plait.ToolSpec {
+	suspects := h.redactor(h.guard(file.Digest, spec.Wire(file.Agent)).Suspects)
 	var described []plait.ToolSpec
 	for _, list := range lists {
 		from := len(described)
@@ -199,6 +215,7 @@ func describe(lists []listed) []plait.ToolSpec {
 		described = append(described, list.Withheld...)
 		for i := from; i < len(described); i++ {
 			described[i].Name = list.source.Name + "/" + described[i].Name
+			redactSpec(suspects, &described[i])
 		}
 	}
 	return described

@@ -21,7 +21,6 @@ import (
 	"github.com/plait-run/plait/internal/agent/secret"
 	"github.com/plait-run/plait/internal/base/memo"
 	"github.com/plait-run/plait/internal/engine/spec"
-	"github.com/plait-run/plait/internal/model/provider"
 	"github.com/plait-run/plait/internal/store/blob"
 	"github.com/plait-run/plait/internal/store/session"
 	"github.com/plait-run/plait/internal/store/undo"
@@ -63,22 +62,24 @@ type Config struct {
 
 // Host implements world.World and world.Keeper.
 type Host struct {
-	// Secrets knows every configured secret, and Log redacts them.
+	// Secrets knows the secrets of every agent that has been used, and Log redacts them.
+	// What a run is given goes through [Host.SecretsOf] instead.
 	Secrets *secret.Redactor
 	Log     *zap.Logger
 	Finder  agentfile.Finder
 	Ledger  *confirm.Ledger
 	Blobs   blob.Disk
 
-	config   Config
-	env      map[string]string
-	coded    map[string]*agentfile.File
-	drivers  map[spec.Kind]tool.Driver
-	sessions session.Store
-	undo     *undo.Log
-	tools    *memo.Cache[configured]
-	environs *memo.Cache[[]string]
-	enrolled atomic.Bool
+	config    Config
+	env       map[string]string
+	coded     map[string]*agentfile.File
+	drivers   map[spec.Kind]tool.Driver
+	sessions  session.Store
+	undo      *undo.Log
+	tools     *memo.Cache[configured]
+	guards    *memo.Cache[*guarded]
+	redactors *memo.Cache[*secret.Redactor]
+	enrolled  atomic.Bool
 
 	mu        sync.Mutex
 	endpoints map[string]*endpoint
@@ -96,12 +97,13 @@ func New(config Config) (*Host, error) {
 	}
 	config.Dir = dir
 	h := &Host{
-		Secrets: new(secret.Redactor), config: config, env: map[string]string{},
+		config: config, env: map[string]string{},
 		Blobs:     blob.Disk{Dir: filepath.Join(config.StateDir, "blobs")},
 		sessions:  session.Store{Dir: filepath.Join(config.StateDir, "sessions"), Codec: config.Codec},
 		undo:      undo.Open(filepath.Join(config.StateDir, "undo")),
 		tools:     memo.New[configured](128),
-		environs:  memo.New[[]string](128),
+		guards:    memo.New[*guarded](128),
+		redactors: memo.New[*secret.Redactor](128),
 		endpoints: map[string]*endpoint{},
 	}
 	for _, entry := range config.Environ {
@@ -111,9 +113,7 @@ func New(config Config) (*Host, error) {
 	if h.config.ConfigDir == "" {
 		h.config.ConfigDir = agentfile.DefaultConfigDir(h.getenv)
 	}
-	for _, name := range workerSecrets() {
-		h.Secrets.Add(h.env[name])
-	}
+	h.Secrets = h.redactor(nil)
 	h.Log = h.Secrets.Logger(config.Log)
 	h.Finder = agentfile.Finder{Dir: dir, ConfigDir: h.config.ConfigDir, Lookup: h.lookup}
 	h.Ledger = confirm.Open(h.config.ConfigDir, dir)
@@ -170,31 +170,4 @@ func (h *Host) getenv(name string) string { return h.env[name] }
 func (h *Host) lookup(name string) (string, bool) {
 	value, ok := h.env[name]
 	return value, ok
-}
-
-func workerSecrets() []string {
-	return append(provider.KeyVariables(), "TEMPORAL_API_KEY", "TEMPORAL_TLS_CLIENT_KEY_DATA", "TEMPORAL_CODEC_AUTH")
-}
-
-// SecretsOf returns [Host.Secrets], once it knows those of an agent that this
-// worker may never have run.
-func (h *Host) SecretsOf(agent *spec.Agent) *secret.Redactor {
-	h.environ(agent.Digest, agent.Wiring)
-	return h.Secrets
-}
-
-// environ is the environment for an agent's commands, without its secrets or
-// the worker's. It also teaches the redactor those secrets, so every path that
-// can meet one calls it first.
-func (h *Host) environ(digest string, wiring spec.Wiring) []string {
-	environ, _ := h.environs.Get(digest, 1, func() ([]string, error) { // it cannot fail
-		agent := wiring.Written()
-		agent.Hooks = plait.Hooks{}
-		names, values := secret.Of(agent, h.lookup)
-		// A variable that a hook's shell reads must stay set, but is still redacted.
-		_, hookValues := secret.Of(plait.Agent{Hooks: wiring.Hooks}, h.lookup)
-		h.Secrets.Add(append(values, hookValues...)...)
-		return secret.Without(h.config.Environ, append(names, workerSecrets()...)), nil
-	})
-	return environ
 }

@@ -32,7 +32,7 @@ func (h *Host) Model(agent *spec.Agent, model string) (plait.Model, *gate.Gate, 
 	if err := spec.CheckModel(model); err != nil {
 		return nil, nil, spec.Errorf(plait.CodeEngineNotReady, "%v", err)
 	}
-	h.environ(agent.Digest, agent.Wiring)
+	h.guard(agent.Digest, agent.Wiring)
 	name, _, _ := strings.Cut(model, "/")
 	settings, own := agent.Wiring.Providers[name], h.config.Models[name]
 	var config provider.Config
@@ -40,6 +40,9 @@ func (h *Host) Model(agent *spec.Agent, model string) (plait.Model, *gate.Gate, 
 		var err error
 		if config, err = h.providerConfig(agent, name); err != nil {
 			return nil, nil, err
+		}
+		if agent.Wiring.Defaulted && model == agent.Model || model == name+"/"+provider.AnyModel {
+			config.StandIns = provider.StandIns(model)
 		}
 	}
 	maxInFlight, maxPending := cmp.Or(settings.MaxInFlight, defaultMaxInFlight), cmp.Or(settings.MaxPending, defaultMaxPending)

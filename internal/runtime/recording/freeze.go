@@ -3,6 +3,9 @@ package recording
 import (
 	"context"
 	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/agent/secret"
@@ -87,6 +90,9 @@ func (f Freezer) record(ctx context.Context, result plait.Result, top *Recording
 		SchemaVersion: SchemaVersion, RequestID: id, Request: t.request, Responses: []Response{}, Tools: []Tool{}, Decisions: result.Decisions,
 		Outcome: Outcome{Status: result.Status, FailureCode: result.FailureCode, Message: result.Message, FinalAnswer: result.FinalAnswer},
 	}
+	r.Redacted = slices.ContainsFunc(result.Tasks, func(task plait.Task) bool {
+		return strings.Contains(task.Message, secret.Refusal) || task.Loop != nil && strings.Contains(fmt.Sprint(task.Loop.Failures), secret.Refusal)
+	})
 	if top == nil {
 		top = r
 	}

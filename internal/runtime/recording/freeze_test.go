@@ -60,6 +60,12 @@ var kinds = map[string]func(*live) string{
 		l.model.LLM("many", "7", "word")
 		return `"reason":"output_invalid"`
 	},
+	"a mark that was not sent": func(l *live) string {
+		l.agent.Providers = map[string]plait.Provider{"unused": {BaseURL: "http://me:hunter22@unused.invalid"}}
+		l.tool("leak", plait.EffectRead).Returns([]string{"hunter22"})
+		l.script("leak()", "echo($item) for $item in $1")
+		return `"redacted":true`
+	},
 	"fallback": func(l *live) string {
 		l.agent.Fallback = []string{"test/spare"}
 		l.model.Queue(plait.RolePlanner, refused)

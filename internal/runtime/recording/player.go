@@ -1,6 +1,7 @@
 package recording
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"sync"
 
 	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/internal/agent/secret"
 	"github.com/plait-run/plait/internal/base/text"
 	"github.com/plait-run/plait/internal/engine/spec"
 	"github.com/plait-run/plait/internal/lang/prompt"
@@ -26,6 +28,8 @@ type Changes struct {
 	// Model answers every prompt in place of the recorded responses. ModelName is its provider/model.
 	Model     plait.Model
 	ModelName string
+	// Secrets, if set, are hidden in what Model says.
+	Secrets *secret.Redactor
 }
 
 // Player is a world.World that has nothing but a recording. It serves one replay.
@@ -69,7 +73,7 @@ func (p *Player) Admit(_ context.Context, claim world.Claim) (world.Admitted, er
 		return world.Admitted{}, err
 	}
 	p.reels[claim.ID] = newReel(r, path)
-	return world.Admitted{Workspace: claim.Request.Workspace, Turns: r.Turns, Replay: true, Script: p.script(r)}, nil
+	return world.Admitted{Workspace: claim.Request.Workspace, Turns: r.Turns, Redacted: r.Redacted, Replay: true, Script: p.script(r)}, nil
 }
 
 // find is the recording for a claim, and the path of steps that leads to it.
@@ -169,6 +173,11 @@ func (p *Player) Call(_ context.Context, call world.Call) (tool.Result, error) {
 	default:
 		return tool.Result{Value: c.Output, Aside: c.Aside, Wraps: c.Wraps}, nil
 	}
+}
+
+// SecretsOf implements world.World.
+func (p *Player) SecretsOf(*spec.Agent) *secret.Redactor {
+	return cmp.Or(p.changes.Secrets, new(secret.Redactor))
 }
 
 // Preview implements world.World. Nobody looks at a replay's asks.

@@ -33,6 +33,8 @@ type Recording struct {
 	SystemPrompts map[plait.Role]string `json:"system_prompts,omitempty"`
 	// Agent is absent only for a sub-agent that was rejected.
 	Agent *spec.Agent `json:"agent,omitempty"`
+	// Redacted means that a call was not sent because it would have carried the mark of a secret.
+	Redacted bool `json:"redacted,omitempty"`
 }
 
 // Outcome is how the recorded run ended.

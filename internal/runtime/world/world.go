@@ -30,6 +30,9 @@ type World interface {
 	Call(ctx context.Context, call Call) (tool.Result, error)
 	// Preview is a diff of the file change that a call would make, or "".
 	Preview(call Call) string
+	// SecretsOf hides the secrets of an agent's runs: the worker's own, and those
+	// of the agent and its kin.
+	SecretsOf(agent *spec.Agent) *secret.Redactor
 }
 
 // Abort is an error from a model or tool that ends the whole run with its code.
@@ -58,6 +61,8 @@ type Claim struct {
 	Started       time.Time
 	Request       plait.Request
 	Parent        *protocol.Parent
+	// Above is the Parent's agent.
+	Above *spec.Agent
 	// Prepare must be called with the finished agent, before anything is held.
 	// It rejects a bad fixed plan, and lists the roles whose models will be needed.
 	Prepare func(*spec.Agent) ([]plait.Role, error)
@@ -69,6 +74,8 @@ type Admitted struct {
 	Workspace  string
 	Turns      []plait.Turn
 	NewSession bool
+	// Redacted means that the run starts out with a mark that may stand for a secret.
+	Redacted bool
 	// Replay runs one task at a time, and takes decisions from Script.
 	Replay bool
 	Script []plait.Decision
@@ -110,8 +117,9 @@ type Setup struct {
 	World    World
 	Temporal Temporal
 	Store    *resolve.Store
-	Secrets  *secret.Redactor
-	Log      *zap.Logger
+	// Secrets is for messages that belong to no admitted run.
+	Secrets *secret.Redactor
+	Log     *zap.Logger
 	// Observer may be nil.
 	Observer *telemetry.Observer
 	// Keeper and Freeze are nil in a replay, which keeps nothing. Freeze returns

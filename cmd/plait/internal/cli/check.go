@@ -25,7 +25,9 @@ type checked struct {
 	Planner     string        `json:"planner,omitempty"`
 	Joiner      string        `json:"joiner,omitempty"`
 	Tools       []checkedTool `json:"tools"`
-	Warnings    []string      `json:"warnings"`
+	// Secrets are the variables whose values a run hides.
+	Secrets  []string `json:"secrets"`
+	Warnings []string `json:"warnings"`
 }
 
 type checkedTool struct {
@@ -66,6 +68,7 @@ func (a *app) check(ctx context.Context, name string) error {
 	default:
 		report.describe(agent, models)
 	}
+	report.Secrets = h.SecretNames(file, agent)
 	err = a.show(report, func() { report.print(a, file) })
 	for _, warning := range report.Warnings {
 		a.sayf("warning: %s", text.Safe(warning))
@@ -104,7 +107,10 @@ func yamlKey(name string) string {
 
 func (c *checked) print(a *app, file *agentfile.File) {
 	fmt.Fprintf(a.stdout, "%s is valid.\n\n", where(file))
-	for _, fact := range [][2]string{{"planner", c.Planner}, {"joiner", c.Joiner}, {"spec_digest", c.SpecDigest}, {"environment_fingerprint", c.Fingerprint}} {
+	for _, fact := range [][2]string{
+		{"planner", c.Planner}, {"joiner", c.Joiner}, {"spec_digest", c.SpecDigest}, {"environment_fingerprint", c.Fingerprint},
+		{"secrets", strings.Join(c.Secrets, ", ")},
+	} {
 		if fact[1] != "" {
 			fmt.Fprintf(a.stdout, "%-24s %s\n", fact[0], text.Safe(fact[1]))
 		}

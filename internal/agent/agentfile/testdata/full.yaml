@@ -70,6 +70,7 @@ hooks:
   run_end: [./notify.sh]
   session_start: [echo, a]
   session_end: [echo, b]
+secrets: {PROJECT_KEY: false, SALT: true}
 output_schema:
   type: object
   properties:
