@@ -10,7 +10,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	enumspb "go.temporal.io/api/enums/v1"
 	"go.temporal.io/sdk/client"
 
 	"github.com/plait-run/plait"
@@ -47,7 +46,7 @@ func released(t *testing.T) *upgrading {
 	p.Binary = os.Getenv("PLAIT_RELEASED")
 	require.FileExists(t, p.Binary, "PLAIT_RELEASED must be the absolute path of the last release's binary, which .ci/run builds")
 	delete(p.Env, "PLAIT_TRUST")
-	p.Agent("a", "{builtin: [write_file, ask_user], agents: [expert], tools: {send: {approval: ask}}, controls: {max_tasks: 2000}}")
+	p.Agent("a", "{builtin: [write_file, ask_user], agents: [expert], tools: {send: {approval: ask}}}")
 	p.Agent("expert", "{model: rig/expert, builtin: [ask_user]}")
 	p.Script("expert", rig.Plan(`ask_user("Which colour?")`, "search($1)"))
 	p.SetTool("large", rig.Tool{ReadOnly: true, Run: func(context.Context, rig.Call) (any, error) { return largeValue, nil }})
@@ -90,6 +89,23 @@ func (p *upgrading) detach(id string, steps ...string) {
 func (p *upgrading) untilAsks(id string, n int) {
 	p.t.Helper()
 	p.Until(id+" to ask", func() bool { return len(p.ok("status", id).Waiting) == n })
+}
+
+// continueAsNew fills a run's history with signals that it ignores, and waits for the next history.
+func (p *upgrading) continueAsNew(id string) {
+	c, ctx := dial(p.t, client.Options{HostPort: p.dev.Address}), patient(p.t)
+	first := c.GetWorkflow(ctx, id, "").GetRunID()
+	require.NotEmpty(p.t, first)
+	for range 6 {
+		require.NoError(p.t, c.SignalWorkflow(ctx, id, "", "filler", strings.Repeat("x", 1_500_000)))
+	}
+	p.Until(id+" to continue as new", func() bool {
+		// The size that a workflow task is told can lag behind, so bring on another.
+		require.NoError(p.t, c.SignalWorkflow(ctx, id, "", "filler", nil))
+		latest := c.GetWorkflow(ctx, id, "").GetRunID()
+		return latest != "" && latest != first
+	})
+	p.untilAsks(id, 1)
 }
 
 // remember runs a command that prints word, and returns a check that it still prints all that it did.
@@ -173,7 +189,7 @@ func TestUpgradeKeepsWhatTheReleaseFinished(t *testing.T) {
 }
 
 func TestUpgradeCarriesOnWhatTheReleaseLeftOpen(t *testing.T) {
-	const elements = 1400 // enough to fill a history
+	const elements = 20
 	p := released(t)
 	read, write, planning := p.GatedTool("read", true), p.GatedTool("write", false), rig.NewGate()
 	p.Script("planner", rig.Say(rig.Text("1. search(\"early\")\n2. se"), planning, rig.Text("arch($1)\n3. join()\n")))
@@ -181,11 +197,7 @@ func TestUpgradeCarriesOnWhatTheReleaseLeftOpen(t *testing.T) {
 
 	p.detach("long", `nap("x", 0) for $item in `+string(jsonx.Must(make([]int, elements))), `ask_user("Go on?") after $1`, "echo($2)")
 	p.untilAsks("long", 1)
-	events := dial(t, client.Options{HostPort: p.dev.Address}).GetWorkflowHistory(patient(t), "long", "", false, enumspb.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT)
-	require.True(t, events.HasNext())
-	started, err := events.Next()
-	require.NoError(t, err)
-	require.NotEmpty(t, started.GetWorkflowExecutionStartedEventAttributes().GetContinuedExecutionRunId(), "the run did not continue as new")
+	p.continueAsNew("long")
 	p.detach("waiting", "large()", "send($1)", `expert("Choose.")`)
 	p.untilAsks("waiting", 2)
 	asks := p.ok("status", "waiting").Waiting
