@@ -207,3 +207,17 @@ func TestAStateDirCarriesASession(t *testing.T) {
 	succeed(t, h, plait.Request{Input: "second", Session: "s"})
 	require.Contains(t, model.Requests(plait.RolePlanner)[1].Messages[0].Content, "from join-1")
 }
+
+// understudy answers under another name than the one asked for.
+type understudy struct{ *testsuite.Model }
+
+func (u understudy) Generate(ctx context.Context, request plait.ModelRequest, emit func(plait.Delta)) (plait.ModelReply, error) {
+	reply, err := u.Model.Generate(ctx, request, emit)
+	reply.Model = "understudy"
+	return reply, err
+}
+
+func TestAResultNamesTheModelThatAnswered(t *testing.T) {
+	result := succeed(t, testsuite.Harness{Model: understudy{script(`1. calculator("1+1")`)}}, question)
+	require.Equal(t, "test/understudy", result.Calls[0].Attempts[0].Model)
+}

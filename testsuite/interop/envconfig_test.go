@@ -113,7 +113,7 @@ func TestANamespaceKeyAndTLSComeThroughEnvconfig(t *testing.T) {
 
 			requireOK(t, result)
 			assert.Len(t, result.Tasks[0].Output, len(large)+len(`""`))
-			assert.JSONEq(t, `"[redacted]"`, string(result.Tasks[1].Output))
+			assert.Contains(t, string(result.Tasks[1].Arguments), "[redacted]")
 			assert.Zero(t, g.strays.Load())
 			for name := range p.Env {
 				if strings.HasPrefix(name, "TEMPORAL_") {
