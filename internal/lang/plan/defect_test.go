@@ -69,6 +69,7 @@ var invalid = []struct{ text, reason, says string }{
 	{first + `1.1 send("x")`, "unnumbered_call", "numbered step"},
 	{first + "  for $item in [1]", "detached_clause", "on the line of its step"},
 	{first + "2. send(\"x\")\n  if not $1.ok", "detached_clause", "line 3"},
+	{first + "2. send(\"x\")\nagain", "detached_clause", "line 3"},
 	{first + "2. send(\"x\")\nafter $1", "detached_clause", "line 3"},
 	{first + "2. send(\"x\") if $1.a\n  and $1.b", "detached_clause", "line 3"},
 	{first + `2. if $1.ok: send("x")`, "detached_clause", "line 2"},

@@ -126,7 +126,7 @@ func (d *draft) addTask(s *statement, p *parser, tool Tool) {
 	d.steps = append(d.steps, Step{
 		ID: s.id, Tool: s.tool, Source: named.source(), Arguments: jsonx.Must(tree(args, asPlanned)),
 		Deps: ascending(deps), Uses: ascending(p.uses), Whole: ascending(passedWhole(args, s.over)),
-		UsesInput: p.usesInput, Loop: s.over != nil, Guard: s.guard != nil,
+		UsesInput: p.usesInput, Loop: s.over != nil, Guard: s.guard != nil, Again: s.again,
 	})
 }
 
@@ -164,7 +164,7 @@ func (d *draft) addEnd(s *statement, p *parser) {
 	case !finish && len(s.args) > 0 && note == nil:
 		d.flaws.add(s.pos, badEnd, `join takes nothing, or one note in quotes: join("note")`)
 	}
-	s.after = nil // the end waits for every step
+	s.after, s.again = nil, false // the end waits for every step, and writes nothing
 	d.end = End{ID: s.id, Finish: finish, Source: s.source(), Uses: ascending(p.uses), UsesInput: p.usesInput}
 	d.endText = s.text()
 	if note != nil && !finish {

@@ -16,6 +16,7 @@ type statement struct {
 	over  node // the list of a for clause
 	guard node
 	after []*reference
+	again bool
 }
 
 // argument is a tool's argument, or an object's field.

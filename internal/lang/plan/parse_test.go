@@ -62,6 +62,26 @@ func TestStepFields(t *testing.T) {
 	}, p)
 }
 
+func TestAgain(t *testing.T) {
+	for call, want := range map[string]string{
+		`send("a") again`:                       `send("a") again`,
+		`send ("a") again`:                      `send("a") again`,
+		`send("a") after $1, again # meant`:     `send("a") again after $1`,
+		`send($item) for $item in $1 again`:     `send($item) again for $item in $1`,
+		`send ($1) again if $1 == "again"`:      `send($1) again if $1 == "again"`,
+		`send("a") if $1 again`:                 `send("a") again if $1`,
+		`send("again") # again`:                 `send("again")`,
+		`open(again=true)`:                      `open(again=true)`,
+		"send(\"a\")\nagain, that is the plan.": `send("a")`,
+	} {
+		p := mustParse(t, "2. "+call, env(1))
+		assert.Equal(t, "2. "+want+"\n", p.Text)
+		assert.Equal(t, strings.Contains(want, ") again"), p.Steps[0].Again, call)
+		_, err := plan.Compile(p.Steps[0].Source)
+		assert.NoError(t, err, call)
+	}
+}
+
 func TestWhole(t *testing.T) {
 	for call, want := range map[string][]int{
 		`send($1)`:                             {1},

@@ -114,7 +114,7 @@ func (p *parser) statement(h head) *statement {
 	for p.clause(s) {
 	}
 	if p.peek().kind != tokenEnd {
-		p.expected("for, if, after, a # comment or the end of the line")
+		p.expected("for, if, after, again, a # comment or the end of the line")
 	}
 	return s
 }
@@ -178,6 +178,8 @@ func (p *parser) clause(s *statement) bool {
 		s.over = p.loop()
 	case p.accept("if"):
 		s.guard = p.condition()
+	case p.accept("again"):
+		s.again = true
 	case p.accept("after"):
 		s.after = append(s.after, p.dependency())
 		for p.peek().is(",", "and") && (p.ahead(1).kind == tokenReference || p.ahead(1).kind == tokenNumber) {

@@ -55,6 +55,8 @@ type Step struct {
 	// Loop and Guard mark a for and an if clause.
 	Loop  bool `json:"loop,omitempty"`
 	Guard bool `json:"guard,omitempty"`
+	// Again says that the step means to repeat a write of an earlier round.
+	Again bool `json:"again,omitempty"`
 }
 
 // End is the join or finish that ends a plan, written or implied.

@@ -38,6 +38,9 @@ func (s *statement) print(p *printer) {
 		arg.value.print(p)
 	}
 	p.WriteByte(')')
+	if s.again {
+		p.WriteString(" again")
+	}
 	if s.over != nil {
 		p.WriteString(" for $item in ")
 		s.over.print(p)

@@ -64,7 +64,7 @@ func (w writer) plan() string {
 		}
 		id += 1 + w.IntN(2)
 		call := w.pick("echo(%s)", "echo(value=%s)", "open(a=1, b=%s)", "echo([$item, %s]) for $item in $1")
-		return fmt.Sprintf(w.pick("%d. ", "**%d.** ", "- %d) ")+call, id, w.value(2)) + w.pick("", " after $1, 2", " if "+w.condition(2))
+		return fmt.Sprintf(w.pick("%d. ", "**%d.** ", "- %d) ")+call, id, w.value(2)) + w.pick("", " again", " after $1, 2", " if "+w.condition(2))
 	}) + w.pick("", "\n99. join()", "\n99. join(\""+w.characters()+"\")", "\n99. finish("+w.value(1)+")")
 }
 

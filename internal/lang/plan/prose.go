@@ -29,7 +29,7 @@ func (d *draft) prose(h head, line string, offset int) {
 	case d.ended:
 	case isClause(body):
 		d.flaws.add(h.nameAt, strayClause,
-			"a for, if or after clause goes on the line of its step, after the closing parenthesis: 2. tool($item) for $item in $1")
+			"a for, if, after or again clause goes on the line of its step, after the closing parenthesis: 2. tool($item) for $item in $1")
 	case h.numbered && d.env.knows(h.name) && startsArguments(h.rest):
 		d.flaws.add(h.restAt, badSyntax, "write a step as %d. %s(arguments), with the parentheses", h.id, h.name)
 	case d.env.knows(name) && !isWordy(body[:at]) && standsAlone(body[at+len(name):]):
@@ -79,6 +79,9 @@ func isClause(s string) bool {
 		variable := strings.TrimPrefix(rest, "$")
 		over, isLoop := strings.CutPrefix(variable[len(leading(variable, isWordChar)):], " in ")
 		return isLoop && startsWithAny(over, "$[") || word == "for" && startsWithAny(rest, "$")
+	}
+	if word == "again" {
+		return skipSpace(rest) == "" || isClause(rest)
 	}
 	// "If $1 is empty, …" starts a sentence.
 	if !slices.Contains([]string{"if", "after", "and", "or", "IF", "AFTER"}, word) {
