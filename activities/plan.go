@@ -1,6 +1,7 @@
 package activities
 
 import (
+	"cmp"
 	"context"
 	"strings"
 
@@ -45,7 +46,7 @@ func (a *activities) plan(ctx context.Context, t *attempt, input protocol.PlanIn
 			if redacted || parser.Restarted() { // the steps that were sent are not this plan's
 				stream = newStream()
 			}
-			if defect != nil {
+			if defect = cmp.Or(defect, grammar.Check(env, parsed)); defect != nil {
 				return defect, nil
 			}
 			if t.Plan, err = a.planned(ctx, t.Run, parsed, input.Earlier); err == nil {

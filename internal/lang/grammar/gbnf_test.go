@@ -29,10 +29,10 @@ func read(t *testing.T, text string) gbnf {
 	g, used := gbnf{}, []string{"root"}
 	for line := range strings.Lines(text) {
 		name, body, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " ::= ")
-		require.NotContains(t, g, name)
+		require.Nil(t, g[name], name)
 		open := []*term{{choices: [][]*term{nil}}}
 		for body != "" {
-			match := gbnfToken.FindStringSubmatch(body)
+			match := gbnfToken.FindStringSubmatch(body[:min(len(body), 200)])
 			require.NotNil(t, match, body)
 			body = body[len(match[0]):]
 			top, token, next := open[len(open)-1], match[1], &term{}
@@ -67,7 +67,7 @@ func read(t *testing.T, text string) gbnf {
 		g[name] = open[0]
 	}
 	for _, name := range used {
-		require.Contains(t, g, name)
+		require.NotNil(t, g[name], name)
 	}
 	return g
 }

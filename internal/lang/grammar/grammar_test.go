@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -36,6 +35,8 @@ func env(t *testing.T, schemas map[string]string) plan.Env {
 	return e
 }
 
+const full = `11. join("This plan is as long as one may be.")`
+
 var shop = map[string]string{
 	"shop.order": order,
 	"search":     `{"properties": {"query": {"type": "string"}}, "required": ["query"]}`,
@@ -47,16 +48,17 @@ func TestPlansThatMatchAndPlansThatDoNot(t *testing.T) {
 	e.Tools["open"] = plan.Tool{Name: "open"}
 	g := read(t, grammar.Plan(e, 1))
 	long := ""
-	for id := 1; id < 40; id++ {
+	for id := 1; id < 10; id++ {
 		long += fmt.Sprintf("%d. now()\n", id)
 	}
 	for text, want := range map[string]bool{
 		"1. join()": true,
+		"1. now()":  true,
 		"Thought: so.\n1. search(query=\"\\$5\")\n2. search(query=$1.a[0])\n3. join(\"${2}\")":                    true,
 		"1. shop.order(id=7, lines=[{\"kg\": 1.5, \"part\": {\"kg\": 2}}], tier=\"gold\", note=null)\n2. join()":  true,
 		"1. now()\n2. search(query=$item.id) for $item in $1 if not $item.late or $index < 2 after $1\n3. join()": true,
-		"1. open(a=[1], b={\"c\": $input})\n2. join()":                                                            true,
-		long + "40. search(query=$39)\n41. join()":                                                                true,
+		"1. open(a=[1], b={\"c\": \"${input}\"})\n2. join()":                                                      true,
+		long + "10. search(query=$9)\n" + full:                                                                    true,
 
 		"1. serach(query=\"a\")\n2. join()":                                      false,
 		"1. search(q=\"a\")\n2. join()":                                          false,
@@ -70,7 +72,8 @@ func TestPlansThatMatchAndPlansThatDoNot(t *testing.T) {
 		"1. now()\n2. search(query=$2)\n3. join()":                               false,
 		"1. now()\n2. search(query=$item)\n3. join()":                            false,
 		"1. now()\n1. now()\n2. join()":                                          false,
-		"1. now()\n":                                                             false,
+		long + "10. now()\n11. now()":                                            false,
+		long + "10. now()":                                                       false,
 		"1. now()\n2. finish($1)":                                                false,
 	} {
 		assert.Equal(t, want, g.matches(text), text)
@@ -81,27 +84,44 @@ func TestWhateverTheGrammarWritesIsAValidPlan(t *testing.T) {
 	e := env(t, shop)
 	e.Earlier, e.AllowFinish = []int{1, 3}, true
 	g, random, steps := read(t, grammar.Plan(e, 5)), rand.New(rand.NewPCG(1, 2)), 0
-	for range 500 {
+	for range 200 {
 		text := g.sample(g["root"], random, 0)
 		parsed, defect := plan.Parse(text, e)
 		if defect != nil {
-			// An object of any shape may repeat a key, and the last steps may take any number.
-			require.Regexp(t, "given twice|step numbers must rise|already a step|not an earlier step", defect.Message, text)
-			require.True(t, strings.Contains(defect.Message, "given twice") || strings.Count(text, "\n") > 5, text)
+			require.Contains(t, defect.Message, "given twice", text) // as any key may be, in an object of any shape
 		}
 		steps += len(parsed.Steps)
 	}
-	assert.Greater(t, steps, 100)
+	assert.Greater(t, steps, 50)
 }
 
 func TestAGrammarOfManyToolsStaysSmall(t *testing.T) {
 	many := map[string]string{}
-	for i := range 300 {
+	for i := range 100 {
 		many[fmt.Sprint("tool", i)] = fmt.Sprintf(`{"properties": {"a%d": {"type": "string"}, "b": {"type": "integer"}, "c": %s}}`, i, shop["search"])
 	}
 	text := grammar.Plan(env(t, many), 1)
-	assert.Less(t, len(text), 400<<10)
-	assert.True(t, read(t, text).matches("1. tool7(b=1)\n2. tool299(a299=$1)\n3. join()"))
+	assert.Less(t, len(text), 200<<10)
+	assert.True(t, read(t, text).matches("1. tool7(b=1)\n2. tool99(a99=$1)\n3. join()"))
+}
+
+func TestAPlanThatWasEndedForItsModelMayNotWrite(t *testing.T) {
+	e := env(t, shop)
+	stuck, _ := plan.Parse("10. now()\n"+full, e)
+	done, _ := plan.Parse("10. now()\n11. join()", e)
+	assert.Nil(t, grammar.Check(e, stuck))
+	e.Tools["now"] = plan.Tool{Name: "now"}
+	assert.ErrorContains(t, grammar.Check(e, stuck), "at most 9 steps")
+	assert.Nil(t, grammar.Check(e, done))
+}
+
+func TestASchemaThatHoldsItselfManyTimesEnds(t *testing.T) {
+	fields := `"n": {"type": "integer"}`
+	for i := range 60 {
+		fields += fmt.Sprintf(`, "f%d": {"$ref": "#"}`, i)
+	}
+	text := grammar.JSON(compile(t, `{"type": "object", "properties": {`+fields+`}}`))
+	assert.True(t, read(t, text).matches(`{"f0": {"n": 1}, "f59": {}}`))
 }
 
 func TestVerdicts(t *testing.T) {

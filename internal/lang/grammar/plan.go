@@ -8,14 +8,18 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/lang/plan"
 )
 
-// A grammar cannot count, so a step that may refer only to earlier ones needs
-// rules of its own. The first steps get them, while the grammar is small.
 const (
-	exactSteps = 12
-	exactBytes = 24 << 10
+	// maxSteps ends a plan, since a small model can list steps until it is cut
+	// off. A loop is one step, and fullNote tells the joiner that more may be needed.
+	maxSteps = 10
+	fullNote = "This plan is as long as one may be."
+	// A grammar cannot count, so a step that may refer only to earlier ones needs
+	// rules of its own. Steps get them until the grammar has exactBytes.
+	exactBytes = 48 << 10
 )
 
 // planLexical adds a plan's own tokens. Its strings have an escape for the dollar sign.
@@ -26,7 +30,8 @@ path ::= ("." word | "[" (integer | string) "]"){0,8}
 compare ::= " == " | " != " | " < " | " <= " | " > " | " >= " | " in " | " not in "
 `
 
-// Plan matches a plan for env whose first step is numbered first.
+// Plan matches a plan for env whose first step is numbered first. It may stop
+// after any step: a small model that had to write join() would sooner go on.
 func Plan(env plan.Env, first int) string {
 	r := newRules()
 	r.text.WriteString(planLexical)
@@ -34,42 +39,66 @@ func Plan(env plan.Env, first int) string {
 	for _, id := range env.Earlier {
 		earlier = append(earlier, literal(strconv.Itoa(id)))
 	}
-	id := first
-	for ; id == first || id < first+exactSteps && r.text.Len() < exactBytes; id++ {
-		var before string
-		if len(earlier) > 0 {
-			before = r.rule(earlier...)
+	last, call, before := first+maxSteps, "", ""
+	for id := first; id <= last; id++ {
+		if len(earlier) > 0 && before != "id" {
+			if before = r.rule(earlier...); r.text.Len() > exactBytes {
+				before = "id"
+			}
+			call = ""
 		}
-		r.define(fmt.Sprint("from-", id), fmt.Sprintf(`"%d. " %s`, id, line(r, env, before, fmt.Sprint("from-", id+1))))
+		line := `"join(" text? ")"`
+		if env.AllowFinish {
+			line += ` | "finish(" ` + values{r, true, reference(r, before)}.anything() + ` ")"`
+		}
+		if id == last {
+			line = literal(fmt.Sprintf("join(%q)", fullNote))
+		} else if len(env.Tools) > 0 {
+			if call == "" {
+				call = step(r, env, before)
+			}
+			if line += fmt.Sprintf(` | %s ("\n" from-%d)`, call, id+1); id+1 < last {
+				line += "?"
+			}
+		}
+		r.define(fmt.Sprint("from-", id), fmt.Sprintf(`"%d. " (%s)`, id, line))
 		earlier = append(earlier, literal(strconv.Itoa(id)))
 	}
-	rest := fmt.Sprint("from-", id)
-	r.define(rest, `id ". " `+line(r, env, "id", rest))
 	return r.root(fmt.Sprint("thought? from-", first))
 }
 
-// line matches the plan's end, or a step and then next. before is the rule of
-// the steps that it may refer to, if there are any.
-func line(r *rules, env plan.Env, before, next string) string {
-	roots := []string{`"$input" path`}
-	if before != "" {
-		roots = append(roots, `"$" `+before+" path")
+// Check refuses a plan with writes that only the grammar brought to an end, as
+// its model may have been stuck and not done.
+func Check(env plan.Env, parsed plan.Plan) *plan.Defect {
+	if parsed.End.Note != fullNote || !slices.ContainsFunc(parsed.Steps, func(s plan.Step) bool { return !env.Tools[s.Tool].Read }) {
+		return nil
 	}
-	plain, looped := values{r, r.rule(roots...)}, values{r, r.rule(append(roots, `"$item" path`, `"$index"`)...)}
-	ends := `"join(" text? ")"`
-	if env.AllowFinish {
-		ends += ` | "finish(" ` + plain.anything() + ` ")"`
+	return &plan.Defect{
+		Code:    plait.CodePlanInvalid,
+		Message: fmt.Sprintf("a plan that changes things may have at most %d steps; write only those that the request needs, or use a loop", maxSteps-1),
+		Issues:  []plait.ValidationIssue{{Category: "limit", Location: "reply", ReasonCode: "too_many_steps"}},
 	}
-	if len(env.Tools) == 0 {
-		return "(" + ends + ")"
+}
+
+// reference matches a result of one of the steps before, if there are any. $input is
+// left to strings, since a small model reaches for it whenever it is unsure of a value.
+func reference(r *rules, before string) string {
+	if before == "" {
+		return ""
 	}
-	step := plain.call(env)
-	if before != "" {
-		list := r.rule(plain.ref, `"[" `+several(plain.anything())+` "]"`)
-		step = fmt.Sprintf(`(%s (" if " %s)? | %s " for $item in " %s (" if " %s)?) (" after $" %s (", $" %[6]s){0,8})?`,
-			step, plain.condition(), looped.call(env), list, looped.condition(), before)
+	return r.rule(`"$" ` + before + " path")
+}
+
+// step matches a call with its clauses. before is the rule of the steps that it
+// may refer to, if there are any.
+func step(r *rules, env plan.Env, before string) string {
+	if before == "" {
+		return values{r, true, ""}.call(env)
 	}
-	return fmt.Sprintf(`(%s | %s "\n" %s)`, ends, step, next)
+	ref := reference(r, before)
+	plain, looped := values{r, true, ref}, values{r, true, r.rule(ref, `"$item" path`, `"$index"`)}
+	return r.rule(fmt.Sprintf(`(%s (" if " %s)? | %s " for $item in " (%s | "[" %s "]") (" if " %s)?) (" after $" %s (", $" %[7]s){0,8})?`,
+		plain.call(env), plain.condition(), looped.call(env), ref, several(plain.anything()), looped.condition(), before))
 }
 
 var bareName = regexp.MustCompile(`^[\pL_][\pL\p{Nd}_]*$`)

@@ -24,6 +24,8 @@ thought ::= "Thought: " [^\n<]{1,400} "\n"
 type rules struct {
 	text  strings.Builder
 	named map[string]string // by body
+	// places counts the parts of schemas that were followed.
+	places int
 }
 
 func newRules() *rules {

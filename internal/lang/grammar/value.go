@@ -15,14 +15,15 @@ const (
 	// maxExact is the most optional fields for which every order is spelt out.
 	// More may be repeated, which a repair mends; a fixed order would lose some in silence.
 	maxExact = 3
-	// maxBytes is where schemas stop being followed, however many there are left.
-	maxBytes = 512 << 10
+	// maxPlaces is where schemas stop being followed, since references can multiply them without end.
+	maxPlaces = 10_000
 )
 
-// values writes the rules of values: those of a plan if ref, the rule of the
-// references that may stand for one, is set, and else plain JSON.
+// values writes the rules of values: those of a plan, or else plain JSON.
 type values struct {
 	*rules
+	inPlan bool
+	// ref, if set, is the rule of the references that may stand for a value.
 	ref string
 }
 
@@ -34,7 +35,7 @@ func (v values) or(alternatives ...string) []string {
 }
 
 func (v values) string() string {
-	if v.ref == "" {
+	if !v.inPlan {
 		return "string"
 	}
 	return "text"
@@ -48,7 +49,7 @@ func (v values) anything() string {
 }
 
 func (v values) at(place schema.Place, depth int) string {
-	if depth > maxDepth || v.text.Len() > maxBytes {
+	if v.places++; depth > maxDepth || v.places > maxPlaces {
 		return v.anything()
 	}
 	var alternatives []string
@@ -77,7 +78,7 @@ func (v values) at(place schema.Place, depth int) string {
 
 // spell writes a value so that it means itself.
 func (v values) spell(value any) string {
-	if v.ref == "" {
+	if !v.inPlan {
 		return string(jsonx.Must(value))
 	}
 	return strings.ReplaceAll(string(jsonx.Must(value)), "$", `\$`)
