@@ -18,6 +18,7 @@ import (
 	"github.com/plait-run/plait/internal/lang/plan"
 	"github.com/plait-run/plait/internal/runtime/resolve"
 	"github.com/plait-run/plait/internal/runtime/world"
+	"github.com/plait-run/plait/internal/tool"
 )
 
 // recordBytes bounds the copy of the agent in history. The store has all of it.
@@ -40,6 +41,13 @@ func (a *activities) admit(ctx context.Context, raw json.RawMessage, input proto
 		return output, cmp.Or(ctx.Err(), errors.New(a.Secrets.String(err.Error())))
 	}
 	rejection := &plait.Error{Code: coded.Code, Message: text.Clip(a.Secrets.String(coded.Message), 4000)}
+	if _, lacking := errors.AsType[*tool.Lack](err); lacking {
+		a.log(ctx, "admit").Warn(leftToAnother, zap.String("lack", rejection.Message))
+		if input.Patient {
+			return protocol.AdmitOutput{}, errors.New(rejection.Message)
+		}
+		return protocol.AdmitOutput{Rejection: rejection, Lacking: true}, nil
+	}
 	a.Observer.Admitted(rejection.Code)
 	a.log(ctx, "admit").Info("request rejected", zap.String("code", string(rejection.Code)), zap.String("message", rejection.Message))
 	return protocol.AdmitOutput{Rejection: rejection}, nil
@@ -78,7 +86,9 @@ func (a *activities) admission(ctx context.Context, raw json.RawMessage, input p
 	if err != nil {
 		return output, err
 	}
-	m.run.Workspace = admitted.Workspace
+	if m.run.Workspace = admitted.Workspace; input.Parent == nil {
+		m.run.Unreachable = admitted.Unreachable
+	}
 	if err := m.complete(ctx, admitted); err != nil {
 		return output, err
 	}
@@ -134,8 +144,8 @@ func (m *admitter) complete(ctx context.Context, admitted world.Admitted) (err e
 	for _, role := range []plait.Role{plait.RolePlanner, plait.RoleJoiner, plait.RoleLLM} {
 		d.Models[role] = agent.Models(role)
 	}
-	for _, tool := range agent.Tools {
-		d.Tools[tool.Name] = tool.Policy
+	for _, t := range agent.Tools {
+		d.Tools[t.Name] = t.Policy
 	}
 	for _, event := range []string{protocol.HookSessionStart, protocol.HookRunStart, protocol.HookRunEnd} {
 		if len(protocol.HookCommand(agent.Wiring.Hooks, event)) > 0 && (event != protocol.HookSessionStart || admitted.NewSession) {

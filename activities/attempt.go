@@ -116,6 +116,16 @@ func (t *attempt) skip(ctx context.Context) {
 	t.Parked = !t.Unattempted
 }
 
+const leftToAnother = "this worker lacks what a step needs, and leaves it to one that has it"
+
+// lack parks a step that this worker cannot run, and says why.
+func (a *activities) lack(ctx context.Context, t *attempt, err error) error {
+	t.skip(ctx)
+	t.Lack = text.Clip(t.hide(spec.Coded(err, "").Message), 512)
+	a.log(ctx, t.Step).Warn(leftToAnother, zap.String("lack", t.Lack))
+	return nil
+}
+
 func cancelled(ctx context.Context) bool { return temporal.IsCanceledError(context.Cause(ctx)) }
 
 // conclude hands the outcome to Temporal. A failure is an error, so that the Web

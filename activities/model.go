@@ -3,6 +3,7 @@ package activities
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"time"
 
@@ -38,7 +39,9 @@ func (a *activities) ask(ctx context.Context, t *attempt, q question) error {
 	record := &t.Outcome.Attempt
 	record.StartedAt, record.PromptSHA256 = time.Now().UTC(), q.prompt.SHA256()
 	model, queue, err := a.World.Model(t.agent.Agent, t.Model)
-	if err != nil {
+	if err != nil && !slices.Contains(t.Run.Unreachable, t.Model) {
+		return a.lack(ctx, t, err)
+	} else if err != nil {
 		message := t.hide(spec.Coded(err, "").Message)
 		t.fail(plait.ReasonPermanent, plait.Failure{Kind: plait.KindConnection, SafeMessage: text.Clip(message, 512)})
 		return nil

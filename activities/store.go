@@ -54,8 +54,8 @@ func (a *activities) report(ctx context.Context, input protocol.ReportInput) (pl
 		result, err := snapshot.Fill(func(keys []string) ([][]byte, error) {
 			return protocol.Fetch(keys, func(load protocol.LoadInput) (protocol.Page, error) { return a.Store.Page(ctx, load) })
 		})
-		if err != nil || protocol.Fits(result) {
-			return result, err
+		if err == nil && protocol.Fits(result) { // a damaged value must not cost the others
+			return result, nil
 		}
 	}
 	rest, err := a.Store.Keep(ctx, input.Run, input.Snapshot, 0)

@@ -98,6 +98,8 @@ func (a *activities) callTool(ctx context.Context, t *attempt, call world.Call, 
 	defer func() { observed(*record, string(result.Value[:min(len(result.Value), errorBytes)])) }()
 	if abort, ok := errors.AsType[*world.Abort](err); ok {
 		return abort
+	} else if _, ok := errors.AsType[*tool.Lack](err); ok {
+		return a.lack(ctx, t, err)
 	} else if past, ok := errors.AsType[*world.Recorded](err); ok {
 		return a.repeat(ctx, t, past)
 	} else if changes && (errors.Is(err, tool.ErrUnreadable) || err != nil && spec.Coded(err, "").Code == plait.CodeResultTooLarge) {

@@ -48,6 +48,9 @@ type Options struct {
 	Protected []string
 	// Trust runs agent files without confirmation, as does PLAIT_TRUST=1.
 	Trust bool
+	// StandIn is for a worker that only helps out on another's task queue. A request
+	// that it lacks a key, variable or Go tool for waits, and is not rejected.
+	StandIn bool
 
 	// Agents are defined in code. They hide files of the same name, and need no confirmation.
 	Agents []plait.Agent
@@ -95,9 +98,9 @@ func Register(w temporalworker.Worker, c client.Client, options Options) (*Worke
 	reader := history.NewReader(c, options.Codec)
 	trusted, _ := strconv.ParseBool(os.Getenv("PLAIT_TRUST")) // anything else is no
 	h, err := host.New(host.Config{
-		Dir: dir, StateDir: state.Path, Runs: reader, Environ: append(os.Environ(), options.Env...), Trust: options.Trust || trusted,
+		Dir: dir, StateDir: state.Path, Runs: reader, Environ: append(os.Environ(), options.Env...), Trust: options.Trust || trusted, StandIn: options.StandIn,
 		Protected: options.Protected,
-		Agents: options.Agents, Tools: options.Tools, Models: options.Models, Codec: options.Codec, Log: cmp.Or(options.Log, zap.L()),
+		Agents:    options.Agents, Tools: options.Tools, Models: options.Models, Codec: options.Codec, Log: cmp.Or(options.Log, zap.L()),
 	})
 	if err != nil {
 		return nil, err

@@ -42,6 +42,15 @@ func (r *run) admit(ctx workflow.Context, request json.RawMessage, carry *protoc
 	options := chore("admit", 5*time.Minute)
 	options.WaitForCancellation = true
 	err := r.chores.remote(r.work, options, protocol.ActivityAdmit, &output, protocol.Verbatim(request), input)
+	if err == nil && output.Lacking {
+		r.setLack(&r.admissionLack, output.Rejection.Message)
+		r.uplink.tell()
+		// Temporal's own retries add nothing to a history, which cannot continue as new yet.
+		input.Patient, output, options.RetryPolicy.MaximumAttempts = true, protocol.AdmitOutput{}, 0
+		err = r.chores.remote(r.work, options, protocol.ActivityAdmit, &output, protocol.Verbatim(request), input)
+		r.setLack(&r.admissionLack, "")
+		r.Started = workflow.Now(ctx) // the wait does not count against the deadline
+	}
 	if err == nil && output.Rejection == nil {
 		r.Run = output.Run
 		r.Admission, err = unpack(ctx, r.chores, output.Admission)

@@ -65,6 +65,7 @@ func (cs *calls) waitTurn(ctx workflow.Context, c *call) fate {
 
 // judge books an outcome, and sets up the next attempt if there is to be one.
 func (cs *calls) judge(ctx workflow.Context, c *call, outcome protocol.Outcome) fate {
+	cs.setLack(&c.Lack, outcome.Lack)
 	switch {
 	case c.ended: // the run gave up waiting, and has booked the attempt
 		return stopped
@@ -73,7 +74,7 @@ func (cs *calls) judge(ctx workflow.Context, c *call, outcome protocol.Outcome) 
 		return again // to find the run stopped
 	case outcome.Parked:
 		cs.bookLost(c, outcome.Attempt.Number-1)
-		c.NotBefore = workflow.Now(ctx).Add(time.Second << min(c.Parks, 4))
+		c.NotBefore = workflow.Now(ctx).Add(c.parkedFor())
 		c.Parks++
 		return again
 	case outcome.Unattempted && outcome.Code == "": // cancelled before it began
@@ -101,6 +102,22 @@ func (cs *calls) judge(ctx workflow.Context, c *call, outcome protocol.Outcome) 
 		return failed
 	}
 	return again
+}
+
+// lackTries is more than a worker has pollers. Temporal gives a task to the poller
+// that has waited longest, so slow single tries can reach the same worker for ever.
+const lackTries = 10
+
+// parkedFor is how long a call that was parked waits.
+func (c *call) parkedFor() time.Duration {
+	switch {
+	case c.Lack == "":
+		return time.Second << min(c.Parks, 4)
+	case c.Parks%lackTries != 0:
+		return 0
+	default:
+		return time.Second << min(c.Parks/lackTries, 6)
+	}
 }
 
 // abort ends the run over a fault that no retry can mend, such as a full disk.
@@ -227,9 +244,10 @@ func (cs *calls) execute(ctx workflow.Context, c *call, activity string, input a
 	ctx = workflow.WithActivityOptions(ctx, workflow.ActivityOptions{
 		Summary: label,
 		// The activity keeps the real clocks. This one only catches a stuck worker.
-		StartToCloseTimeout: time.Minute + cs.Admission.Absolute + protocol.SlotWait + cs.Admission.Tools[c.Tool].Timeout,
-		HeartbeatTimeout:    protocol.HeartbeatTimeout,
-		WaitForCancellation: true,
+		StartToCloseTimeout:   time.Minute + cs.Admission.Absolute + protocol.SlotWait + cs.Admission.Tools[c.Tool].Timeout,
+		HeartbeatTimeout:      protocol.HeartbeatTimeout,
+		WaitForCancellation:   true,
+		DisableEagerExecution: c.Lack != "", // or it would go straight back to the same worker
 		RetryPolicy: &temporal.RetryPolicy{
 			InitialInterval: policy.InitialBackoff, MaximumInterval: policy.MaxBackoff, BackoffCoefficient: 2,
 			MaximumAttempts: int32(max(allowance, 1)), // 0 would mean unlimited

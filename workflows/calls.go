@@ -35,7 +35,9 @@ type call struct {
 	Repair    *protocol.Repair `json:"repair,omitempty"`
 	NotBefore time.Time        `json:"not_before,omitzero"`
 	Parks     int              `json:"parks,omitempty"`
-	Record    plait.Call       `json:"call,omitzero"`
+	// Lack is what the worker of the last try was missing.
+	Lack   string     `json:"lack,omitempty"`
+	Record plait.Call `json:"call,omitzero"`
 	// Code and Message are the failure that the call stopped at.
 	Code    plait.Code     `json:"code,omitempty"`
 	Message protocol.Value `json:"message,omitzero"`
@@ -189,6 +191,27 @@ func (cs *calls) dropDraft() {
 			cs.Ended[i].Dropped = true
 		}
 	}
+}
+
+// maxLacks bounds what a run says of the things that its workers are missing.
+const maxLacks = 5
+
+// lacks says what the last workers to try its open steps, and its sub-agents', were missing.
+func (cs *calls) lacks() (lacks []string) {
+	add := func(lack string) {
+		if lack != "" && len(lacks) < maxLacks && !slices.Contains(lacks, lack) {
+			lacks = append(lacks, lack)
+		}
+	}
+	add(cs.admissionLack)
+	for _, c := range cs.inOrder() {
+		if add(c.Lack); c.child != nil {
+			for _, lack := range c.child.report.Lacks {
+				add(lack)
+			}
+		}
+	}
+	return lacks
 }
 
 // records lists this history's calls, with the open ones up to now.

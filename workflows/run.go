@@ -71,7 +71,7 @@ func newRun(s *scope) *run {
 		scope: s, inbox: r.inbox, chores: r.chores, calls: r.calls, tasks: r.tasks, people: people, subAgents: r.subAgents,
 		Applied: map[string]bool{},
 	}
-	r.uplink = &uplink{scope: s, inbox: r.inbox, graph: &r.tasks.Graph}
+	r.uplink = &uplink{scope: s, inbox: r.inbox, calls: r.calls, graph: &r.tasks.Graph}
 	r.view = &view{scope: s, inbox: r.inbox, calls: r.calls, tasks: r.tasks}
 	return r
 }

@@ -43,7 +43,9 @@ type scope struct {
 	// changed wakes the main loop, and active counts the coroutines it started.
 	changed bool
 	active  int
-	// untold says that a parent's copy of the open asks is out of date.
+	// admissionLack is what the last worker to be asked for admission was missing.
+	admissionLack string
+	// untold says that a parent's copy of the open asks and lacks is out of date.
 	untold bool
 	ending *ending
 }
@@ -93,6 +95,15 @@ func (s *scope) spawn(ctx workflow.Context, f func(workflow.Context)) {
 }
 
 func (s *scope) asksChanged() { s.changed, s.untold = true, true }
+
+// setLack changes what a worker is known to be missing, and passes that on.
+func (s *scope) setLack(lack *string, now string) {
+	if *lack != now {
+		*lack = now
+		s.asksChanged()
+		s.record(journal.Event{Kind: journal.Notice})
+	}
+}
 
 // record adds an event to the journal, as one of the present round unless it names another.
 func (s *scope) record(event journal.Event) {

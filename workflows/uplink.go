@@ -20,6 +20,7 @@ const (
 type uplink struct {
 	*scope
 	inbox *inbox
+	calls *calls
 	graph *schedule.Graph
 
 	// tokens and tasks are the spending that the parent last heard of.
@@ -46,6 +47,7 @@ func (u *uplink) report(ctx workflow.Context) {
 	if u.ending != nil {
 		report.Answer = u.ending.answer
 	} else {
+		report.Lacks = u.calls.lacks()
 		for asks, bytes := u.desk.Waiting(), 0; len(asks) > 0 && len(report.Waiting) < maxReportedAsks && bytes < maxReportedBytes; asks = asks[1:] {
 			report.Waiting, bytes = append(report.Waiting, asks[0]), bytes+len(jsonx.Must(asks[0]))
 		}

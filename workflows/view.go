@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"compress/gzip"
 	"errors"
+	"slices"
 
 	"go.temporal.io/sdk/workflow"
 
@@ -80,6 +81,10 @@ func (v *view) snapshot(status plait.Status) *protocol.Snapshot {
 			s.Put(protocol.FieldOutput, 0, v.ending.answer)
 		} else {
 			s.Put(protocol.FieldAnswer, 0, v.ending.answer)
+		}
+	} else {
+		for _, lack := range v.calls.lacks() {
+			s.Result.Warnings = append(slices.Clip(s.Result.Warnings), "a step is being retried, at no cost, until a worker can run it: "+lack)
 		}
 	}
 	v.putTasks(s)

@@ -108,3 +108,11 @@ type Result struct {
 	// Wraps names the one field of Value, if that field merely wraps the answer.
 	Wraps string
 }
+
+// Lack is the error of a worker that is missing a key, variable or tool which
+// another may have. Nothing was sent, and the work is tried again at no cost.
+type Lack struct{ Err error }
+
+func (l *Lack) Error() string { return l.Err.Error() }
+
+func (l *Lack) Unwrap() error { return l.Err }

@@ -74,6 +74,22 @@ func TestAnAnswerIsWholeOrAnError(t *testing.T) {
 	assert.Empty(t, p.exits(2, "watch", id).Stdout)
 }
 
+func TestAValueThatIsLostBeforeTheEndLeavesTheAnswerWhole(t *testing.T) {
+	t.Parallel()
+	p := served(t)
+	p.Agent("a", "builtin: [ask_user]")
+	p.addBulk()
+	request := fixed()
+	request.Plan = "1. bulk(\"o\", 9000)\n2. bulk(\"a\", 9000)\n3. ask_user(\"Go on?\") after $1\n4. finish($2)"
+	id := p.start(request)
+	p.asked(id, "task-3")
+	p.worker.Kill()
+	p.damage("blobs/*/*", strings.Repeat("o", 1000))
+	p.Worker()
+	p.exits(0, "answer", id, "task-3", "yes")
+	assert.Len(t, p.exits(0, "watch", id).Stdout, 9001)
+}
+
 func TestANewRunMendsADamagedAgent(t *testing.T) {
 	t.Parallel()
 	p := alone(t)

@@ -102,6 +102,9 @@ type Run struct {
 	Workspace string    `json:"workspace,omitempty"`
 	Session   string    `json:"session,omitempty"`
 	Started   time.Time `json:"started"`
+	// Unreachable lists the models, of the top agent and its sub-agents, that could
+	// not be called even at admission. Any other is waited for. It is nil if not known.
+	Unreachable []string `json:"unreachable,omitzero"`
 }
 
 // AdmitInput is the rest of what admission needs. The request is a separate
@@ -111,10 +114,14 @@ type AdmitInput struct {
 	Execution string    `json:"execution"`
 	Started   time.Time `json:"started"`
 	Parent    *Parent   `json:"parent,omitempty"`
+	// Patient makes what a worker lacks an error, for Temporal to retry.
+	Patient bool `json:"patient,omitempty"`
 }
 
 // AdmitOutput is a rejection or an admission.
 type AdmitOutput struct {
+	// Lacking means that the rejection is only this worker's, and another should be asked.
+	Lacking   bool              `json:"lacking,omitempty"`
 	Rejection *plait.Error      `json:"rejection,omitempty"`
 	Admission Packed[Admission] `json:"admission,omitzero"`
 	// Agent records the prompts, budgets and tool schemas for people to read.

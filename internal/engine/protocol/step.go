@@ -150,6 +150,8 @@ type Outcome struct {
 	Attempt plait.Attempt `json:"attempt"`
 	// Parked means that no attempt was made: the provider's queue is long.
 	Parked bool `json:"parked,omitempty"`
+	// Lack says what the worker was missing, if that is why it parked.
+	Lack string `json:"lack,omitempty"`
 	// Unattempted means that the step failed before any call.
 	Unattempted bool `json:"unattempted,omitempty"`
 	// Abort ends the whole run.

@@ -3,7 +3,6 @@ package host
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -16,12 +15,19 @@ import (
 	"github.com/plait-run/plait/internal/model/provider"
 	"github.com/plait-run/plait/internal/runtime/world"
 	"github.com/plait-run/plait/internal/sys/workspace"
-	"github.com/plait-run/plait/internal/tool/kinds"
 )
 
-// Admit implements world.World. The cheap checks come first, and the session,
-// the only thing that a run holds, is claimed last.
+// Admit implements world.World.
 func (h *Host) Admit(ctx context.Context, claim world.Claim) (world.Admitted, error) {
+	admitted, err := h.admit(ctx, claim)
+	if err != nil {
+		err = h.leave(ctx, claim, err)
+	}
+	return admitted, err
+}
+
+// admit makes the cheap checks first, and claims the session, the only thing that a run holds, last.
+func (h *Host) admit(ctx context.Context, claim world.Claim) (world.Admitted, error) {
 	var admitted world.Admitted
 	dir, err := workspace.Resolve(h.config.Dir, claim.Request.Workspace)
 	if err != nil {
@@ -54,7 +60,9 @@ func (h *Host) Admit(ctx context.Context, claim world.Claim) (world.Admitted, er
 		err = h.checkModels(agent, roles)
 	}
 	if err == nil {
-		h.enrol(ctx)
+		if h.enrol(ctx); claim.Parent == nil {
+			admitted.Unreachable = h.surveyAdmitted(ctx, agent, admitted.Workspace).models()
+		}
 		admitted.Turns, admitted.NewSession, err = lease.take(ctx, agent.Planner.Model, claim.Request.Model)
 	}
 	admitted.Redacted = redacted || slices.ContainsFunc(admitted.Turns, func(turn plait.Turn) bool { return secret.Marked([]byte(turn.Answer)) })
@@ -111,18 +119,4 @@ func (h *Host) Inspect(ctx context.Context, file *agentfile.File) (agent *spec.A
 		return nil, nil, err
 	}
 	return agent, h.checkModels(agent, []plait.Role{plait.RolePlanner, plait.RoleJoiner, plait.RoleLLM}), nil
-}
-
-// Ready says which of an admitted agent's variables, and with models which of its
-// keys, this host lacks. It starts nothing.
-func (h *Host) Ready(agent *spec.Agent, models bool) error {
-	for _, source := range kinds.Sources(agent.Wiring.Written()) {
-		if _, err := source.Expand(h.expand); err != nil {
-			return fmt.Errorf("%s %s: %w", source.Noun, source.Name, err)
-		}
-	}
-	if !models {
-		return nil
-	}
-	return h.checkModels(agent, []plait.Role{plait.RolePlanner, plait.RoleJoiner})
 }

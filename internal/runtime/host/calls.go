@@ -22,8 +22,8 @@ import (
 func (h *Host) Call(ctx context.Context, call world.Call) (tool.Result, error) {
 	policy := call.Tool.Policy
 	caller, ok := h.drivers[policy.Kind].(tool.Caller)
-	if !ok { // a newer worker admitted the run, and may take the next attempt
-		return tool.Result{}, &plait.TransportError{NotSent: true, Err: fmt.Errorf("this worker cannot call %s tools; upgrade it", policy.Kind)}
+	if !ok { // a newer worker admitted the run
+		return tool.Result{}, &tool.Lack{Err: fmt.Errorf("this worker cannot call %s tools; upgrade it", policy.Kind)}
 	}
 	if editor, edits := caller.(tool.Editor); policy.Effect != plait.EffectRead && (!edits || !editor.Tracks(call.Tool)) {
 		if err := h.undo.Untracked(h.undoRun(call), call.Tool.Name); err != nil {

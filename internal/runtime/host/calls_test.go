@@ -63,10 +63,9 @@ func TestACallThatThisWorkerMustNotMakeIsLeftUnsent(t *testing.T) {
 	_, givenUp := p.Call(tool.WithGuard(t.Context(), func(context.Context) error { return errors.New("given up") }), call)
 	call.Tool.Policy.Kind = "from-a-later-release"
 	_, unknown := p.Call(t.Context(), call)
-	for _, err := range []error{givenUp, unknown} {
-		var failed *plait.TransportError
-		require.ErrorAs(t, err, &failed)
-		assert.True(t, failed.NotSent)
-	}
+	var failed *plait.TransportError
+	require.ErrorAs(t, givenUp, &failed)
+	assert.True(t, failed.NotSent)
+	assert.ErrorAs(t, unknown, new(*tool.Lack))
 	assert.NoFileExists(t, filepath.Join(p.dir, "a.txt"))
 }

@@ -16,6 +16,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/internal/engine/protocol"
 	"github.com/plait-run/plait/internal/engine/spec"
 	"github.com/plait-run/plait/internal/runtime/host"
 )
@@ -246,9 +247,9 @@ func TestAConfirmationCoversTheFileAndItsServersTools(t *testing.T) {
 func TestAWorkerKnowsWhichVariableItLacks(t *testing.T) {
 	p := newProject(t, trusted, map[string]string{"a": shop})
 	agent := p.agent("a")
-	require.NoError(t, p.Ready(agent, true))
+	require.NoError(t, p.Lacks(t.Context(), agent, protocol.Run{}))
 	bare, err := host.New(host.Config{Dir: p.dir, ConfigDir: t.TempDir(), Environ: []string{"SHOP=http://127.0.0.1"}, Log: zap.NewNop()})
 	require.NoError(t, err)
 	defer bare.Close()
-	assert.ErrorContains(t, bare.Ready(agent, false), "MCP server shop: headers.Authorization: variable TOKEN is not set")
+	assert.ErrorContains(t, bare.Lacks(t.Context(), agent, protocol.Run{}), "MCP server shop: headers.Authorization: variable TOKEN is not set")
 }

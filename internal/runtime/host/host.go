@@ -49,6 +49,8 @@ type Config struct {
 	Environ []string
 	// Protected is closed to the file tools, as are StateDir and ConfigDir.
 	Protected []string
+	// StandIn leaves a request that this host lacks something for to another worker.
+	StandIn bool
 	// Trust waives confirmation.
 	Trust  bool
 	Agents []plait.Agent
@@ -163,7 +165,13 @@ func (h *Host) Close() {
 	}
 }
 
-func (h *Host) expand(value string) (string, error) { return secret.Expand(value, h.lookup) }
+func (h *Host) expand(value string) (string, error) {
+	expanded, err := secret.Expand(value, h.lookup)
+	if err != nil {
+		return "", &tool.Lack{Err: err}
+	}
+	return expanded, nil
+}
 
 func (h *Host) getenv(name string) string { return h.env[name] }
 

@@ -21,7 +21,8 @@ import (
 
 // World admits runs and makes their calls.
 type World interface {
-	// Admit accepts a request, or rejects it with a *plait.Error.
+	// Admit accepts a request, or rejects it with a *plait.Error. A *tool.Lack
+	// leaves it to another worker.
 	Admit(ctx context.Context, claim Claim) (Admitted, error)
 	// Model finds a provider/model name's client, and the queue in front of it.
 	Model(agent *spec.Agent, name string) (plait.Model, *gate.Gate, error)
@@ -76,6 +77,8 @@ type Admitted struct {
 	NewSession bool
 	// Redacted means that the run starts out with a mark that may stand for a secret.
 	Redacted bool
+	// Unreachable is for the [protocol.Run] of a top run.
+	Unreachable []string
 	// Replay runs one task at a time, and takes decisions from Script.
 	Replay bool
 	Script []plait.Decision

@@ -39,7 +39,7 @@ func (b *Backend) Stand() error {
 			b.later(release)
 		}
 	}
-	w, err := b.startWorker(queue, temporalworker.Options{})
+	w, err := b.startWorker(queue, b.options, temporalworker.Options{})
 	if err == nil {
 		b.later(w.Stop)
 	}
@@ -115,7 +115,9 @@ func (b *Backend) adopt(ctx context.Context, queue string, started func()) error
 		return err
 	}
 	defer release()
-	w, err := b.startWorker(queue, temporalworker.Options{})
+	options := b.options
+	options.StandIn = !strings.HasPrefix(queue, privatePrefix) // other people's runs are there too
+	w, err := b.startWorker(queue, options, temporalworker.Options{})
 	if err != nil {
 		return err
 	}
@@ -125,8 +127,7 @@ func (b *Backend) adopt(ctx context.Context, queue string, started func()) error
 	return nil
 }
 
-func (b *Backend) startWorker(queue string, temporal temporalworker.Options) (*worker.Worker, error) {
-	options := b.options
+func (b *Backend) startWorker(queue string, options worker.Options, temporal temporalworker.Options) (*worker.Worker, error) {
 	if strings.HasPrefix(queue, demoPrefix) {
 		scripted := b.config.Demo()
 		options.Agents, options.Tools, options.Models = scripted.Agents, scripted.Tools, scripted.Models

@@ -2,7 +2,6 @@ package backend
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"os"
 	"strings"
@@ -13,7 +12,6 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/plait-run/plait"
-	"github.com/plait-run/plait/internal/engine/spec"
 	"github.com/plait-run/plait/internal/runtime/history"
 	"github.com/plait-run/plait/internal/runtime/host"
 	"github.com/plait-run/plait/internal/runtime/resolve"
@@ -53,7 +51,7 @@ func (r Run) Observer() (*starter.Client, error) {
 	}
 	if r.Orphaned() {
 		if _, already := b.observed.LoadOrStore(r.queue, true); !already {
-			w, err := b.startWorker(r.queue, temporalworker.Options{LocalActivityWorkerOnly: true, DisableEagerActivities: true})
+			w, err := b.startWorker(r.queue, b.options, temporalworker.Options{LocalActivityWorkerOnly: true, DisableEagerActivities: true})
 			if err != nil {
 				return nil, err
 			}
@@ -81,8 +79,8 @@ func (r Run) Follower(ctx context.Context) (*starter.Client, error) {
 }
 
 // lacks names a key or variable that the run was admitted with and this process
-// has not. Its worker would fail the run for good.
-func (r Run) lacks(ctx context.Context) *plait.Error {
+// has not. Its worker could only wait for another.
+func (r Run) lacks(ctx context.Context) error {
 	b := r.backend
 	opening, err := b.History().Opening(ctx, r.ID, false)
 	if err != nil || opening.Accepted == nil {
@@ -97,12 +95,7 @@ func (r Run) lacks(ctx context.Context) *plait.Error {
 	if err != nil {
 		return nil
 	}
-	var request plait.Request
-	_ = json.Unmarshal(opening.Request, &request) // it is gone once the run has continued as new
-	if err := h.Ready(agent.Agent, request.Plan == ""); err != nil {
-		return spec.Coded(err, plait.CodeEngineNotReady)
-	}
-	return nil
+	return h.Lacks(ctx, agent.Agent, opening.Run)
 }
 
 // Inspector reads a project's agent files as its worker would, with no Temporal.

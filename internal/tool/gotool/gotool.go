@@ -67,8 +67,8 @@ func (d driver) List(_ context.Context, _ tool.Scope, source tool.Source) (listi
 
 func (d driver) Call(ctx context.Context, call tool.Call) (tool.Result, error) {
 	own := d[call.Tool.Original]
-	if own == nil { // another worker on the queue may have it
-		return tool.Result{}, &plait.TransportError{NotSent: true, Err: fmt.Errorf("this worker has no Go tool %s", call.Tool.Original)}
+	if own == nil {
+		return tool.Result{}, &tool.Lack{Err: fmt.Errorf("this worker has no Go tool %s", call.Tool.Original)}
 	}
 	value, err := own.Call(ctx, call.Arguments)
 	if _, coded := errors.AsType[*plait.Error](err); coded { // its code is about something else

@@ -66,7 +66,5 @@ func TestAWorkerThatLacksAToolLeavesItToAnother(t *testing.T) {
 	assert.Equal(t, plait.CodeEngineNotReady, spec.Coded(err, "").Code)
 
 	_, err = driver.(tool.Caller).Call(t.Context(), tool.Call{Tool: spec.Tool{Original: "crm_add"}})
-	var failed *plait.TransportError
-	require.ErrorAs(t, err, &failed)
-	assert.True(t, failed.NotSent)
+	assert.ErrorAs(t, err, new(*tool.Lack))
 }
