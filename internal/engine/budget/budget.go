@@ -18,6 +18,9 @@ type Budget struct {
 	// InlineBytes is the size of the values that the workflow holds.
 	InlineBytes int         `json:"inline_bytes"`
 	Usage       plait.Usage `json:"usage"`
+	// Loans are to the run's open sub-agents, and Debt is its own to its parent.
+	Loans []*Loan `json:"loans,omitempty"`
+	Debt  *Loan   `json:"debt,omitempty"`
 }
 
 // Reserve counts tasks against max_tasks, if they all fit.
@@ -35,6 +38,14 @@ func (b *Budget) BeginRound() { b.RoundTasks = 0 }
 
 // Refund gives back the round's tasks, as its draft was dropped.
 func (b *Budget) Refund() { b.Tasks, b.RoundTasks = b.Tasks-b.RoundTasks, 0 }
+
+// FirmTasks leaves out the tasks of a draft, which may yet be refunded.
+func (b *Budget) FirmTasks(draft bool) int {
+	if draft {
+		return b.Tasks - b.RoundTasks
+	}
+	return b.Tasks
+}
 
 // TasksLeft is how many more tasks fit.
 func (b *Budget) TasksLeft() int { return b.Limits.MaxTasks - b.Tasks }
@@ -65,7 +76,7 @@ func (b *Budget) OutOfTokens() *plait.Error {
 	return nil
 }
 
-// Share is what a sub-agent may spend: all that is left. No tokens means no limit.
+// Share is the most that a new sub-agent could come to borrow: all that is left. No tokens means no limit.
 func (b *Budget) Share() (tasks, tokens int) {
 	if b.Limits.MaxTokens > 0 {
 		tokens = max(1, b.Limits.MaxTokens-b.Tokens())
@@ -73,9 +84,14 @@ func (b *Budget) Share() (tasks, tokens int) {
 	return max(1, b.TasksLeft()), tokens
 }
 
-// Absorb charges what a sub-agent spent between two reports. It says why the run
-// must end if that was too much, as sub-agents that run together each had a whole share.
+// Absorb charges what a sub-agent spent between two reports, and notes its claim.
+// It says why the run must end if its sub-agents have planned more tasks than fit.
 func (b *Budget) Absorb(was, now protocol.ChildReport) *plait.Error {
+	for _, l := range b.Loans {
+		if l.Job == now.Job {
+			l.Claim, l.Spent = now.Claim, protocol.Amounts{now.Tasks, now.Usage.InputTokens + now.Usage.OutputTokens}
+		}
+	}
 	b.Usage.ModelCalls += now.Usage.ModelCalls - was.Usage.ModelCalls
 	b.Usage.ToolCalls += now.Usage.ToolCalls - was.Usage.ToolCalls
 	b.Usage.InputTokens += now.Usage.InputTokens - was.Usage.InputTokens

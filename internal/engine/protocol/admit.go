@@ -71,6 +71,8 @@ type Parent struct {
 	TimeoutSeconds int            `json:"timeout_seconds,omitempty"`
 	ReadOnly       bool           `json:"read_only,omitempty"`
 	Offline        bool           `json:"offline,omitempty"`
+	// Grant is the first loan. Without one, the sub-agent may use all of MaxTokens and MaxTasks.
+	Grant *Grant `json:"grant,omitempty"`
 }
 
 // ChildID is the workflow id of the sub-agent that a step calls.

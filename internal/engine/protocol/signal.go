@@ -45,6 +45,7 @@ type ChildReport struct {
 	Answer  Value       `json:"answer,omitzero"`
 	// Lacks says which of its steps wait for a worker that has what they need.
 	Lacks []string `json:"lacks,omitempty"`
+	Claim   Claim       `json:"claim,omitzero"`
 	// Ignored lists the signals that it has refused since its last report.
 	Ignored []plait.IgnoredSignal `json:"ignored,omitempty"`
 }
