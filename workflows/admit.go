@@ -36,6 +36,9 @@ func (r *run) admit(ctx workflow.Context, request json.RawMessage, carry *protoc
 	if len(request) == 0 {
 		request = json.RawMessage("null")
 	}
+	if r.Parent != nil && r.Parent.Grant != nil {
+		r.budget.Borrow(*r.Parent.Grant)
+	}
 	r.Started = workflow.Now(ctx)
 	input := protocol.AdmitInput{Execution: r.info.FirstRunID, Started: r.Started, Parent: r.Parent}
 	var output protocol.AdmitOutput

@@ -58,6 +58,7 @@ func (d *dispatcher) dispatch() {
 			d.pace.rest()
 			return
 		}
+		d.tasks.Graph.Concurrency = d.budget.Concurrency()
 		work, ok := d.tasks.Graph.Next()
 		if !ok {
 			return

@@ -27,6 +27,7 @@
 //	calls       the open calls and their attempts
 //	tasks       each task's arguments and result
 //	people      the calls that wait for a person
+//	loans       the limits that a run shares with its sub-agents
 //	subAgents   child runs
 //	foreign     activities on other people's workers
 //	dispatcher  starts the tasks that may start, each in its tool's way

@@ -46,6 +46,7 @@ type run struct {
 	chores     *chores
 	calls      *calls
 	tasks      *tasks
+	loans      *loans
 	subAgents  *subAgents
 	dispatcher *dispatcher
 	planner    *planner
@@ -61,7 +62,8 @@ func newRun(s *scope) *run {
 	r.calls = &calls{scope: s, pace: r.pace, inbox: r.inbox, Open: map[string]*call{}, running: map[int]*call{}}
 	r.tasks = newTasks(s, r.chores, r.calls)
 	people := &people{scope: s, tasks: r.tasks}
-	r.subAgents = &subAgents{scope: s, pace: r.pace, inbox: r.inbox, chores: r.chores, calls: r.calls}
+	r.loans = &loans{scope: s, pace: r.pace, calls: r.calls, graph: &r.tasks.Graph}
+	r.subAgents = &subAgents{scope: s, pace: r.pace, inbox: r.inbox, chores: r.chores, calls: r.calls, loans: r.loans}
 	r.dispatcher = &dispatcher{
 		scope: s, pace: r.pace, calls: r.calls, tasks: r.tasks, people: people, subAgents: r.subAgents,
 		foreign: &foreign{scope: s, chores: r.chores, calls: r.calls, openKeys: map[string]bool{}},
@@ -83,6 +85,7 @@ func (r *run) listen(ctx workflow.Context) error {
 	}
 	r.inbox.listen(ctx, protocol.SignalProgress, "Internal.", decoded(r.planner.progress))
 	r.inbox.listen(ctx, protocol.SignalChild, "Internal.", decoded(r.subAgents.reported))
+	r.inbox.listen(ctx, protocol.SignalGrant, "Internal.", decoded(r.budget.Granted))
 	err := r.commands.serve(ctx)
 	workflow.Go(ctx, r.inbox.serve)
 	return err
@@ -114,12 +117,16 @@ func (r *run) advance() {
 	if r.ending != nil {
 		return
 	}
+	r.loans.balance()
 	r.uplink.tell() // also while draining, which may wait for an answer from above
 	if r.pace.draining {
 		return
 	}
 	r.dispatcher.dispatch()
-	r.planner.advance()
+	if r.loans.mayConsult() {
+		r.planner.advance()
+	}
+	r.loans.balance() // some tasks end as they are dispatched
 	if r.Admission.Replay && r.active == 0 && !r.changed {
 		r.fail(plait.CodeToolReplayMiss, "the run waits for a decision that is not in the recording; freeze it again")
 	}

@@ -13,6 +13,7 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/internal/engine/budget"
 	"github.com/plait-run/plait/internal/engine/journal"
 	"github.com/plait-run/plait/internal/engine/protocol"
 )
@@ -22,6 +23,9 @@ type child struct {
 	id      string
 	started bool
 	report  protocol.ChildReport
+	loan    *budget.Loan
+	// granted is the serial of the last grant that it was sent.
+	granted int
 }
 
 func (c *child) send(ctx workflow.Context, name string, payload any) {
@@ -35,6 +39,7 @@ type subAgents struct {
 	inbox  *inbox
 	chores *chores
 	calls  *calls
+	loans  *loans
 }
 
 func (s *subAgents) attempt(ctx workflow.Context, c *call, resolved protocol.Unit) protocol.Outcome {
@@ -77,9 +82,11 @@ func (s *subAgents) runChild(ctx workflow.Context, c *call, request plait.Reques
 	if s.desk.Approval != mode { // it changed before the child could be told
 		s.passMode(ctx, c)
 	}
+	s.loans.pass(c.child) // so may its loan have
 	err := execution.Get(ctx, nil)
 	s.pace.children--
 	s.inbox.drain(ctx) // its last report was sent before it ended
+	s.budget.Reclaim(c.Serial)
 	return err
 }
 
@@ -89,6 +96,7 @@ func (s *subAgents) bequest(c *call) *protocol.Parent {
 		Model: s.Admission.Models[plait.RolePlanner][0], TimeoutSeconds: int(math.Ceil(s.Admission.Tools[c.Tool].Timeout.Seconds())),
 	}
 	parent.MaxTasks, parent.MaxTokens = s.budget.Share()
+	parent.Grant = s.loans.open(c)
 	if s.Parent != nil {
 		parent.Depth += s.Parent.Depth
 	}

@@ -35,15 +35,23 @@ func (u *uplink) tell() {
 	if u.Parent == nil || u.sending || !u.untold && !spent {
 		return
 	}
-	u.tokens, u.tasks, u.untold, u.sending = u.budget.Tokens(), u.budget.Tasks, false, true
+	u.tokens, u.tasks, u.untold, u.sending = u.budget.Tokens(), u.tasksSpent(), false, true
 	u.spawn(u.lasting, func(ctx workflow.Context) {
 		u.report(ctx)
 		u.sending = false
 	})
 }
 
+// tasksSpent leaves out a borrower's draft, which its claim covers.
+func (u *uplink) tasksSpent() int {
+	return u.budget.FirmTasks(u.budget.Debt != nil && !u.graph.Accepted)
+}
+
 func (u *uplink) report(ctx workflow.Context) {
-	report := protocol.ChildReport{Job: u.Parent.Job, Usage: u.budget.Usage, Tasks: u.budget.Tasks, Ignored: u.inbox.takeUnreported()}
+	report := protocol.ChildReport{Job: u.Parent.Job, Usage: u.budget.Usage, Tasks: u.tasksSpent(), Ignored: u.inbox.takeUnreported()}
+	if debt := u.budget.Debt; debt != nil {
+		report.Claim = debt.Claim
+	}
 	if u.ending != nil {
 		report.Answer = u.ending.answer
 	} else {

@@ -43,9 +43,9 @@ type ChildReport struct {
 	Tasks   int         `json:"tasks,omitempty"`
 	Waiting []Question  `json:"waiting,omitempty"`
 	Answer  Value       `json:"answer,omitzero"`
+	Claim   Claim       `json:"claim,omitzero"`
 	// Lacks says which of its steps wait for a worker that has what they need.
 	Lacks []string `json:"lacks,omitempty"`
-	Claim   Claim       `json:"claim,omitzero"`
 	// Ignored lists the signals that it has refused since its last report.
 	Ignored []plait.IgnoredSignal `json:"ignored,omitempty"`
 }

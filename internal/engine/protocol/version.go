@@ -19,6 +19,8 @@ const (
 	VersionSharedRest
 	// VersionRounds keeps the rounds of tasks and calls in the carried state and the result.
 	VersionRounds
+	// VersionLoans has sub-agents borrow their tasks, tokens and concurrency.
+	VersionLoans
 
 	LatestVersion Version = iota - 1
 )
