@@ -48,6 +48,7 @@ const (
 	CodeToolError        Code = "tool_error"
 	CodeInvalidArguments Code = "invalid_arguments"
 	CodeOutcomeUnknown   Code = "outcome_unknown"
+	CodeDuplicateWrite   Code = "duplicate_write"
 	CodeResultTooLarge   Code = "result_too_large"
 	CodeApprovalRequired Code = "approval_required"
 	CodeNotInteractive   Code = "not_interactive"

@@ -63,6 +63,8 @@ type Ask struct {
 	// Diff previews a file change.
 	Diff          string `json:"diff,omitempty"`
 	FailedAttempt int    `json:"failed_attempt,omitempty"`
+	// Always marks an approval that the mode auto does not give. Prompt says why.
+	Always bool `json:"always,omitempty"`
 }
 
 // AskKind says what an [Ask] waits for.

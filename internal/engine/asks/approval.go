@@ -41,7 +41,11 @@ func (d *Desk) Admit() (err error) {
 
 // ByMode is the decision that the present mode makes of a step's open ask, if any.
 func (d *Desk) ByMode(c *Case) (Decision, bool) {
-	return Decision{Proceed: d.Approval == plait.ApprovalAuto}, c.Ask != nil && c.Ask.Kind == plait.AskApproval && d.Approval != plait.ApprovalAsk
+	if c.Ask == nil || c.Ask.Kind != plait.AskApproval {
+		return Decision{}, false
+	}
+	proceed := d.Approval == plait.ApprovalAuto && !c.Ask.Always
+	return Decision{Proceed: proceed}, proceed || d.Approval == plait.ApprovalDeny
 }
 
 // MayAsk reports whether a tool's calls would wait for a person, as things stand.

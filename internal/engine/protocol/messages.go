@@ -13,6 +13,8 @@ const (
 	// RanUnread is a write that ran, and failed only for want of its result.
 	RanUnread  = "the call ran, but its result was lost"
 	ToolFailed = "the tool reported an error"
+	// ToolPanicked is a write that broke off, and may have taken effect.
+	ToolPanicked = "the tool panicked"
 )
 
 // ToolTimedOut is the safe message of a call that took too long.

@@ -27,7 +27,7 @@ func Asks(w io.Writer, asks []plait.Ask) {
 
 func (s screen) ask(ask plait.Ask) []string {
 	lines := []string{s.paint(magenta, "?") + " " + s.paint(bold, name(ask.Step)+" "+wants(ask))}
-	if ask.Kind != plait.AskApproval {
+	if ask.Kind != plait.AskApproval || ask.Always {
 		lines = append(lines, block("  ", ask.Prompt)...)
 	}
 	for i, choice := range ask.Choices {
@@ -54,6 +54,9 @@ func wants(ask plait.Ask) string {
 
 // gist is an ask on one line.
 func gist(ask plait.Ask) string {
+	if ask.Always {
+		return name(ask.Step) + " needs approval to call " + call(ask, 400) + ". " + text.Line(ask.Prompt, 400)
+	}
 	if ask.Kind == plait.AskApproval {
 		return name(ask.Step) + " needs approval to call " + call(ask, 400)
 	}
@@ -132,6 +135,9 @@ func (s screen) asks(asks []plait.Ask) []string {
 			line = cut(line, max(s.width()-width-4, 40))
 		}
 		lines = append(lines, "  "+s.paint(cyan, padRight(name(ask.Step), width))+"  "+line)
+		if ask.Always {
+			lines = append(lines, block("    ", ask.Prompt)...)
+		}
 		lines = append(lines, s.diff(ask.Diff)...)
 	}
 	return lines

@@ -121,6 +121,16 @@ func TestApprovalHidesNothing(t *testing.T) {
 	assert.True(t, strings.Contains(many.String(), long))
 }
 
+func TestAnApprovalThatNoModeGivesSaysWhy(t *testing.T) {
+	ask := plait.Ask{Step: "task-3.1", Kind: plait.AskApproval, Tool: "pay", Prompt: "it may have taken effect", Always: true}
+	var one, many strings.Builder
+	Ask(&one, ask)
+	Asks(&many, []plait.Ask{ask})
+	for _, shown := range []string{one.String(), many.String(), gist(ask)} {
+		assert.Contains(t, shown, ask.Prompt)
+	}
+}
+
 func TestDiffIsColoured(t *testing.T) {
 	assert.Equal(t, []string{
 		"    \x1b[1m--- a\x1b[m", "    \x1b[36m@@ -1 +1 @@\x1b[m", "    \x1b[31m--- a rule\x1b[m", "    \x1b[32m+new\x1b[m", "     same",

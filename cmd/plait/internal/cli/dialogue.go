@@ -195,7 +195,11 @@ func (d *dialogue) send(ctx context.Context, line string) error {
 		}
 		return d.runs.Answer(ctx, d.id, answer)
 	case chose("all"):
-		return d.runs.SetApproval(ctx, d.id, plait.ApprovalSignal{Mode: plait.ApprovalAuto})
+		if err := d.runs.SetApproval(ctx, d.id, plait.ApprovalSignal{Mode: plait.ApprovalAuto}); err != nil || !ask.Always {
+			return err
+		}
+		answer.Approve = new(true)
+		return d.runs.Answer(ctx, d.id, answer)
 	case len(d.open) > 1 && chose("each"):
 		d.each, d.open = loopOf(ask), nil
 		return nil

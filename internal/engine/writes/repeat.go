@@ -1,0 +1,86 @@
+package writes
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/internal/base/jsonx"
+	"github.com/plait-run/plait/internal/engine/protocol"
+	"github.com/plait-run/plait/internal/engine/spec"
+	"github.com/plait-run/plait/internal/lang/plan"
+)
+
+// Guarded reports whether a later round needs `again` to repeat a tool's call. The built-in
+// writes do not: running the tests after each edit, or restoring a file, is ordinary work.
+func Guarded(tool spec.Policy) bool {
+	return tool.Effect == plait.EffectWrite && !slices.Contains([]spec.Kind{spec.KindBuiltin, spec.KindLLM, spec.KindQuestion}, tool.Kind)
+}
+
+// Print identifies a call of a guarded tool, whatever an agent names the tool and however the
+// arguments are spelt. An argument that has its schema's default counts as left out.
+func Print(tool spec.Tool, arguments json.RawMessage) string {
+	if !Guarded(tool.Policy) {
+		return ""
+	}
+	var schema struct {
+		Properties map[string]struct{ Default json.RawMessage }
+	}
+	_ = json.Unmarshal(tool.InputSchema, &schema) // a property of another shape has no default
+	value, _ := jsonx.Decode(arguments)           // they have been checked
+	if fields, ok := plan.Normal(value).(map[string]any); ok {
+		maps.DeleteFunc(fields, func(name string, field any) bool {
+			usual, err := jsonx.Decode(schema.Properties[name].Default)
+			return err == nil && reflect.DeepEqual(field, plan.Normal(usual))
+		})
+	}
+	return jsonx.SHA256(jsonx.Must([]any{tool.Policy.Source, tool.Original, value}))[:16]
+}
+
+// Page is one round's writes, by print.
+type Page map[string]protocol.Write
+
+// Repeats finds the latest write in the pages of earlier whose print is id, unless
+// a sub-agent made it in a call that is being repeated on purpose.
+func Repeats(earlier protocol.Earlier, pages []Page, id string) *protocol.Write {
+	for _, page := range slices.Backward(pages) {
+		if past, found := page[id]; found {
+			if slices.ContainsFunc(earlier.Repeated, func(step string) bool { return isBelow(past, step) }) {
+				return nil
+			}
+			return &past
+		}
+	}
+	return nil
+}
+
+func isBelow(w protocol.Write, step string) bool {
+	rest, ok := strings.CutPrefix(w.Step, step)
+	return ok && strings.HasPrefix(rest, "/")
+}
+
+// Judge says why a call that repeats past must not be sent, or else what a person must first be told, if anything.
+// A model reads a refusal, which must fit in the message of a loop's element.
+func Judge(past *protocol.Write, again, interactive bool) (warning string, refusal *plait.Error) {
+	const doubt = "%s made the same call in an earlier round, and it may have taken effect"
+	switch {
+	case past == nil || past.Ran && again:
+		return "", nil
+	case past.Ran:
+		return "", spec.Errorf(plait.CodeDuplicateWrite, "not sent: %s made the same call in an earlier round, and it took effect. "+
+			"Plan only what is left to do. If the request needs it done once more, write the word again after the call's closing parenthesis", past.Step)
+	case !interactive && again:
+		return "", spec.Errorf(plait.CodeApprovalRequired, "not sent: "+doubt+". Repeating it needs a person, and the run is headless; say so in the answer", past.Step)
+	case !interactive:
+		return "", spec.Errorf(plait.CodeDuplicateWrite, "not sent: "+doubt+". Check with a read, or say in the answer that its outcome is unknown", past.Step)
+	case !again:
+		return "", spec.Errorf(plait.CodeDuplicateWrite, "not sent: "+doubt+". Check with a read. "+
+			"To repeat it, write the word again after the call's closing parenthesis, and a person will be asked", past.Step)
+	default:
+		return fmt.Sprintf(doubt, past.Step), nil
+	}
+}
