@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"sync/atomic"
+	"weak"
 
 	"github.com/plait-run/plait/internal/base/jsonx"
 	"github.com/plait-run/plait/internal/lang/schema"
@@ -14,6 +15,10 @@ import (
 // Scope holds what references refer to.
 type Scope struct {
 	Results map[int]*Value
+	// Failed lists the steps for which failed($N) is true.
+	Failed []int
+	// Element is the loop's element, when the rest of its list does not exist yet.
+	Element *Value
 	Input   string
 	// Output is the schema of the agent's answer, if it has one.
 	Output *schema.Schema
@@ -24,6 +29,8 @@ type Compiled struct {
 	statement *statement
 	// input is the last Scope.Input, kept so that a loop over it parses it once.
 	input atomic.Pointer[Value]
+	// last is weak, so that a step that is kept does not keep its results.
+	last atomic.Pointer[weak.Pointer[shared]]
 }
 
 // Compile reads a [Step.Source] or an [End.Source].
@@ -59,9 +66,7 @@ func (c *Compiled) Select(scope Scope) (length int, keep []int, err error) {
 	}
 	for index := range length {
 		runs, err := e.runs(index)
-		if err != nil && c.statement.over != nil {
-			return 0, nil, fmt.Errorf("element %d: %w", index, err)
-		} else if err != nil {
+		if err != nil {
 			return 0, nil, err
 		}
 		if runs {
@@ -70,6 +75,9 @@ func (c *Compiled) Select(scope Scope) (length int, keep []int, err error) {
 	}
 	return length, keep, nil
 }
+
+// Runs is Select for one element.
+func (c *Compiled) Runs(scope Scope, index int) (bool, error) { return c.evaluate(scope).runs(index) }
 
 // Arguments gives the checked arguments of one element, with sorted keys.
 // Outside a loop, index is ignored.

@@ -34,22 +34,16 @@ func (e *evaluation) holds(n node) (bool, error) {
 
 // operand evaluates one side of a comparison. If it is optional, a missing field is null.
 func (e *evaluation) operand(n node, optional bool) (*Value, error) {
-	if value := e.fixed[n]; value != nil {
-		return value, nil
-	}
-	e.usedItem = false
-	value, err := e.value(n)
-	if missing := (*missingError)(nil); optional && errors.As(err, &missing) {
-		value, err = &Value{}, nil
-	}
-	if err == nil && !e.usedItem {
-		if e.fixed == nil {
-			e.fixed = map[node]*Value{}
+	return e.once(operandOf{n}, func() (*Value, error) {
+		value, err := e.value(n)
+		if _, missing := errors.AsType[*missingError](err); optional && missing {
+			return &Value{}, nil
 		}
-		e.fixed[n] = value
-	}
-	return value, err
+		return value, err
+	})
 }
+
+type operandOf struct{ node }
 
 func (e *evaluation) compare(c *comparison) (bool, error) {
 	equality := c.operator == "==" || c.operator == "!="

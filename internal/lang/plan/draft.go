@@ -51,6 +51,7 @@ func (d *draft) add(h head, tokens []token) (parsed bool) {
 	ending := d.env.ending(h.name)
 	tool, known := d.env.Tools[h.name]
 	p := parser{tokens: tokens, scope: names{d.has, d.inputAmounts}, writes: ending == "" && known && !tool.Read}
+	p.firstEdition = d.env.FirstEdition
 	s := p.statement(h)
 	if d.ended {
 		if d.unnumberedEnd != nowhere && ending == "" {
@@ -114,10 +115,11 @@ func (d *draft) addTask(s *statement, p *parser, tool Tool) {
 	if len(d.flaws) > 0 {
 		return
 	}
-	deps := slices.Clone(p.uses)
+	deps := slices.Concat(p.uses, p.watches)
 	for _, ref := range s.after {
 		deps = append(deps, ref.step)
 	}
+	over := feeder(s, deps)
 	named := *s
 	named.args = args.fields
 	line := s.text()
@@ -125,18 +127,21 @@ func (d *draft) addTask(s *statement, p *parser, tool Tool) {
 	d.written[line] = true
 	d.steps = append(d.steps, Step{
 		ID: s.id, Tool: s.tool, Source: named.source(), Arguments: jsonx.Must(tree(args, asPlanned)),
-		Deps: ascending(deps), Uses: ascending(p.uses), Whole: ascending(passedWhole(args, s.over)),
-		UsesInput: p.usesInput, Loop: s.over != nil, Guard: s.guard != nil, Again: s.again,
+		Deps: ascending(deps), Uses: ascending(p.uses), Whole: takenWhole(&named, p.tested), Watches: ascending(p.watches),
+		Over: over, Derived: derived(s), UsesInput: p.usesInput, Loop: s.loops != nil, Guard: s.guard != nil, Again: s.again,
 	})
 }
 
 func (d *draft) count(s *statement) {
-	before := d.tasks
-	if items, ok := s.over.(*list); ok {
-		d.tasks += len(items.items)
-	} else if s.over == nil {
-		d.tasks++
+	before, calls := d.tasks, 1
+	for _, l := range s.loops {
+		var known []node
+		if items, ok := l.over.(*list); ok {
+			known = items.items
+		}
+		calls = min(calls*len(known), maxID)
 	}
+	d.tasks += calls
 	if limit := max(d.env.MaxTasks, 0); before <= limit && d.tasks > limit {
 		d.flaws.add(s.pos, tooManyTasks,
 			"from this step on the plan has more than the %d tasks that max_tasks still allows, each element of a loop being one; plan fewer", limit)
@@ -147,7 +152,7 @@ func (d *draft) addEnd(s *statement, p *parser) {
 	finish := s.tool == nameFinish
 	if !finish && !slices.ContainsFunc(s.args, func(a argument) bool { return !isReference(a.value) }) {
 		// join($1, $2) asks for what the joiner gets anyway.
-		s.args, p.uses, p.usesInput = nil, nil, false
+		s.args, p.uses, p.watches, p.usesInput = nil, nil, nil, false
 	}
 	var note *template
 	if len(s.args) == 1 {
@@ -157,7 +162,7 @@ func (d *draft) addEnd(s *statement, p *parser) {
 	switch {
 	case finish && !d.env.AllowFinish:
 		d.flaws.add(s.pos, badEnd, "finish is not allowed here; end the plan with join()")
-	case s.over != nil || s.guard != nil:
+	case s.loops != nil || s.guard != nil:
 		d.flaws.add(s.pos, badEnd, "%s takes no for or if clause; remove it", s.tool)
 	case finish && len(s.args) != 1:
 		d.flaws.add(s.pos, badEnd, `finish takes one value, the answer: finish($1) or finish("text ${1}")`)
@@ -165,7 +170,7 @@ func (d *draft) addEnd(s *statement, p *parser) {
 		d.flaws.add(s.pos, badEnd, `join takes nothing, or one note in quotes: join("note")`)
 	}
 	s.after, s.again = nil, false // the end waits for every step, and writes nothing
-	d.end = End{ID: s.id, Finish: finish, Source: s.source(), Uses: ascending(p.uses), UsesInput: p.usesInput}
+	d.end = End{ID: s.id, Finish: finish, Source: s.source(), Uses: ascending(p.uses), Watches: ascending(p.watches), UsesInput: p.usesInput}
 	d.endText = s.text()
 	if note != nil && !finish {
 		d.end.Note = spell(note.parts)
@@ -198,23 +203,6 @@ func asPlanned(n node) any {
 		return spell(t.parts)
 	}
 	return render(n, false)
-}
-
-// passedWhole lists the steps whose whole result reaches an argument, at once
-// or as the $item of a literal list.
-func passedWhole(args *object, over node) (steps []int) {
-	item := false
-	note := func(ref *reference) {
-		if len(ref.path) == 0 && ref.name == "" {
-			steps = append(steps, ref.step)
-		}
-		item = item || len(ref.path) == 0 && ref.name == rootItem
-	}
-	visit(args, note)
-	if items, ok := over.(*list); ok && item {
-		visit(items, note)
-	}
-	return steps
 }
 
 func ascending(ids []int) []int {

@@ -3,8 +3,12 @@ package plan
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
+	"sync"
+	"weak"
 
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/lang/schema"
@@ -21,17 +25,54 @@ var ErrTooLarge = fmt.Errorf("with its references filled in, this step is over %
 // evaluation works out one step's values, for one element at a time.
 type evaluation struct {
 	*Compiled
-	scope Scope
-	index int
-	item  *Value
-	spent int // bytes that this element's references add up to
-
-	// fixed holds the operands that are the same for every element.
-	fixed    map[node]*Value
-	usedItem bool
+	scope   Scope
+	shared  *shared
+	index   int
+	element *variable
+	spent   int // bytes that this element's references add up to
+	// varies says that the value in hand depends on the element.
+	varies bool
 }
 
-func (c *Compiled) evaluate(scope Scope) *evaluation { return &evaluation{Compiled: c, scope: scope} }
+// shared holds what is the same for every element, so that a loop stays linear
+// although each of its calls is evaluated apart.
+type shared struct {
+	scope  Scope
+	values sync.Map
+	flat   memo[flatList]
+}
+
+func (c *Compiled) evaluate(scope Scope) *evaluation {
+	var s *shared
+	if last := c.last.Load(); last != nil {
+		s = last.Value()
+	}
+	if s == nil || !maps.Equal(s.scope.Results, scope.Results) || !slices.Equal(s.scope.Failed, scope.Failed) || s.scope.Input != scope.Input {
+		s = &shared{scope: scope}
+		c.last.Store(new(weak.Make(s)))
+	}
+	return &evaluation{Compiled: c, scope: scope, shared: s}
+}
+
+// once computes a value, unless another element has and it is the same for all.
+func (e *evaluation) once(key any, compute func() (*Value, error)) (*Value, error) {
+	if value, ok := e.shared.values.Load(key); ok {
+		return value.(*Value), nil
+	}
+	outer := e.varies
+	e.varies = false
+	value, err := compute()
+	if err == nil && !e.varies {
+		e.shared.values.Store(key, value)
+	}
+	e.varies = e.varies || outer
+	return value, err
+}
+
+// absentError is a step that failed or was skipped, which first passes over.
+type absentError int
+
+func (a absentError) Error() string { return fmt.Sprintf("step %d has no result", int(a)) }
 
 // missingError is a path that leads nowhere, which a condition may test for.
 // It is worded only if it is shown.
@@ -42,67 +83,6 @@ type missingError struct {
 }
 
 func (m *missingError) Error() string { return m.from.String() + " " + m.in.lacks(m.key) }
-
-func (e *evaluation) length() (int, error) {
-	switch over := e.statement.over.(type) {
-	case nil:
-		return 1, nil
-	case *list:
-		return len(over.items), nil
-	}
-	_, items, err := e.items()
-	return len(items), err
-}
-
-// items is the list that a loop refers to.
-func (e *evaluation) items() (*Value, []any, error) {
-	value, err := e.value(e.statement.over)
-	if err != nil {
-		return nil, nil, err
-	}
-	items, ok := value.content().([]any)
-	if !ok {
-		return nil, nil, fmt.Errorf("for needs a list, but %s is %s", excerpt(e.statement.over), value.describe())
-	}
-	return value, items, nil
-}
-
-// enter moves to one element of a loop.
-func (e *evaluation) enter(index int) error {
-	if e.statement.over == nil {
-		return nil
-	}
-	length, err := e.length()
-	if err != nil {
-		return err
-	}
-	if index < 0 || index >= length {
-		return fmt.Errorf("the loop has no element %d; it has %d", index, length)
-	}
-	e.index, e.spent = index, 0
-	if literal, ok := e.statement.over.(*list); ok {
-		e.item, err = e.value(literal.items[index])
-		e.spent = 0
-		return err
-	}
-	over, items, err := e.items()
-	e.item = over.item(items, index)
-	return err
-}
-
-func (e *evaluation) runs(index int) (bool, error) {
-	if err := e.enter(index); err != nil {
-		return false, err
-	}
-	isNull := e.item != nil && e.item.data == nil
-	if e.statement.guard == nil {
-		return !isNull, nil
-	}
-	if isNull && e.item.wraps == "" { // a wrapped null is an answer, which a condition may look for
-		return false, nil
-	}
-	return e.holds(e.statement.guard)
-}
 
 // value evaluates n, keeping what a referenced Value remembers.
 func (e *evaluation) value(n node) (*Value, error) {
@@ -189,40 +169,55 @@ func (e *evaluation) fill(t *template) (*Value, error) {
 }
 
 func (e *evaluation) resolve(ref *reference) (*Value, error) {
+	if ref.call == nil && !ref.maps() {
+		return e.follow(ref)
+	}
+	return e.once(ref, func() (*Value, error) { return e.follow(ref) })
+}
+
+func (e *evaluation) follow(ref *reference) (*Value, error) {
 	value, err := e.root(ref)
 	if err != nil {
 		return nil, err
 	}
 	for i, chosen := range ref.path {
+		if chosen.every {
+			return e.project(ref, i, value)
+		}
 		key, err := e.key(chosen)
 		if err != nil {
 			return nil, err
 		}
 		part, ok := value.part(key)
 		if !ok {
-			return nil, &missingError{&reference{name: ref.name, step: ref.step, path: ref.path[:i]}, value, key}
+			return nil, &missingError{ref.with(ref.path[:i]), value, key}
 		}
 		value = part
 	}
 	return value, nil
 }
 
+func (r reference) with(path []selector) *reference {
+	r.path = path
+	return &r
+}
+
 func (e *evaluation) root(ref *reference) (*Value, error) {
-	switch ref.name {
-	case rootInput:
+	switch {
+	case ref.call != nil:
+		return e.apply(ref.call)
+	case ref.name == rootInput:
 		return e.inputValue(e.scope.Input), nil
-	case rootItem, rootIndex:
-		if e.usedItem = true; e.item == nil {
-			return nil, fmt.Errorf("$%s exists only in a loop", ref.name)
-		}
-		if ref.name == rootIndex {
-			return &Value{data: json.Number(strconv.Itoa(e.index))}, nil
-		}
-		return e.item, nil
+	case ref.name == rootIndex:
+		e.varies = true
+		return &Value{data: json.Number(strconv.Itoa(e.index))}, nil
+	case !ref.isStep():
+		e.varies = true
+		return e.element.named(ref.name), nil
 	}
 	value := e.scope.Results[ref.step]
 	if value == nil {
-		return nil, fmt.Errorf("step %d has no result", ref.step)
+		return nil, absentError(ref.step)
 	}
 	if err := value.load(); err != nil {
 		return nil, fmt.Errorf("the result of step %d is not JSON: %w", ref.step, err)

@@ -17,6 +17,8 @@ func (p *parser) value() node {
 			p.fail(t.pos, badSyntax, "%s is not a decimal number; put text in quotes", quote(t.text))
 		}
 		return &literal{t.pos, number}
+	case isFunction(t.text) && p.ahead(1).is("(") && !p.firstEdition:
+		return p.call()
 	case t.kind == tokenWord:
 		return p.constant()
 	case t.is("[", "("):
@@ -33,11 +35,14 @@ func (p *parser) constant() node {
 	value, ok := constants[t.text]
 	switch {
 	case ok:
-	case p.peek().is("("):
+	case p.peek().is("(") && p.firstEdition:
 		p.fail(t.pos, badSyntax, "calls do not nest; make %s a step of its own and pass its result as $N", quote(t.text))
+	case p.peek().is("("):
+		p.fail(t.pos, badSyntax, "calls do not nest; make %s a step of its own and pass its result as $N. The only functions are %s",
+			quote(t.text), "unique, lines, len, first and failed")
 	case t.text == "f" && p.peek().kind == tokenString:
 		p.fail(t.pos, badSyntax, `there are no f-strings; write "text ${1}"`)
-	case isRoot(t.text):
+	case p.knows(t.text):
 		p.fail(t.pos, badSyntax, "write $%s, with the dollar sign", t.text)
 	default:
 		p.fail(t.pos, badSyntax, "%s is not a value; put text in quotes, and write a result as $N", quote(t.text))

@@ -22,15 +22,19 @@ type token struct {
 	pos
 	kind tokenKind
 	text string // as written, with a string's prefix and quotes
-	ref  *reference
+	// ref is the reference, or for the parenthesis that closes a function, the path after it.
+	ref *reference
 }
 
 // lexer cuts one step into tokens, from its opening parenthesis on. It is fed
 // whole lines and looks at each once, so a step may arrive over any number.
 type lexer struct {
+	firstEdition bool
+
 	tokens []token
 	at     int
 	depth  int
+	calls  []int // the depths at which functions are open
 	// quote closes the string that has been open since quoteAt.
 	quote   string
 	quoteAt int
@@ -97,9 +101,17 @@ func (l *lexer) emit(kind tokenKind, text string) {
 func (l *lexer) symbol(rest string, size int) {
 	switch rest[0] {
 	case '(', '[', '{':
+		if n := len(l.tokens); rest[0] == '(' && n > 0 && isFunction(l.tokens[n-1].text) && !l.firstEdition {
+			l.calls = append(l.calls, l.depth)
+		}
 		l.depth++
 	case ')', ']', '}':
 		l.depth--
+		if n := len(l.calls); n > 0 && l.calls[n-1] == l.depth {
+			l.calls = l.calls[:n-1]
+			l.closeCall(rest)
+			return
+		}
 	}
 	for _, pair := range []string{"==", "!=", "<=", ">=", "&&", "||"} {
 		if strings.HasPrefix(rest, pair) {
@@ -109,8 +121,18 @@ func (l *lexer) symbol(rest string, size int) {
 	l.emit(tokenSymbol, rest[:size])
 }
 
+// closeCall takes a function's closing parenthesis, and the path in first($1, $2).id.
+func (l *lexer) closeCall(rest string) {
+	l.emit(tokenSymbol, rest[:1])
+	ref, scanner := &reference{}, referenceScanner{dialect: dialect{anyName: true}, rest: rest[1:], at: pos(l.at)}
+	if scanner.path(ref) {
+		l.tokens[len(l.tokens)-1].ref = ref
+		l.at += len(rest[1:]) - len(scanner.rest)
+	}
+}
+
 func (l *lexer) reference(rest string) {
-	ref, size := scanReference(rest, pos(l.at), true)
+	ref, size := dialect{firstEdition: l.firstEdition, anyName: true}.scanReference(rest, pos(l.at), true)
 	digits := leading(rest[1:], isDigit)
 	after := rest[1+len(digits):]
 	if ref == nil || digits != "" && startsWithAny(after, ".") && startsWith(after[1:], isDigit) {
@@ -147,7 +169,7 @@ func (l *lexer) continueString(src string) {
 			return
 		case strings.HasPrefix(rest, "${"):
 			// As in a JavaScript template, the quotes in "${1["a b"]}" need no escape.
-			_, size := scanReference(rest, 0, false)
+			_, size := dialect{firstEdition: l.firstEdition}.scanReference(rest, 0, false)
 			l.at += max(size, 1)
 		default:
 			l.at++

@@ -1,5 +1,7 @@
 package plan
 
+import "slices"
+
 // node is a value or a condition. It knows where it was written, and prints
 // back to source.
 type node interface {
@@ -13,10 +15,16 @@ type statement struct {
 	id    int
 	tool  string
 	args  []argument
-	over  node // the list of a for clause
+	loops []loop // outermost first
 	guard node
 	after []*reference
 	again bool
+}
+
+// loop is a for clause.
+type loop struct {
+	variable string
+	over     node
 }
 
 // argument is a tool's argument, or an object's field.
@@ -73,19 +81,34 @@ const (
 	rootIndex = "index"
 )
 
-// reference is a step's result or a named root, and a path into it.
+// reference is a step's result, a named root or a function's value, and a path into it.
 type reference struct {
 	pos
-	name string // empty for a step
-	step int
+	name string
+	call *call
+	step int // if it has neither
 	path []selector
 }
 
-// selector picks a field or an item: by key, or by another reference's value.
+func (r *reference) isStep() bool { return r.name == "" && r.call == nil }
+
+// maps reports whether the path has a [*].
+func (r *reference) maps() bool {
+	return slices.ContainsFunc(r.path, func(s selector) bool { return s.every })
+}
+
+// call is a use of one of the language's functions.
+type call struct {
+	function string
+	args     []node
+}
+
+// selector picks a field or an item, by key or by another reference's value, or else every one.
 type selector struct {
 	key     string
 	numeric bool
 	by      *reference
+	every   bool
 }
 
 type comparison struct {
@@ -106,8 +129,8 @@ type negation struct {
 	term node
 }
 
-// visit calls found with each reference whose value is part of n's. It leaves
-// out those that only serve as an index.
+// visit calls found with each reference whose value goes into n's. It leaves
+// out those that only serve as an index, and those inside a function.
 func visit(n node, found func(*reference)) {
 	switch n := n.(type) {
 	case *reference:
@@ -130,6 +153,15 @@ func visit(n node, found func(*reference)) {
 		for _, field := range n.fields {
 			visit(field.value, found)
 		}
+	case *comparison:
+		visit(n.left, found)
+		visit(n.right, found)
+	case *junction:
+		for _, term := range n.terms {
+			visit(term, found)
+		}
+	case *negation:
+		visit(n.term, found)
 	}
 }
 

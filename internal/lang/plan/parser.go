@@ -8,6 +8,8 @@ import (
 	"github.com/plait-run/plait/internal/base/text"
 )
 
+const maxLoops = 8
+
 // names is what a step's references are resolved against.
 type names struct {
 	has          func(step int) bool
@@ -22,12 +24,16 @@ type parser struct {
 	depth  int
 	scope  names
 	// writes marks a tool whose strings may well hold a $1 of their own, as SQL and awk do.
-	writes  bool
-	looping bool
+	writes bool
+	// dialect has the variables in scope, and indexed says that $index is.
+	dialect
+	indexed bool
 
 	broken    *flaw // the syntax error
 	flaws     flaws
 	uses      []int
+	watches   []int // the steps that first or failed looks at
+	tested    []int // those that failed looks at
 	usesInput bool
 }
 
@@ -108,25 +114,32 @@ func (p *parser) nest() func() {
 // statement parses all that follows a step's head.
 func (p *parser) statement(h head) *statement {
 	s := &statement{pos: h.nameAt, id: h.id, tool: h.name}
-	p.looping = p.hasLoop()
+	p.declare()
 	p.accept("(")
 	p.sequence(")", func() { s.args = append(s.args, p.argument()) })
 	for p.clause(s) {
 	}
 	if p.peek().kind != tokenEnd {
-		p.expected("for, if, after, again, a # comment or the end of the line")
+		clauses := "for, if, after, again"
+		if p.firstEdition {
+			clauses = "for, if, after"
+		}
+		p.expected(clauses + ", a # comment or the end of the line")
 	}
 	return s
 }
 
-// hasLoop looks ahead, since "$item" in an argument is text when there is no loop.
-func (p *parser) hasLoop() bool {
+// declare looks ahead for the variables, since "$id" in an argument is text unless a loop binds it.
+func (p *parser) declare() {
 	for i, t := range p.tokens[1:] {
-		if p.tokens[i].is("for") && t.kind == tokenReference {
-			return true
+		switch {
+		case !p.tokens[i].is("for"):
+		case t.kind == tokenReference:
+			p.variables, p.indexed = append(p.variables, t.ref.name), true
+		case t.kind == tokenWord && !p.firstEdition && p.tokens[i+2].is("in"):
+			p.fail(t.pos, badSyntax, "write this variable as $%s, with the dollar sign, here and wherever it is used", text.Clip(t.text, 60))
 		}
 	}
-	return false
 }
 
 // sequence parses elements between commas, up to the closing bracket.
@@ -172,13 +185,15 @@ func (p *parser) clause(s *statement) bool {
 	t := p.peek()
 	switch {
 	case p.accept("*", "`", ";", ",", ".", "__"):
-	case t.is("for") && s.over != nil, t.is("if") && s.guard != nil:
+	case p.firstEdition && (t.is("for") && s.loops != nil || t.is("if") && s.guard != nil):
 		p.fail(t.pos, badSyntax, "a step takes only one %s clause", t.text)
+	case t.is("if") && s.guard != nil:
+		p.fail(t.pos, badSyntax, "a step takes only one if clause; join the conditions with and")
 	case p.accept("for"):
-		s.over = p.loop()
+		s.loops = append(s.loops, p.loop(s.loops))
 	case p.accept("if"):
 		s.guard = p.condition()
-	case p.accept("again"):
+	case !p.firstEdition && p.accept("again"):
 		s.again = true
 	case p.accept("after"):
 		s.after = append(s.after, p.dependency())
@@ -192,14 +207,35 @@ func (p *parser) clause(s *statement) bool {
 	return true
 }
 
-func (p *parser) loop() node {
-	variable := p.take()
-	if variable.ref == nil || variable.ref.String() != "$item" || !p.accept("in") {
-		p.fail(variable.pos, badSyntax, "write a loop as `for $item in LIST`; its variable is always $item")
+// loop parses a for clause, whose list may use the variables of those before it.
+func (p *parser) loop(outer []loop) loop {
+	var known []string
+	for _, l := range outer {
+		known = append(known, l.variable)
 	}
-	p.looping = false
+	t, name := p.take(), ""
+	if t.kind == tokenReference && len(t.ref.path) == 0 && p.accept("in") {
+		name = t.ref.name
+	}
+	switch {
+	case p.firstEdition && name != rootItem:
+		p.fail(t.pos, badSyntax, "write a loop as `for $item in LIST`; its variable is always $item")
+	case name == "":
+		p.fail(t.pos, badSyntax, "write a loop as `for $name in LIST`, with one variable")
+	case name == rootInput || name == rootIndex || slices.Contains(known, name):
+		p.fail(t.pos, badSyntax, "$%s already has a meaning; give this variable another name", name)
+	case len(outer) == maxLoops:
+		p.fail(t.pos, tooDeep, "a step takes at most %d for clauses; split it", maxLoops)
+	}
+	all := p.variables
+	p.variables, p.indexed = known, false
+	over := p.loopList()
+	p.variables, p.indexed = all, true
+	return loop{name, over}
+}
+
+func (p *parser) loopList() node {
 	over := p.value()
-	p.looping = true
 	switch over := over.(type) {
 	case *list, *reference:
 		return over
@@ -220,7 +256,7 @@ func (p *parser) dependency() *reference {
 	if t.kind == tokenNumber && leading(t.text, isDigit) == t.text {
 		ref = &reference{pos: t.pos, step: parseID(t.text)}
 	}
-	if ref == nil || ref.name != "" || len(ref.path) > 0 {
+	if ref == nil || t.kind == tokenSymbol || !ref.isStep() || len(ref.path) > 0 {
 		p.expected("a step such as $2")
 		return &reference{}
 	}
@@ -232,13 +268,22 @@ func (p *parser) dependency() *reference {
 // admit checks that a reference, and any in its path, names something, and notes its use.
 func (p *parser) admit(ref *reference) *reference {
 	switch {
-	case ref.name == "":
+	case ref.call != nil:
+	case ref.isStep():
 		p.checkStep(ref)
 		p.uses = append(p.uses, ref.step)
 	case ref.name == rootInput:
 		p.usesInput = true
-	case !p.looping:
+	case ref.name == rootIndex && p.indexed, slices.Contains(p.variables, ref.name):
+	case isRoot(ref.name) && len(p.variables) == 0:
 		p.flaws.add(ref.pos, unknownRef, `$%s exists only in a loop; add "for $item in LIST" after the call, or write \$ for a dollar sign`, ref.name)
+	case ref.name == rootIndex:
+		p.flaws.add(ref.pos, unknownRef, "$index counts the elements of all the for clauses together, so the list of one cannot use it")
+	case len(p.variables) == 0:
+		p.flaws.add(ref.pos, unknownRef,
+			`$%s has no value here; write a result as $N, or bind it with "for $%[1]s in LIST" after the call and before any list that uses it`, ref.name)
+	default:
+		p.flaws.add(ref.pos, unknownRef, "$%s has no value here; the variables are $%s", ref.name, strings.Join(p.variables, ", $"))
 	}
 	for _, s := range ref.path {
 		if s.by != nil {

@@ -34,6 +34,9 @@ type Env struct {
 	AllowFinish bool
 	// Fixed marks a plan that a person wrote, whose prose hides no second plan or call.
 	Fixed bool
+	// FirstEdition is the language of the first release, with no functions, [*] or
+	// named variables. What a recording of it refused is refused in the same words.
+	FirstEdition bool
 }
 
 // Step is one checked call of a tool.
@@ -49,9 +52,15 @@ type Step struct {
 	Deps []int `json:"deps,omitempty"`
 	// Uses are the Deps whose values it reads.
 	Uses []int `json:"uses,omitempty"`
-	// Whole are the Uses whose whole value reaches an argument.
-	Whole     []int `json:"whole,omitempty"`
+	// Whole are the Uses of which it takes all, so that a gap in one would go unseen.
+	Whole []int `json:"whole,omitempty"`
+	// Watches are the Deps that first or failed looks at. They need not succeed.
+	Watches   []int `json:"watches,omitempty"`
 	UsesInput bool  `json:"uses_input,omitempty"`
+	// Over is the step whose items it loops over, if it needs nothing else of that step.
+	Over int `json:"over,omitempty"`
+	// Derived marks a loop whose list is worked out, and so may hide another's gaps.
+	Derived bool `json:"derived,omitempty"`
 	// Loop and Guard mark a for and an if clause.
 	Loop  bool `json:"loop,omitempty"`
 	Guard bool `json:"guard,omitempty"`
@@ -67,6 +76,7 @@ type End struct {
 	Note      string `json:"note,omitempty"`
 	Source    string `json:"source,omitempty"`
 	Uses      []int  `json:"uses,omitempty"`
+	Watches   []int  `json:"watches,omitempty"`
 	UsesInput bool   `json:"uses_input,omitempty"`
 }
 

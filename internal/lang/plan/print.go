@@ -41,9 +41,9 @@ func (s *statement) print(p *printer) {
 	if s.again {
 		p.WriteString(" again")
 	}
-	if s.over != nil {
-		p.WriteString(" for $item in ")
-		s.over.print(p)
+	for _, l := range s.loops {
+		p.WriteString(" for $" + l.variable + " in ")
+		l.over.print(p)
 	}
 	if s.guard != nil {
 		p.WriteString(" if ")
@@ -109,23 +109,34 @@ func spell(parts []part) string {
 }
 
 func (r *reference) print(p *printer) {
-	if p.canonical {
+	if p.canonical && r.call == nil {
 		p.WriteString(r.braced())
 	} else {
 		p.WriteString(r.String())
 	}
 }
 
-func (r *reference) braced() string { return "${" + r.String()[1:] + "}" }
+func (r *reference) braced() string { return "${" + strings.TrimPrefix(r.String(), "$") + "}" }
 
 func (r *reference) String() string {
 	var p printer
-	p.WriteString("$" + r.name)
-	if r.name == "" {
-		p.WriteString(strconv.Itoa(r.step))
+	switch {
+	case r.call != nil:
+		p.WriteString(r.call.function + "(")
+		for i, arg := range r.call.args {
+			p.separate(i, ", ")
+			arg.print(&p)
+		}
+		p.WriteByte(')')
+	case r.isStep():
+		p.WriteString("$" + strconv.Itoa(r.step))
+	default:
+		p.WriteString("$" + r.name)
 	}
 	for _, s := range r.path {
 		switch {
+		case s.every:
+			p.WriteString("[*]")
 		case s.by != nil:
 			p.WriteString("[" + s.by.String() + "]")
 		case s.numeric:

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -31,7 +32,7 @@ func (w writer) several(most int, separator string, one func() string) string {
 func (w writer) characters() string {
 	return w.several(5, "", func() string {
 		return w.pick("a", " ", "é", "😀", "\u2028", `\n`, `\"`, `\\`, `\$`, "'", "$", "$1", "$2.a", "${1}", "${2['k $1']}", "$9", "$input",
-			".a", "[0]", "5", "k", "#", ")", "</think>", "<END_OF_PLAN>")
+			"$x", "${x}", "${len($1)}", `${first($2.a, '\\$')}`, "[*]", ".a", "[0]", "5", "k", "#", ")", "</think>", "<END_OF_PLAN>")
 	})
 }
 
@@ -42,10 +43,12 @@ func (w writer) value(depth int) string {
 		return "[" + w.several(3, w.pick(", ", ",\n", ", # (\n"), inner) + "]"
 	case n == 1 && depth > 0:
 		return `{"a": ` + inner() + `, 'é\$': ` + inner() + ",}"
+	case n == 2 && depth > 0:
+		return w.pick("len(", "unique(", "lines(", "first($1.gone, ") + inner() + w.pick(")", ")[0]", ")[*].a")
 	case n < 5:
 		return `"` + w.characters() + `"`
 	}
-	return w.pick("True", "null", "-1.5e3", ".5", "$1", "${2}.a[-1]", `$1["a\"b"]`, "$2[$1.n]", "$input", "'''a\n\"b'''", `r'\d\$'`)
+	return w.pick("True", "null", "-1.5e3", ".5", "$1", "${2}.a[-1]", `$1["a\"b"]`, "$2[$1.n]", "$2[*][*]", "${1.a[*]}", "failed($2)", "$input", "'''a\n\"b'''", `r'\d\$'`)
 }
 
 func (w writer) condition(depth int) string {
@@ -63,10 +66,14 @@ func (w writer) plan() string {
 			return w.pick("Thought: é (so)", "```", "</think>", "<think>\n3. open(\n</think>", "1. First, think", "")
 		}
 		id += 1 + w.IntN(2)
-		call := w.pick("echo(%s)", "echo(value=%s)", "open(a=1, b=%s)", "echo([$item, %s]) for $item in $1")
+		call := w.pick("echo(%s)", "echo(value=%s)", "open(a=1, b=%s)", "echo([$item, %s]) for $item in $1",
+			"echo([$x, $index, %s]) for $x in unique($1.a)", "echo([$é, %s]) for $y in $2[*] for $é in [$y, '${y}!']")
 		return fmt.Sprintf(w.pick("%d. ", "**%d.** ", "- %d) ")+call, id, w.value(2)) + w.pick("", " again", " after $1, 2", " if "+w.condition(2))
 	}) + w.pick("", "\n99. join()", "\n99. join(\""+w.characters()+"\")", "\n99. finish("+w.value(1)+")")
 }
+
+// namesAProjectionOrCall finds the two things in a string that the first edition sent as garbled text.
+var namesAProjectionOrCall = regexp.MustCompile(`\[ *\* *\]|\$\{ *\w+\(`)
 
 // checkPlan holds for any text at all. It reports whether the text is a plan.
 func checkPlan(t *testing.T, text string, seed int) bool {
@@ -81,6 +88,12 @@ func checkPlan(t *testing.T, text string, seed int) bool {
 		require.NotEmpty(t, defect.Issues)
 		require.LessOrEqual(t, len(defect.Issues), 8)
 		return false
+	}
+
+	old := env(1, 2)
+	old.FirstEdition = true
+	if was, defect := plan.Parse(text, old); defect == nil && !namesAProjectionOrCall.MatchString(text) {
+		require.Equal(t, was, whole, text)
 	}
 
 	e.Input = "$1 $2 $3 $4 $5"

@@ -27,6 +27,9 @@ func (d *draft) prose(h head, line string, offset int) {
 		d.native = true
 		d.flaws.add(h.nameAt, strayCall, `write each call as a numbered step, N. tool(name="value"), and not as JSON or in tags`)
 	case d.ended:
+	case isClause(body) && d.env.FirstEdition:
+		d.flaws.add(h.nameAt, strayClause,
+			"a for, if or after clause goes on the line of its step, after the closing parenthesis: 2. tool($item) for $item in $1")
 	case isClause(body):
 		d.flaws.add(h.nameAt, strayClause,
 			"a for, if, after or again clause goes on the line of its step, after the closing parenthesis: 2. tool($item) for $item in $1")
@@ -78,7 +81,7 @@ func isClause(s string) bool {
 	if strings.EqualFold(word, "for") {
 		variable := strings.TrimPrefix(rest, "$")
 		over, isLoop := strings.CutPrefix(variable[len(leading(variable, isWordChar)):], " in ")
-		return isLoop && startsWithAny(over, "$[") || word == "for" && startsWithAny(rest, "$")
+		return isLoop && (startsWithAny(over, "$[") || opensCall(over)) || word == "for" && startsWithAny(rest, "$")
 	}
 	if word == "again" {
 		return skipSpace(rest) == "" || isClause(rest)
@@ -91,7 +94,7 @@ func isClause(s string) bool {
 	if word == "after" && startsWith(rest, isDigit) {
 		return !isWordy(rest)
 	}
-	return startsWithAny(rest, "$") || startsWithAny(rest, `"'[0123456789`) && strings.Contains(rest, "$")
+	return startsWithAny(rest, "$") || opensCall(rest) || startsWithAny(rest, `"'[0123456789`) && strings.Contains(rest, "$")
 }
 
 // startsArguments reports whether what follows a tool's name is an attempt at

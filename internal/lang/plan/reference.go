@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/plait-run/plait"
@@ -10,10 +11,22 @@ import (
 // what a scan that fails can cost.
 const maxIndexDepth = 4
 
+// dialect is what may be written in a reference. The zero value knows only the roots.
+type dialect struct {
+	firstEdition bool
+	// variables are those in scope. Outside strings, where a dollar is never text, anyName holds.
+	variables []string
+	anyName   bool
+}
+
+func (d dialect) knows(name string) bool {
+	return isRoot(name) || !d.firstEdition && (slices.Contains(d.variables, name) || d.anyName && isIdentifier(name))
+}
+
 // scanReference reads the reference that starts s, and gives its length, or nil
 // and 0. A path outside the braces counts only with openPath.
-func scanReference(s string, at pos, openPath bool) (*reference, int) {
-	scanner := referenceScanner{rest: s, at: at}
+func (d dialect) scanReference(s string, at pos, openPath bool) (*reference, int) {
+	scanner := referenceScanner{dialect: d, rest: s, at: at}
 	ref := scanner.reference(openPath)
 	if ref == nil {
 		return nil, 0
@@ -22,6 +35,7 @@ func scanReference(s string, at pos, openPath bool) (*reference, int) {
 }
 
 type referenceScanner struct {
+	dialect
 	rest   string
 	at     pos
 	depth  int
@@ -69,7 +83,7 @@ func (s *referenceScanner) root() *reference {
 		return &reference{pos: s.at, step: parseID(digits)}
 	}
 	name := leading(s.rest, isWordChar)
-	if !isRoot(name) {
+	if !s.knows(name) {
 		return nil
 	}
 	s.take(name)
@@ -103,6 +117,9 @@ func (s *referenceScanner) path(ref *reference) bool {
 func (s *referenceScanner) subscript() (selector, bool) {
 	if startsWithAny(s.rest, `"'`) {
 		return s.quotedKey()
+	}
+	if !s.firstEdition && s.take("*") {
+		return selector{every: true}, true
 	}
 	unsigned := strings.TrimPrefix(s.rest, "-")
 	if digits := leading(unsigned, isDigit); digits != "" {

@@ -43,6 +43,7 @@ func BenchmarkStream(b *testing.B) {
 		"open quotes": fill("1. echo('\n</think>\n"),
 		"brackets":    "1. echo(" + fill("("),
 		"subscripts":  "1. echo('" + fill("${1[") + "')",
+		"functions":   "1. open()\n2. echo('" + fill("${len($1)}${len(") + "')",
 		"prose":       fill("a(b "),
 		"labels":      fill("Plan: "),
 	} {
@@ -65,6 +66,18 @@ func BenchmarkReply(b *testing.B) {
 				_, _ = plan.ParseJSON(text, nil)
 			}
 		})
+	}
+}
+
+// BenchmarkFlatLoop fills in 10,000 elements of two for clauses, each with a value that is worked out from all of them.
+func BenchmarkFlatLoop(b *testing.B) {
+	compiled, tool := compile(b, `search("${line} of ${len(unique($1[*][*]))}") for $o in $1 for $line in $o`)
+	for b.Loop() {
+		scope := results("[" + strings.Repeat("[1, 2],", plait.MaxTasks/2) + "[]]")
+		for index := range plait.MaxTasks {
+			_, err := compiled.Arguments(scope, index, tool)
+			require.NoError(b, err)
+		}
 	}
 }
 

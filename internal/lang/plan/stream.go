@@ -115,7 +115,7 @@ func (s *Stream) readText(src string) {
 		h := readHead(text, s.at)
 		if s.env.isStep(h) {
 			s.head, s.at = h, h.parenthesis()
-			s.step = &lexer{at: s.at}
+			s.step = &lexer{at: s.at, firstEdition: s.env.FirstEdition}
 			s.feed(src)
 			return
 		}

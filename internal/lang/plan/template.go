@@ -20,7 +20,7 @@ func (p *parser) template(t token) *template {
 	}
 	done := 0
 	for _, d := range s.dollars {
-		if d.index < done {
+		if d.index < done || p.broken != nil {
 			continue
 		}
 		if ref, size := p.embedded(s.text[d.index:], d.at); ref != nil {
@@ -30,7 +30,7 @@ func (p *parser) template(t token) *template {
 		}
 	}
 	node.addText(s.text[done:])
-	node.asPath = pathReading(node.parts)
+	node.asPath = p.pathReading(node.parts)
 	return node
 }
 
@@ -45,8 +45,9 @@ func (p *parser) wholeString(s unquoted) *reference {
 	if len(s.dollars) == 0 || s.dollars[0].index != 0 || strings.HasPrefix(s.text, "${") {
 		return nil
 	}
-	ref, size := scanReference(s.text, s.dollars[0].at, true)
-	if ref == nil || size < len(s.text) || ref.name == "" && !p.meansStep(s.text) {
+	ref, size := p.scanReference(s.text, s.dollars[0].at, true)
+	// "$1[*].id" is left to pathReading, as it is text if $1 is.
+	if ref == nil || size < len(s.text) || ref.maps() && (ref.isStep() || isRoot(ref.name)) || ref.name == "" && !p.meansStep(s.text) {
 		return nil
 	}
 	return p.admit(ref)
@@ -54,18 +55,25 @@ func (p *parser) wholeString(s unquoted) *reference {
 
 // embedded reads the reference, if it is one, at a dollar inside a string.
 func (p *parser) embedded(s string, at pos) (*reference, int) {
-	ref, size := scanReference(s, at, false)
+	if p.startsCall(s) {
+		return p.embeddedCall(s, at)
+	}
+	ref, size := p.scanReference(s, at, false)
 	inner, braced := strings.CutPrefix(s, "${")
 	switch {
 	case ref == nil:
-		if inner = strings.TrimLeft(inner, " $"); braced && (startsWith(inner, isDigit) || isRoot(leading(inner, isWordChar))) {
+		if inner = strings.TrimLeft(inner, " $"); braced && (startsWith(inner, isDigit) || p.knows(leading(inner, isWordChar))) {
 			p.flaws.add(at, malformedRef, `this reference is malformed; write ${N}, ${N.field} or ${N[0]}, or \$ for a dollar sign`)
 		}
 		return nil, 0
 	case braced, ref.name == rootInput:
-	case ref.name != "":
-		if !p.looping {
+	case isRoot(ref.name):
+		if !p.indexed && len(p.variables) == 0 {
 			return nil, 0
+		}
+	case ref.name != "":
+		if longer, _ := p.scanReference(s, at, true); longer != nil && len(longer.path) > 0 {
+			p.flaws.add(at, ambiguousRef, "%s is ambiguous in this string; write %s for that part, or %s before text", longer, longer.braced(), ref.braced())
 		}
 	case !p.meansStep(s):
 		return nil, 0
@@ -114,16 +122,16 @@ func dollarNumbers(input string) map[int]bool {
 }
 
 // pathReading reads the text after a string's opening reference as more of its path.
-func pathReading(parts []part) *reference {
+func (p *parser) pathReading(parts []part) *reference {
 	if len(parts) < 2 || parts[0].ref == nil || !startsWithAny(parts[1].text, ".[") {
 		return nil
 	}
-	if slices.ContainsFunc(parts, func(p part) bool { return strings.Contains(p.text, "$") }) {
+	if slices.ContainsFunc(parts, func(piece part) bool { return strings.Contains(piece.text, "$") }) {
 		return nil
 	}
 	ref := *parts[0].ref
 	ref.path = slices.Clone(ref.path)
-	scanner := referenceScanner{rest: spell(parts[1:]), at: ref.pos}
+	scanner := referenceScanner{dialect: p.dialect, rest: spell(parts[1:]), at: ref.pos}
 	if !scanner.path(&ref) || scanner.rest != "" {
 		return nil
 	}

@@ -82,6 +82,27 @@ func (v *Value) item(items []any, index int) *Value {
 	return &Value{data: items[index], wraps: v.itemsWrap[index]}
 }
 
+// elements gives the items of a list.
+func (v *Value) elements() ([]*Value, bool) {
+	items, ok := v.content().([]any)
+	values := make([]*Value, len(items))
+	for i := range items {
+		values[i] = v.item(items, i)
+	}
+	return values, ok
+}
+
+// listOf is the reverse of elements.
+func listOf(values []*Value) *Value {
+	items, wraps := make([]any, len(values)), map[int]string{}
+	for i, value := range values {
+		if items[i] = value.data; value.wraps != "" {
+			wraps[i] = value.wraps
+		}
+	}
+	return &Value{data: items, itemsWrap: wraps}
+}
+
 // at is the data to put in a place. A wrapper stays on only where the place
 // names its field, or wants an object and the wrapper is the only one there is.
 func (v *Value) at(place schema.Place) any {
