@@ -8,6 +8,7 @@ import (
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/base/jsonx"
 	"github.com/plait-run/plait/internal/engine/protocol"
+	"github.com/plait-run/plait/internal/engine/spec"
 	"github.com/plait-run/plait/internal/lang/grammar"
 	"github.com/plait-run/plait/internal/lang/plan"
 	"github.com/plait-run/plait/internal/runtime/resolve"
@@ -22,7 +23,7 @@ func (a *activities) plan(ctx context.Context, t *attempt, input protocol.PlanIn
 	}
 	env := plan.Env{
 		Tools: t.agent.Signatures, Earlier: planning.Earlier, Input: planning.Input,
-		MaxTasks: input.TasksLeft, AllowFinish: t.agent.Controls.DirectFinish,
+		MaxTasks: input.TasksLeft, AllowFinish: t.agent.Controls.DirectFinish, FirstEdition: t.agent.Version < spec.VersionTolerant,
 	}
 	parser, sender := plan.NewStream(env), a.newSender(ctx, t)
 	defer sender.close()
@@ -64,11 +65,11 @@ func (a *activities) planned(ctx context.Context, run protocol.Run, parsed plan.
 		return nil, err
 	}
 	end := parsed.End
-	planned := &protocol.Planned{Finish: end.Finish, End: protocol.Step{ID: end.ID, Uses: end.Uses, UsesInput: end.UsesInput}}
+	planned := &protocol.Planned{Finish: end.Finish, End: protocol.Step{ID: end.ID, Uses: end.Uses, Watches: end.Watches, UsesInput: end.UsesInput}}
 	if planned.Steps, err = resolve.Pack(ctx, a.Store, run, steps); err != nil {
 		return nil, err
 	}
-	if end.Finish || end.Note != "" || len(end.Uses) > 0 || end.UsesInput {
+	if end.Finish || end.Note != "" || len(end.Uses)+len(end.Watches) > 0 || end.UsesInput {
 		if planned.End.Source, err = a.Store.KeepText(ctx, run, end.Source); err != nil {
 			return nil, err
 		}
@@ -88,6 +89,7 @@ func (a *activities) planned(ctx context.Context, run protocol.Run, parsed plan.
 func (a *activities) steps(ctx context.Context, run protocol.Run, parsed []plan.Step) (steps []protocol.Step, err error) {
 	for _, p := range parsed {
 		step := protocol.Step{ID: p.ID, Tool: p.Tool, Deps: p.Deps, Uses: p.Uses, Whole: p.Whole, UsesInput: p.UsesInput, Loop: p.Loop, Guard: p.Guard}
+		step.Watches, step.Over, step.Derived = p.Watches, p.Over, p.Derived
 		if step.Source, err = a.Store.KeepText(ctx, run, p.Source); err != nil {
 			return nil, err
 		}

@@ -54,6 +54,13 @@ func (a *activities) resolve(ctx context.Context, input protocol.ResolveInput) (
 }
 
 func selectUnits(step *resolve.Step, input protocol.ResolveInput, maxTasks int) protocol.Resolved {
+	if input.Test {
+		if runs, err := step.Runs(*input.Only); err != nil {
+			return protocol.Resolved{Error: spec.Coded(err, "")}
+		} else if !runs {
+			return protocol.Resolved{}
+		}
+	}
 	if input.Only != nil {
 		return protocol.Resolved{Items: []int{*input.Only}}
 	}

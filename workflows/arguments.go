@@ -1,6 +1,8 @@
 package workflows
 
 import (
+	"cmp"
+
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/plait-run/plait"
@@ -13,27 +15,38 @@ func (ts *tasks) bind(ctx workflow.Context, step protocol.Step) (protocol.Bindin
 	if step.UsesInput {
 		binding.Input = ts.Admission.Input
 	}
+	for _, id := range step.Watches {
+		if !ts.Graph.Task(id).Succeeded() {
+			binding.Failed = append(binding.Failed, id)
+		}
+	}
 	if len(step.Uses) == 0 {
 		return binding, nil
 	}
 	values := make(map[int]protocol.Value, len(step.Uses))
 	for _, id := range step.Uses {
-		values[id] = ts.ByID[id].Output
+		if ts.Graph.Completed(id) {
+			values[id] = ts.ByID[id].Output
+		}
 	}
 	var err error
 	binding.Values, err = pack(ctx, ts.chores, values)
 	return binding, err
 }
 
-// binding is bind, done once for all of a loop's elements.
-func (ts *tasks) binding(ctx workflow.Context, t *task) (protocol.Binding, error) {
-	if t.binding != nil {
-		return *t.binding, nil
+// binding is bind, done once for all of a loop's elements, and once more for those that come before its list.
+func (ts *tasks) binding(ctx workflow.Context, t *task, item int) (binding protocol.Binding, err error) {
+	element := ts.element(t, item)
+	kept := &t.binding
+	if t.Over != 0 && !ts.Graph.Completed(t.Over) {
+		kept = &t.earlyBinding
 	}
-	binding, err := ts.bind(ctx, t.Step)
-	if err == nil && t.Loop {
-		t.binding = &binding
+	if *kept != nil {
+		binding = **kept
+	} else if binding, err = ts.bind(ctx, t.Step); err == nil && t.Loop {
+		*kept = new(binding)
 	}
+	binding.Element = element
 	return binding, err
 }
 
@@ -46,7 +59,7 @@ func (ts *tasks) resolve(ctx workflow.Context, t *task, input protocol.ResolveIn
 		return resolved, false
 	}
 	var packed protocol.Packed[protocol.Resolved]
-	binding, err := ts.binding(ctx, t)
+	binding, err := ts.binding(ctx, t, *cmp.Or(input.Only, new(0)))
 	if err == nil {
 		binding.Override = input.Override
 		input.Run, input.ID, input.Binding, input.Loop = ts.Run, t.ID, binding, t.Loop

@@ -1,6 +1,8 @@
 package workflows
 
 import (
+	"cmp"
+
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/plait-run/plait"
@@ -69,9 +71,11 @@ func (d *dispatcher) dispatch() {
 			d.prepare(t)
 		case schedule.Gather:
 			d.spawn(d.work, func(ctx workflow.Context) { d.tasks.gather(ctx, t) })
+		case schedule.Offer:
+			d.offer(t, work.Key.Item)
 		case schedule.Run:
 			c := d.begin(t, work.Key.Item)
-			c.weight, c.weighed = d.weight(t), true
+			c.weight, c.weighed = d.weight(t, work.Key.Item), true
 			d.pace.sent().bytes += c.weight
 			d.calls.launch(c, d.perform)
 		}
@@ -79,12 +83,12 @@ func (d *dispatcher) dispatch() {
 }
 
 // weight estimates the size of the command for one of a task's calls.
-func (d *dispatcher) weight(t *task) int {
+func (d *dispatcher) weight(t *task, item int) int {
 	const envelope, reference = 1000, 300
 	if d.way(t.Tool).direct {
 		return envelope // its arguments are weighed once resolved
 	}
-	values := 0
+	values := len(d.tasks.element(t, item).JSON)
 	for _, id := range t.Uses {
 		values += len(d.tasks.ByID[id].Output.JSON) + reference
 	}
@@ -107,7 +111,7 @@ func (d *dispatcher) prepare(t *task) {
 		d.expand(t, protocol.Resolved{Items: []int{0}})
 	default:
 		d.spawn(d.work, func(ctx workflow.Context) {
-			if resolved, ok := d.tasks.resolve(ctx, t, protocol.ResolveInput{Detail: asks, Limit: d.budget.TasksLeft()}); ok {
+			if resolved, ok := d.tasks.resolve(ctx, t, protocol.ResolveInput{Detail: asks, Limit: d.budget.TasksLeft() + len(d.tasks.Graph.Task(t.ID).Taken())}); ok {
 				d.expand(t, resolved)
 			}
 		})
@@ -116,7 +120,9 @@ func (d *dispatcher) prepare(t *task) {
 
 // expand puts a task's calls in line, or before a person.
 func (d *dispatcher) expand(t *task, resolved protocol.Resolved) {
-	count, question := len(resolved.Items), d.way(t.Tool).question
+	total, question := len(resolved.Items), d.way(t.Tool).question
+	resolved.Leave(d.tasks.Graph.Task(t.ID).Taken())
+	count := len(resolved.Items)
 	if resolved.Error != nil {
 		d.tasks.failWhole(t, resolved.Error)
 		return
@@ -132,15 +138,16 @@ func (d *dispatcher) expand(t *task, resolved protocol.Resolved) {
 	}
 	if t.Loop {
 		if !d.budget.Reserve(count) {
-			d.tasks.failWhole(t, new(protocol.TooManyTasks(count, d.Admission.Controls.MaxTasks)))
+			d.tasks.failWhole(t, new(protocol.TooManyTasks(total, d.Admission.Controls.MaxTasks)))
 			return
 		}
-		t.Length, t.Counts = resolved.Length, &plait.Loop{Total: count}
+		t.Length, t.Counts = resolved.Length, cmp.Or(t.Counts, new(plait.Loop))
+		t.Counts.Total = total
 		d.record(journal.Event{Kind: journal.Loop, Step: t.name()})
 	}
 	// All of a loop's asks open at once, so that a person can judge them together.
 	held := ask && len(resolved.Units) > 0
-	d.tasks.Graph.Expand(t.ID, resolved.Items, held, count < resolved.Length)
+	d.tasks.Graph.Expand(t.ID, resolved.Items, held, total < resolved.Length || t.Derived)
 	if !held {
 		return
 	}
@@ -202,7 +209,7 @@ func (d *dispatcher) reused(ctx workflow.Context, c *call, resolved protocol.Uni
 // attempt runs the Task activity, which resolves the arguments itself.
 func (d *dispatcher) attempt(ctx workflow.Context, c *call, _ protocol.Unit) protocol.Outcome {
 	t := d.tasks.ByID[c.Key.ID]
-	binding, err := d.tasks.binding(ctx, t)
+	binding, err := d.tasks.binding(ctx, t, c.Key.Item)
 	if err != nil {
 		return d.prevented(err)
 	}

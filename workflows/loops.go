@@ -69,7 +69,7 @@ func (ts *tasks) gatherList(ctx workflow.Context, t *task) error {
 	if list.Problem != "" {
 		t.Code, t.Message = plait.CodeResultTooLarge, protocol.Inline(list.Problem)
 	}
-	t.Output, t.Elements, t.binding = list.Value, nil, nil
+	t.Output, t.Elements, t.binding, t.earlyBinding = list.Value, nil, nil, nil
 	ts.budget.Hold(len(list.Value.JSON))
 	slices.SortFunc(t.Counts.Failures, func(a, b plait.ItemFailure) int { return a.Index - b.Index })
 	return nil
@@ -81,7 +81,10 @@ func (ts *tasks) gather(ctx workflow.Context, t *task) {
 		ts.failOn(err)
 	case !ts.has(t):
 	case t.Code != "":
-		ts.noteFailure(t.name(), t.Code, t.Message)
+		if !ts.Graph.Task(t.ID).Read {
+			ts.doubt(t.ID) // its writes ran
+		}
+		ts.noteFailure(t.ID, t.name(), t.Code, t.Message)
 		ts.Graph.Fail(t.ID)
 	default:
 		ts.Graph.Gathered(t.ID)

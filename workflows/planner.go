@@ -115,6 +115,7 @@ func (p *planner) accept(ctx workflow.Context, plan protocol.Planned) {
 		p.tasks.dropDraft()
 	}
 	p.tasks.add(steps, 0)
+	p.tasks.watch(plan.End)
 	p.record(journal.Event{Kind: journal.Plan})
 	switch {
 	case p.Admission.Mode != plait.ModePlan:

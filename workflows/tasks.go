@@ -28,8 +28,8 @@ type task struct {
 	Counts   *plait.Loop            `json:"counts,omitempty"`
 	Elements map[int]protocol.Value `json:"elements,omitempty"`
 
-	binding *protocol.Binding
-	line    string
+	binding, earlyBinding *protocol.Binding
+	line                  string
 }
 
 func (t *task) name() string { return protocol.TaskStep(t.ID, 0) }
@@ -46,13 +46,15 @@ func (t *task) message(node *schedule.Task) protocol.Value {
 	case "":
 		return t.Message
 	case schedule.ConditionFalse:
-		return protocol.Inline("its condition was false")
+		return protocol.Inline(protocol.ConditionFalse)
 	case schedule.DependencyFailed:
 		format = "step %d, which it needs, failed"
 	case schedule.DependencySkipped:
 		format = "step %d, which it needs, was skipped"
 	case schedule.WriteFailed:
 		format = "step %d, an earlier write to the same source, did not succeed"
+	case schedule.OutcomeUnknown:
+		format = "step %d may have taken effect, so no write runs on its failure"
 	case schedule.ListIncomplete:
 		format = "it would write the list from step %d, in which some elements failed"
 	}
@@ -73,6 +75,9 @@ type tasks struct {
 func newTasks(s *scope, chores *chores, calls *calls) *tasks {
 	ts := &tasks{scope: s, chores: chores, calls: calls, ByID: map[int]*task{}}
 	ts.Graph.OnState = func(id int, state plait.TaskState) {
+		if t := ts.ByID[id]; ts.Graph.Task(id).Pipe != nil && (state == plait.TaskSkipped || state == plait.TaskFailed) {
+			t.Counts, t.Elements = nil, nil // its head start came to nothing
+		}
 		s.record(journal.Event{Kind: journal.Task, Step: protocol.TaskStep(id, 0), State: string(state)})
 	}
 	return ts
@@ -84,14 +89,17 @@ func (ts *tasks) add(steps []protocol.Step, from int) {
 	if from > have {
 		return // a signal was lost, so the rest waits for the whole plan
 	}
+	// With fail_fast, a head start could end a run in the middle of its feeder.
+	ts.Graph.Pipes = ts.version >= protocol.VersionRounds && !ts.Admission.Controls.FailFast
 	for _, step := range steps[min(have-from, len(steps)):] {
 		policy := ts.Admission.Tools[step.Tool]
 		ts.ByID[step.ID] = &task{Step: step, Round: ts.rounds.Round, OverLimit: !step.Loop && !ts.budget.Reserve(1)}
 		ts.Graph.Add(schedule.Node{
-			ID: step.ID, Deps: step.Deps, Whole: step.Whole, Tool: step.Tool, Loop: step.Loop,
+			ID: step.ID, Deps: step.Deps, Whole: step.Whole, Watches: step.Watches, Over: step.Over, Tool: step.Tool, Loop: step.Loop,
 			Source: policy.Source, Read: policy.Effect == plait.EffectRead, Parallel: policy.Parallel,
 			Early: policy.Early() && rounds.Speculates(&ts.Admission), Cap: policy.MaxConcurrent,
 		})
+		ts.watch(step)
 	}
 }
 
@@ -141,6 +149,9 @@ func (ts *tasks) callFailed(c *call) {
 		ts.fail(c.Code, c.Step+" failed: "+c.Message.Text())
 		return
 	}
+	if ts.mayHaveRun(c) {
+		ts.doubt(c.Key.ID)
+	}
 	abandoned := ts.Graph.Done(c.Key, false)
 	if t := ts.ByID[c.Key.ID]; t.Loop {
 		ts.elementFailed(t, c, abandoned)
@@ -148,7 +159,7 @@ func (ts *tasks) callFailed(c *call) {
 		t.Code, t.Message = c.Code, c.Message
 		ts.budget.Hold(len(c.Message.JSON))
 	}
-	ts.noteFailure(c.Step, c.Code, c.Message)
+	ts.noteFailure(c.Key.ID, c.Step, c.Code, c.Message)
 }
 
 // refuse fails a call without sending it.
@@ -160,12 +171,12 @@ func (ts *tasks) refuse(c *call, failure *plait.Error) {
 // failWhole fails a task that has no call to blame.
 func (ts *tasks) failWhole(t *task, failure *plait.Error) {
 	t.Code, t.Message = failure.Code, protocol.Inline(failure.Message)
-	ts.noteFailure(t.name(), t.Code, t.Message)
+	ts.noteFailure(t.ID, t.name(), t.Code, t.Message)
 	ts.Graph.Fail(t.ID)
 }
 
-func (ts *tasks) noteFailure(step string, code plait.Code, message protocol.Value) {
-	if ts.FirstFailure == "" {
+func (ts *tasks) noteFailure(id int, step string, code plait.Code, message protocol.Value) {
+	if ts.FirstFailure == "" && !ts.Graph.Task(id).Expected() {
 		ts.FirstFailure = fmt.Sprintf("%s failed (%s): %s", step, code, message.Text())
 	}
 	ts.checkFailFast()

@@ -1,6 +1,8 @@
 package protocol
 
 import (
+	"slices"
+
 	"github.com/plait-run/plait"
 )
 
@@ -12,6 +14,8 @@ type ResolveInput struct {
 	Loop bool `json:"loop,omitempty"`
 	// Only resolves one unit, in place of selecting them.
 	Only *int `json:"only,omitempty"`
+	// Test asks whether that unit runs at all.
+	Test bool `json:"test,omitempty"`
 	// Detail asks for each unit's arguments.
 	Detail bool `json:"detail,omitempty"`
 	// Limit is the most units that the run has room for.
@@ -26,6 +30,20 @@ type Resolved struct {
 	Items  []int `json:"items,omitempty"`
 	// Units pairs with Items when details were asked for.
 	Units []Unit `json:"units,omitempty"`
+}
+
+// Leave takes out the units with these numbers, which ascend.
+func (r *Resolved) Leave(items []int) {
+	all := *r
+	r.Items, r.Units = nil, nil
+	for i, item := range all.Items {
+		if _, left := slices.BinarySearch(items, item); left {
+			continue
+		}
+		if r.Items = append(r.Items, item); all.Units != nil {
+			r.Units = append(r.Units, all.Units[i])
+		}
+	}
 }
 
 // Unit is one call with its arguments resolved.

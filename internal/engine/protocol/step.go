@@ -18,6 +18,9 @@ const (
 	SlotWait = 10 * time.Minute
 )
 
+// ConditionFalse is the message of a task that its own condition skipped.
+const ConditionFalse = "its condition was false"
+
 // TaskStep names a task, or element number item of a loop.
 func TaskStep(id, item int) string {
 	if item == 0 {
@@ -36,6 +39,9 @@ type Step struct {
 	Deps      []int `json:"deps,omitempty"`
 	Uses      []int `json:"uses,omitempty"`
 	Whole     []int `json:"whole,omitempty"`
+	Watches   []int `json:"watches,omitempty"`
+	Over      int   `json:"over,omitempty"`
+	Derived   bool  `json:"derived,omitempty"`
 	UsesInput bool  `json:"uses_input,omitempty"`
 	Loop      bool  `json:"loop,omitempty"`
 	Guard     bool  `json:"guard,omitempty"`
@@ -129,6 +135,10 @@ type Binding struct {
 	Source Value                 `json:"source"`
 	Values Packed[map[int]Value] `json:"values,omitzero"`
 	Input  Value                 `json:"input,omitzero"`
+	// Failed lists the steps for which failed($N) is true.
+	Failed []int `json:"failed,omitempty"`
+	// Element stands in for the list of a loop that is piped.
+	Element Value `json:"element,omitzero"`
 	// Override is an operator's replacement for the arguments.
 	Override Value `json:"override,omitzero"`
 }

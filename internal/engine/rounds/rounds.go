@@ -58,7 +58,7 @@ type Work struct {
 // Tasks is how the round's tasks stand. A *schedule.Graph is one.
 type Tasks interface {
 	Finished() bool
-	Failed() bool
+	Failed(uses, watches []int) bool
 	Completed(id int) bool
 }
 
@@ -91,8 +91,9 @@ func (r *Rounds) Next(tasks Tasks) Work {
 
 // endIsUsable reports whether the plan ends in a finish or a note that can be evaluated.
 func (r *Rounds) endIsUsable(tasks Tasks) bool {
-	missing := slices.ContainsFunc(r.Plan.End.Uses, func(id int) bool { return !tasks.Completed(id) })
-	return !r.Plan.End.Source.IsZero() && !missing && (!r.Plan.Finish || !tasks.Failed())
+	end := r.Plan.End
+	missing := slices.ContainsFunc(end.Uses, func(id int) bool { return !tasks.Completed(id) && !slices.Contains(end.Watches, id) })
+	return !end.Source.IsZero() && !missing && (!r.Plan.Finish || !tasks.Failed(end.Uses, end.Watches))
 }
 
 // Arrived says that there is a valid plan, whose steps may take a while to read.

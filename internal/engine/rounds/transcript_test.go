@@ -21,9 +21,9 @@ type player struct {
 	due rounds.Work
 }
 
-func (p *player) Finished() bool        { return p.finished }
-func (p *player) Failed() bool          { return len(p.failed) > 0 }
-func (p *player) Completed(id int) bool { return !slices.Contains(p.failed, id) }
+func (p *player) Finished() bool         { return p.finished }
+func (p *player) Failed(_, _ []int) bool { return len(p.failed) > 0 }
+func (p *player) Completed(id int) bool  { return !slices.Contains(p.failed, id) }
 
 func (p *player) play(e transcript.Event) {
 	var drop, take bool

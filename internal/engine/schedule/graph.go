@@ -17,8 +17,12 @@ type Node struct {
 	ID   int   `json:"id"`
 	Deps []int `json:"deps,omitempty"`
 	// Whole lists the dependencies whose whole value is an argument.
-	Whole []int  `json:"whole,omitempty"`
-	Tool  string `json:"tool"`
+	Whole []int `json:"whole,omitempty"`
+	// Watches lists those that need not succeed, as the task looks at whether they did.
+	Watches []int `json:"watches,omitempty"`
+	// Over is the one whose items a loop runs over, if it needs nothing else of it.
+	Over int    `json:"over,omitempty"`
+	Tool string `json:"tool"`
 	// Source names the tools that share state, and so keep plan order.
 	Source   string `json:"source,omitempty"`
 	Read     bool   `json:"read,omitempty"`
@@ -46,6 +50,7 @@ const (
 	DependencySkipped Why = "dependency_skipped"
 	WriteFailed       Why = "write_failed"
 	ListIncomplete    Why = "list_incomplete"
+	OutcomeUnknown    Why = "outcome_unknown"
 )
 
 // Task is a node and its progress. Only the Graph changes it.
@@ -63,6 +68,13 @@ type Task struct {
 	// Late marks a task that could not start before its plan was accepted, as it
 	// is not early or comes after one that is not.
 	Late bool `json:"late,omitempty"`
+	// Watched marks a task that a later step watches, and Unsure a write that failed but may have taken effect.
+	Watched bool `json:"watched,omitempty"`
+	Unsure  bool `json:"unsure,omitempty"`
+	// Met lists the failures that the task knows of, and so is not held back by.
+	Met []int `json:"met,omitempty"`
+	// Pipe is set from a loop's first offer until it is expanded.
+	Pipe *pipe `json:"pipe,omitempty"`
 
 	Blockers int   `json:"blockers,omitempty"`
 	Blocks   []int `json:"blocks,omitempty"`
@@ -85,6 +97,8 @@ type lane struct {
 // Graph is the tasks of a run.
 type Graph struct {
 	Concurrency int `json:"concurrency"`
+	// Pipes lets a loop start on another loop's results as they come.
+	Pipes bool `json:"pipes,omitempty"`
 	// Serial hands out one piece of work at a time, in id order.
 	Serial bool                   `json:"serial,omitempty"`
 	Tasks  []*Task                `json:"tasks,omitempty"`
@@ -102,9 +116,11 @@ type Round struct {
 	Accepted   bool             `json:"accepted,omitempty"`
 	Open       int              `json:"open,omitempty"`
 	Lanes      map[string]*lane `json:"lanes,omitempty"`
-	// Chores are the tasks to prepare or gather, by id.
+	// Chores are the tasks to prepare, gather or make an offer to, by id.
 	Chores []int    `json:"chores,omitempty"`
 	Queues []*queue `json:"queues,omitempty"`
+	// Yields has an entry for each loop, if the graph pipes.
+	Yields map[int]*yield `json:"yields,omitempty"`
 	// Calls and Busy count the calls and the chores that are under way.
 	Calls int `json:"units,omitempty"`
 	Busy  int `json:"busy,omitempty"`
@@ -147,6 +163,7 @@ func (g *Graph) Add(node Node) {
 			t.Late = t.Late || before.Late
 		}
 	}
+	g.follow(t)
 	if g.unblocked(t) && !g.admit(t) {
 		g.end(t, plait.TaskSkipped)
 	}
@@ -158,17 +175,14 @@ func (g *Graph) Accept() {
 	for _, t := range g.Current() {
 		if g.unblocked(t) && !g.admit(t) {
 			g.end(t, plait.TaskSkipped)
+		} else {
+			g.flow(t)
 		}
 	}
 }
 
 // Finished reports whether the round's plan is accepted and all of it has ended.
 func (g *Graph) Finished() bool { return g.Accepted && g.Open == 0 }
-
-// Failed reports whether any task of the round, or element of one, failed.
-func (g *Graph) Failed() bool {
-	return slices.ContainsFunc(g.Current(), func(t *Task) bool { return t.State == plait.TaskFailed || t.Lost })
-}
 
 // Cancel ends every open task, as cancelled unless its id is among the failed.
 func (g *Graph) Cancel(failed ...int) {
@@ -211,14 +225,17 @@ func (g *Graph) joinLane(t *Task) []int {
 }
 
 func (g *Graph) unblocked(t *Task) bool {
-	return t.State == plait.TaskPlanned && t.Blockers == 0 && (t.Early || g.Accepted)
+	return t.State == plait.TaskPlanned && t.Pipe == nil && t.Blockers == 0 && (t.Early || g.Accepted)
 }
 
 // admit makes an unblocked task ready, or says why it must be skipped. A skip
 // also waits for the task's turn, so that nothing behind it can jump the line.
 func (g *Graph) admit(t *Task) bool {
 	for _, id := range t.Deps {
-		switch dep := g.Task(id); {
+		switch dep, watched := g.Task(id), slices.Contains(t.Watches, id); {
+		case watched && dep.Unsure && !t.Read:
+			t.Why, t.Culprit, t.Harmless = OutcomeUnknown, id, false
+		case watched && dep.State != plait.TaskCompleted:
 		case dep.State == plait.TaskSkipped && (t.Why == "" || t.Harmless && !dep.Harmless):
 			t.Why, t.Culprit, t.Harmless = DependencySkipped, id, dep.Harmless
 		case dep.State != plait.TaskCompleted && dep.State != plait.TaskSkipped:
@@ -227,13 +244,18 @@ func (g *Graph) admit(t *Task) bool {
 			t.Why, t.Culprit, t.Harmless = ListIncomplete, id, false
 		}
 	}
-	if t.Why == "" && t.Ordered() && g.Lanes[t.Source].Broken != 0 {
-		t.Why, t.Culprit = WriteFailed, g.Lanes[t.Source].Broken
+	t.Met = g.met(t.Deps, t.Watches)
+	if t.Why == "" && t.Ordered() {
+		if t.Culprit = g.brokenBefore(t); t.Culprit != 0 {
+			t.Why = WriteFailed
+		}
 	}
 	if t.Why != "" {
 		return false
 	}
-	g.set(t, plait.TaskReady)
+	if t.State == plait.TaskPlanned {
+		g.set(t, plait.TaskReady)
+	}
 	g.Chores = insert(g.Chores, t.ID)
 	return true
 }
@@ -245,8 +267,10 @@ func (g *Graph) end(t *Task, state plait.TaskState) {
 	for ended := []*Task{t}; len(ended) > 0; ended = ended[1:] {
 		t := ended[0]
 		g.Open--
-		succeeded := t.State == plait.TaskCompleted && !t.Lost || t.Harmless
-		if t.Ordered() && !succeeded && g.Lanes[t.Source].Broken == 0 {
+		if t.Pipe != nil { // it ends as if it had had no head start
+			t.Pipe, t.Lost, t.Partial = nil, false, false
+		}
+		if t.breaksLane() && g.Lanes[t.Source].Broken == 0 {
 			g.Lanes[t.Source].Broken = t.ID
 		}
 		for _, id := range t.Blocks {
@@ -255,6 +279,8 @@ func (g *Graph) end(t *Task, state plait.TaskState) {
 			if g.unblocked(next) && !g.admit(next) {
 				g.set(next, plait.TaskSkipped)
 				ended = append(ended, next)
+			} else {
+				g.flow(next)
 			}
 		}
 		t.Blocks = nil

@@ -31,35 +31,47 @@ func randomRounds(r *rand.Rand) (rounds [][]fate) {
 	for i := range tools {
 		tools[i] = tool{fmt.Sprint("source", r.IntN(3)), r.IntN(2) == 0, r.IntN(5) == 0, r.IntN(3)}
 	}
-	var ids []int
+	var all []fate
 	for range 1 + r.IntN(2) {
 		var round []fate
 		for range r.IntN(14) {
-			round = append(round, randomFate(r, tools, ids))
-			ids = append(ids, round[len(round)-1].ID)
+			round = append(round, randomFate(r, tools, all))
+			all = append(all, round[len(round)-1])
 		}
 		rounds = append(rounds, round)
 	}
 	return rounds
 }
 
-func randomFate(r *rand.Rand, tools []tool, earlier []int) fate {
+func randomFate(r *rand.Rand, tools []tool, earlier []fate) fate {
 	chance := func(in int) bool { return r.IntN(in) == 0 }
 	i := r.IntN(len(tools))
 	f := fate{unusable: chance(25), held: chance(5), items: []int{0}, Node: schedule.Node{
 		ID: 2*len(earlier) + 1 + r.IntN(2), Tool: fmt.Sprint("tool", i), Source: tools[i].source, Read: tools[i].read,
-		Parallel: tools[i].parallel, Cap: tools[i].limit, Early: tools[i].read && !chance(5), Loop: chance(4),
+		Parallel: tools[i].parallel, Cap: tools[i].limit, Early: tools[i].read && !chance(5), Loop: chance(2),
 	}}
-	for _, id := range earlier {
+	for _, before := range earlier {
+		id := before.ID
 		if chance(len(earlier) + 1) {
 			if f.Deps = append(f.Deps, id); chance(2) {
 				f.Whole = append(f.Whole, id)
+			}
+			if chance(4) {
+				f.Watches = append(f.Watches, id)
 			}
 		}
 	}
 	if f.skipped = !f.Loop && chance(12); f.Loop {
 		f.items = slices.DeleteFunc([]int{1, 2, 3, 4}, func(int) bool { return chance(3) })
 		f.gaps = len(f.items) < 4
+	}
+	// A loop may run over the one before it, and then has only elements that it made.
+	if n := len(earlier); f.Loop && n > 0 && earlier[n-1].Loop && !slices.Contains(f.Deps, earlier[n-1].ID) {
+		feeder := earlier[n-1]
+		f.Over, f.Deps = feeder.ID, append(f.Deps, feeder.ID)
+		f.items = slices.DeleteFunc(f.items, func(item int) bool {
+			return !slices.Contains(feeder.items, item) || slices.Contains(feeder.failing, item)
+		})
 	}
 	f.failing = slices.DeleteFunc(slices.Clone(f.items), func(int) bool { return !chance(12) })
 	return f
@@ -77,6 +89,8 @@ type driver struct {
 	chores   []schedule.Work
 	// Every open call is in one of these.
 	pending, running, held []schedule.Key
+	// made has the calls that succeeded, and taken those that had a head start.
+	made, taken []schedule.Key
 }
 
 func (d *driver) play(round []fate) {
@@ -110,6 +124,7 @@ func (d *driver) moves() (moves []func()) {
 		moves = append(moves, func() {
 			d.graph.Drop()
 			d.added, d.chores, d.pending, d.running, d.held = 0, nil, nil, nil, nil
+			d.made, d.taken = nil, nil
 		})
 	}
 	for _, work := range d.chores {
@@ -128,13 +143,20 @@ func (d *driver) finishChore(work schedule.Work) {
 	switch f := d.fate(work.Key.ID); {
 	case work.Action == schedule.Gather:
 		d.graph.Gathered(f.ID)
+	case work.Action == schedule.Offer && slices.Contains(f.items, work.Key.Item) && d.rand.IntN(6) > 0:
+		d.graph.Answer(work.Key, schedule.Take)
+		d.pending, d.taken = append(d.pending, work.Key), append(d.taken, work.Key)
+	case work.Action == schedule.Offer:
+		d.graph.Answer(work.Key, []schedule.Answer{schedule.Pass, schedule.Pass, schedule.Close}[d.rand.IntN(3)])
 	case f.unusable:
 		d.graph.Fail(f.ID)
 	case f.skipped:
 		d.graph.Skip(f.ID)
 	default:
-		d.graph.Expand(f.ID, f.items, f.held, f.gaps)
-		for _, item := range f.items {
+		rest := slices.DeleteFunc(slices.Clone(f.items), func(item int) bool { return slices.Contains(d.taken, schedule.Key{ID: f.ID, Item: item}) })
+		require.Len(d.t, d.graph.Task(f.ID).Taken(), len(f.items)-len(rest))
+		d.graph.Expand(f.ID, rest, f.held, f.gaps)
+		for _, item := range rest {
 			if key := (schedule.Key{ID: f.ID, Item: item}); f.held {
 				d.held = append(d.held, key)
 			} else {
@@ -155,6 +177,9 @@ func (d *driver) settle(key schedule.Key, ran bool) {
 		d.graph.Release(key)
 		d.pending = append(d.pending, key)
 	default:
+		if require.NotContains(d.t, d.made, key); !fails {
+			d.made = append(d.made, key)
+		}
 		for _, item := range d.graph.Done(key, !fails) {
 			require.Greater(d.t, item, key.Item)
 			given := schedule.Key{ID: key.ID, Item: item}
@@ -165,14 +190,22 @@ func (d *driver) settle(key schedule.Key, ran bool) {
 
 func (d *driver) take(work schedule.Work) {
 	f := d.fate(work.Key.ID)
+	if work.Action == schedule.Offer || slices.Contains(d.taken, work.Key) {
+		require.True(d.t, f.Read, "%+v is a write with a head start", work)
+		require.Contains(d.t, d.made, schedule.Key{ID: f.Over, Item: work.Key.Item})
+		f.Deps = without(f.Deps, f.Over)
+	}
 	require.True(d.t, d.mayStart(f), "%+v is early", work)
 	require.False(d.t, d.graph.Serial && len(d.running)+len(d.chores) > 0, "%+v is not alone", work)
 	for _, id := range f.Deps {
-		require.Equal(d.t, plait.TaskCompleted, d.graph.Task(id).State, "%+v lacks an input", work)
+		require.True(d.t, d.graph.Completed(id) || slices.Contains(f.Watches, id), "%+v lacks an input", work)
 	}
 	if work.Action != schedule.Run {
 		require.NotContains(d.t, d.chores, work)
-		require.False(d.t, slices.ContainsFunc(d.open(), func(k schedule.Key) bool { return k.ID == f.ID }), "%+v has open calls", work)
+		busy := func(k schedule.Key) bool {
+			return k.ID == f.ID && (work.Action == schedule.Gather || !slices.Contains(d.taken, k))
+		}
+		require.False(d.t, slices.ContainsFunc(d.open(), busy), "%+v has open calls", work)
 		d.chores = append(d.chores, work)
 		return
 	}
@@ -212,7 +245,9 @@ func (d *driver) checkNothingIdles() {
 		require.False(d.t, d.mayRun(key), "%+v waits for nothing", key)
 	}
 	for _, f := range d.round[:d.added] {
-		require.False(d.t, d.graph.Task(f.ID).State == plait.TaskPlanned && d.mayStart(f), "task %d waits for nothing", f.ID)
+		choring := slices.ContainsFunc(d.chores, func(w schedule.Work) bool { return w.Key.ID == f.ID })
+		piped := d.graph.Task(f.ID).Taken() != nil
+		require.False(d.t, d.graph.Task(f.ID).State == plait.TaskPlanned && d.mayStart(f) && !choring && !piped, "task %d waits for nothing", f.ID)
 	}
 }
 
@@ -227,8 +262,8 @@ func without[T comparable](list []T, value T) []T {
 }
 
 // ends plays the rounds and lists how each task ended.
-func ends(t *testing.T, rounds [][]fate, r *rand.Rand) (ends []string) {
-	d := &driver{t: t, rand: r, graph: &schedule.Graph{Concurrency: 1 + r.IntN(5), Serial: r.IntN(8) == 0}}
+func ends(t *testing.T, rounds [][]fate, r *rand.Rand) (ends []string, headStarts int) {
+	d := &driver{t: t, rand: r, graph: &schedule.Graph{Concurrency: 1 + r.IntN(5), Serial: r.IntN(8) == 0, Pipes: r.IntN(4) > 0}}
 	for _, round := range rounds {
 		d.play(round)
 	}
@@ -243,19 +278,24 @@ func ends(t *testing.T, rounds [][]fate, r *rand.Rand) (ends []string) {
 	for _, task := range d.graph.Tasks {
 		require.True(t, task.State.Done())
 		require.Equal(t, last[task.ID], task.State)
-		ends = append(ends, fmt.Sprintln(task.ID, task.State, task.Why, task.Culprit, task.Partial))
+		ends = append(ends, fmt.Sprintln(task.ID, task.State, task.Why, task.Culprit, task.Partial, task.Lost))
 	}
-	return ends
+	return ends, len(d.taken)
 }
 
 func TestAnyGraphInAnyOrderKeepsTheRulesAndEndsTheSame(t *testing.T) {
-	for seed := range uint64(600) {
+	headStarts := 0
+	for seed := range uint64(800) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			r := rand.New(rand.NewPCG(seed, 1))
 			rounds := randomRounds(r)
-			require.Equal(t, ends(t, rounds, r), ends(t, rounds, r))
+			one, n := ends(t, rounds, r)
+			other, _ := ends(t, rounds, r)
+			require.Equal(t, one, other)
+			headStarts += n
 		})
 	}
+	require.Greater(t, headStarts, 50, "too few loops were piped to prove much")
 }
 
 func TestAFailureSkipsAChainAsLongAsARun(t *testing.T) {

@@ -34,11 +34,11 @@ func (p *player) play(e transcript.Event) {
 			continue
 		}
 		name := strings.TrimSuffix(fmt.Sprintf("%d.%d", work.Key.ID, work.Key.Item), ".0")
-		e.Say("-> %s %s", [...]string{"prepare", "run", "gather"}[work.Action], name)
+		e.Say("-> %s %s", [...]string{"prepare", "run", "gather", "offer"}[work.Action], name)
 	}
 	p.showEvents(e)
 	if p.graph.Finished() {
-		e.Say("round over, failed=%t", p.graph.Failed())
+		e.Say("round over, failed=%t", p.graph.Failed(nil, nil))
 	}
 }
 
@@ -53,10 +53,21 @@ func (p *player) apply(e transcript.Event) {
 		g.Concurrency = e.Number(e.Args[0])
 	case "serial":
 		g.Serial = true
+	case "pipes":
+		g.Pipes = true
+	case "take", "pass", "close":
+		g.Answer(key, map[string]schedule.Answer{"take": schedule.Take, "pass": schedule.Pass, "close": schedule.Close}[e.Verb])
+	case "demand":
+		e.Say("%d tasks", g.Demand(key.ID))
+	case "doubt":
+		g.Doubt(key.ID)
+	case "finish":
+		e.Say("failed=%t", g.Failed(e.Numbers(e.Option("needs")), e.Numbers(e.Option("watches"))))
 	case "add": // ID read|write tool [option...]
 		p.manual[key.ID] = e.Has("loop") || e.Has("guard")
 		g.Add(schedule.Node{
 			ID: key.ID, Read: e.Args[1] == "read", Early: e.Args[1] == "read" && !e.Has("late"), Tool: e.Args[2], Source: e.Option("source"),
+			Watches: e.Numbers(e.Option("watches")), Over: e.Number(e.Option("over")),
 			Deps: e.Numbers(e.Option("needs")), Whole: e.Numbers(e.Option("whole")), Parallel: e.Has("parallel"), Loop: e.Has("loop"), Cap: e.Number(e.Option("cap")),
 		})
 	case "accept":

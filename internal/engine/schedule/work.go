@@ -17,6 +17,7 @@ const (
 	Prepare Action = iota // with Expand, Skip or Fail
 	Run                   // with Done, Hold or Release
 	Gather                // with Gathered or Fail
+	Offer                 // with Answer
 )
 
 // Work is something for the driver to do.
@@ -43,7 +44,10 @@ func (g *Graph) Next() (Work, bool) {
 		t := g.Task(g.Chores[0])
 		g.Chores = g.Chores[1:]
 		g.Busy++
-		if t.State == plait.TaskReady {
+		switch {
+		case t.Pipe != nil && !t.Pipe.Preparing:
+			return g.offer(t), true
+		case t.Pipe != nil || t.State == plait.TaskReady:
 			return Work{Prepare, Key{ID: t.ID}}, true
 		}
 		return Work{Gather, Key{ID: t.ID}}, true
@@ -75,16 +79,21 @@ func (g *Graph) nextQueue() *queue {
 
 // Expand gives a prepared task its calls, in rising order: item 0 alone for a
 // plain task. Held calls wait for [Graph.Release]. With gaps, the loop's list
-// had elements left out.
+// had elements left out. The items leave out those that are [Task.Taken].
 func (g *Graph) Expand(id int, items []int, held, gaps bool) {
 	t := g.Task(id)
 	g.Busy--
+	calls := &t.Pending
 	if held {
-		t.Held = slices.Clone(items)
-	} else {
-		t.Pending = slices.Clone(items)
+		calls = &t.Held
 	}
-	t.Partial = gaps && slices.ContainsFunc(t.Deps, func(dep int) bool { return g.Task(dep).Partial })
+	*calls = slices.Concat(*calls, items)
+	slices.Sort(*calls)
+	if y := g.Yields[id]; y != nil {
+		y.Most = len(items) + len(t.Taken())
+	}
+	t.Pipe = nil
+	t.Partial = t.Lost || gaps && slices.ContainsFunc(t.Deps, func(dep int) bool { return g.Task(dep).Partial })
 	g.update(t)
 }
 
@@ -99,7 +108,12 @@ func (g *Graph) Skip(id int) {
 // Fail ends a task that could not be prepared or gathered.
 func (g *Graph) Fail(id int) {
 	g.Busy--
-	g.end(g.Task(id), plait.TaskFailed)
+	if t := g.Task(id); t.Pipe != nil {
+		t.Pipe.Ends = plait.TaskFailed
+		g.flow(t)
+	} else {
+		g.end(t, plait.TaskFailed)
+	}
 }
 
 // Gathered completes a loop.
@@ -135,7 +149,9 @@ func (g *Graph) Done(key Key, ok bool) (abandoned []int) {
 		}
 		return nil
 	}
-	if !ok {
+	if ok {
+		g.made(key)
+	} else {
 		t.Partial, t.Lost = true, true
 		if t.Ordered() {
 			p, _ := slices.BinarySearch(t.Pending, key.Item)
@@ -168,10 +184,11 @@ func (g *Graph) update(t *Task) {
 		g.set(t, plait.TaskRunning)
 	case len(t.Held) > 0 && !t.startable():
 		g.set(t, plait.TaskWaiting)
-	case len(t.Pending) == 0:
+	case len(t.Pending) == 0 && t.Pipe == nil:
 		g.set(t, plait.TaskRunning)
 		g.Chores = insert(g.Chores, t.ID)
 	}
+	g.flow(t)
 }
 
 func (g *Graph) enqueue(t *Task) {

@@ -174,15 +174,28 @@ func (b *builder) arguments(ctx context.Context, step string) (_ json.RawMessage
 	if b.boundID != id { // a loop's elements come in a row
 		values := map[int]protocol.Value{}
 		for _, used := range planned.Uses {
-			values[used] = protocol.Value{JSON: b.task(protocol.TaskStep(used, 0)).Output, About: new(protocol.Inline(b.wrappers[used]))}
+			if task := b.task(protocol.TaskStep(used, 0)); task.State == plait.TaskCompleted {
+				values[used] = protocol.Value{JSON: task.Output, About: new(protocol.Inline(b.wrappers[used]))}
+			}
 		}
 		binding := protocol.Binding{Tool: planned.Tool, Source: planned.Source, Input: b.admitted.Input}
+		binding.Failed = slices.DeleteFunc(slices.Clone(planned.Watches), b.succeeded)
 		binding.Values.Whole, b.boundID = values, id
 		if b.bound, err = b.Store.Step(ctx, b.agent, binding); err != nil {
 			return nil, err
 		}
 	}
 	return b.bound.Arguments(item)
+}
+
+// succeeded is the opposite of failed($N), as far as a result shows. Were it wrong,
+// the call's idempotency key would not be found.
+func (b *builder) succeeded(id int) bool {
+	task := b.task(protocol.TaskStep(id, 0))
+	if task.State == plait.TaskSkipped {
+		return task.Message == protocol.ConditionFalse
+	}
+	return task.State == plait.TaskCompleted && (task.Loop == nil || len(task.Loop.Failures) == 0)
 }
 
 func (b *builder) readPlans(ctx context.Context) error {

@@ -27,6 +27,8 @@ const (
 	leastAsideBytes = 400
 	// aboutInline is small because the workflow does not weigh what it holds.
 	aboutInline = 100
+	// valueOverhead is what the smallest value weighs in the cache.
+	valueOverhead = 200
 )
 
 // KeepResult makes a Value of a tool's result, whose JSON is normal.
@@ -107,10 +109,10 @@ func (s *Store) Gather(ctx context.Context, input protocol.GatherInput) (list pr
 	return list, err
 }
 
-// parsed shares a stored value among a loop's elements, which would otherwise
-// each read and parse the whole list.
+// parsed shares a value among a loop's elements, which would otherwise each read
+// and parse the whole list, and work out again what the step derives from it.
 func (s *Store) parsed(ctx context.Context, value protocol.Value) (*plan.Value, error) {
-	read := func() (*plan.Value, error) {
+	return s.values.Get(string(jsonx.Must(value)), weight(value)+valueOverhead, func() (*plan.Value, error) {
 		data, err := s.Read(ctx, value)
 		if err != nil {
 			return nil, err
@@ -123,11 +125,7 @@ func (s *Store) parsed(ctx context.Context, value protocol.Value) (*plan.Value, 
 			}
 		}
 		return plan.NewWrapped(data, about.Wraps, items), err
-	}
-	if value.Key == "" && (value.About == nil || value.About.Key == "") {
-		return read()
-	}
-	return s.values.Get(string(jsonx.Must(value)), weight(value), read)
+	})
 }
 
 // weight is the length of a value and of what came with it.

@@ -21,7 +21,7 @@ type Step struct {
 
 // Step loads what a binding refers to.
 func (s *Store) Step(ctx context.Context, agent *Agent, binding protocol.Binding) (*Step, error) {
-	step := &Step{tool: agent.Signatures[binding.Tool], scope: plan.Scope{Results: map[int]*plan.Value{}, Output: agent.Output}}
+	step := &Step{tool: agent.Signatures[binding.Tool], scope: plan.Scope{Results: map[int]*plan.Value{}, Failed: binding.Failed, Output: agent.Output}}
 	var err error
 	if step.compiled, err = s.compiled(ctx, binding.Source); err != nil {
 		return nil, err
@@ -31,6 +31,11 @@ func (s *Store) Step(ctx context.Context, agent *Agent, binding protocol.Binding
 	}
 	if step.override, err = s.Read(ctx, binding.Override); err != nil {
 		return nil, err
+	}
+	if !binding.Element.IsZero() {
+		if step.scope.Element, err = s.parsed(ctx, binding.Element); err != nil {
+			return nil, err
+		}
 	}
 	values, err := Unpack(ctx, s, binding.Values)
 	for id, value := range values {
@@ -63,6 +68,12 @@ func unusable(err error) error {
 func (s *Step) Select() (length int, keep []int, err error) {
 	length, keep, err = s.compiled.Select(s.scope)
 	return length, keep, unusable(err)
+}
+
+// Runs reports whether one element, numbered from 1, is among those.
+func (s *Step) Runs(item int) (bool, error) {
+	runs, err := s.compiled.Runs(s.scope, item-1)
+	return runs, unusable(err)
 }
 
 // Arguments is what the tool is sent for an element, numbered from 1, or for
