@@ -15,8 +15,10 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/internal/base/text"
 	"github.com/plait-run/plait/internal/engine/protocol"
 	"github.com/plait-run/plait/internal/runtime/world"
+	"github.com/plait-run/plait/internal/tool"
 )
 
 // Registry is a Temporal worker or test environment.
@@ -56,16 +58,16 @@ func Register(registry Registry, setup world.Setup) {
 	}
 }
 
-// chore keeps an activity alive, and makes its coded errors final.
+// chore keeps an activity alive, and makes its coded errors final, but for what its worker lacks.
 func chore[In, Out any](a *activities, run func(context.Context, In) (Out, error)) func(context.Context, In) (Out, error) {
 	return func(ctx context.Context, input In) (Out, error) {
 		defer a.keepAlive(ctx)()
 		output, err := run(ctx, input)
-		return output, a.final(err)
+		return output, a.final(ctx, err)
 	}
 }
 
-func (a *activities) final(err error) error {
+func (a *activities) final(ctx context.Context, err error) error {
 	if errors.Is(err, protocol.ErrNewer) {
 		return temporal.NewApplicationError(err.Error(), protocol.NewerType)
 	}
@@ -74,6 +76,10 @@ func (a *activities) final(err error) error {
 		return err
 	}
 	safe := plait.Error{Code: coded.Code, Message: a.Secrets.String(coded.Message)}
+	if _, lacking := errors.AsType[*tool.Lack](err); lacking {
+		a.log(ctx, activity.GetInfo(ctx).ActivityType.Name).Warn(leftToAnother, zap.String("lack", safe.Message))
+		return temporal.NewApplicationError(text.Clip(safe.Message, 512), protocol.LackType, safe)
+	}
 	return temporal.NewNonRetryableApplicationError(string(safe.Code), protocol.ErrorType, nil, safe)
 }
 

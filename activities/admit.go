@@ -41,7 +41,8 @@ func (a *activities) admit(ctx context.Context, raw json.RawMessage, input proto
 		return output, cmp.Or(ctx.Err(), errors.New(a.Secrets.String(err.Error())))
 	}
 	rejection := &plait.Error{Code: coded.Code, Message: text.Clip(a.Secrets.String(coded.Message), 4000)}
-	if _, lacking := errors.AsType[*tool.Lack](err); lacking {
+	// A request that cannot be stored has done nothing yet, so its sender is told at once.
+	if _, lacking := errors.AsType[*tool.Lack](err); lacking && (input.Parent != nil || coded.Code != plait.CodeStorageFailed) {
 		a.log(ctx, "admit").Warn(leftToAnother, zap.String("lack", rejection.Message))
 		if input.Patient {
 			return protocol.AdmitOutput{}, errors.New(rejection.Message)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"sync/atomic"
 	"time"
 
 	"go.temporal.io/sdk/activity"
@@ -18,6 +19,7 @@ import (
 	"github.com/plait-run/plait/internal/engine/spec"
 	"github.com/plait-run/plait/internal/runtime/resolve"
 	"github.com/plait-run/plait/internal/runtime/world"
+	"github.com/plait-run/plait/internal/tool"
 )
 
 // attempt is one execution of a step's activity.
@@ -28,6 +30,8 @@ type attempt struct {
 	agent *resolve.Agent
 	// once marks a write, which Temporal must not retry.
 	once bool
+	// holdUntil is set once the call has answered.
+	holdUntil atomic.Pointer[time.Time]
 }
 
 // step wraps a step's activity with what they all share: heartbeats, numbering,
@@ -38,6 +42,7 @@ func step[In interface{ Header() protocol.Try }](a *activities, run func(context
 		defer a.keepAlive(ctx)()
 		t := &attempt{Try: input.Header(), censor: censor{secrets: a.Secrets}}
 		t.Outcome.Attempt = t.Try.Attempt(t.Ledger.Attempts + int(activity.GetInfo(ctx).Attempt))
+		ctx = resolve.WithPatience(ctx, a.patience(ctx, t))
 		err := a.guarded(ctx, t.Step, func() (err error) {
 			if t.agent, err = a.Store.Agent(ctx, t.Run); err != nil {
 				return err
@@ -53,6 +58,8 @@ func step[In interface{ Header() protocol.Try }](a *activities, run func(context
 		}
 		if err := a.noteRedaction(ctx, t.Run, t.censor); err != nil && t.once && t.Outcome.Attempt.Status == plait.AttemptSucceeded {
 			_ = a.ranUnread(ctx, t, err) // it only records
+		} else if err != nil && t.once && t.Outcome.Attempt.Failure != nil { // its failure stands, without the words that hold the mark
+			t.Message = protocol.Inline(t.Outcome.Attempt.Failure.SafeMessage)
 		} else if err != nil {
 			a.stumble(ctx, t, err)
 		}
@@ -75,6 +82,11 @@ func (a *activities) guarded(ctx context.Context, step string, run func() error)
 
 // stumble records an error that was not the model's or the tool's.
 func (a *activities) stumble(ctx context.Context, t *attempt, err error) {
+	if _, ok := errors.AsType[*tool.Lack](err); ok {
+		t.Outcome = protocol.Outcome{Attempt: t.Try.Attempt(t.Outcome.Attempt.Number)}
+		_ = a.lack(ctx, t, err) // it only records
+		return
+	}
 	cause := spec.Coded(err, plait.CodeInternalError)
 	if abort, ok := errors.AsType[*world.Abort](err); ok {
 		cause = &abort.Cause

@@ -69,6 +69,7 @@ func (a *activities) ask(ctx context.Context, t *attempt, q question) error {
 	}
 	result := modelcall.Do(ctx, model, request, clocks, q.onText)
 	release()
+	t.holdOn(ctx, protocol.SlotWait)
 	defer func() { observed(*record, t.hide(result.Text)) }()
 	record.ServiceTime = time.Since(record.StartedAt) - record.WaitTime
 	record.Tokens, record.ProviderAttemptID = result.Reply.Tokens, t.hide(text.Clip(result.Reply.ID, 128))

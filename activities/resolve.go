@@ -30,7 +30,11 @@ func (a *activities) resolve(ctx context.Context, input protocol.ResolveInput) (
 		return packed, err
 	}
 	step, err := a.Store.Step(ctx, agent, input.Binding)
-	if err != nil {
+	if resolve.IsDamage(err) { // the rest of the run may not need the value
+		packed.Whole.Error = &plait.Error{Code: plait.CodeStorageFailed, Message: problem(err)}
+		packed.Whole.Units = []protocol.Unit{{Error: problem(err), Code: plait.CodeStorageFailed}}
+		return packed, nil
+	} else if err != nil {
 		return packed, err
 	}
 	resolved := selectUnits(step, input, agent.Controls.MaxTasks)

@@ -34,7 +34,10 @@ func (a *activities) task(ctx context.Context, t *attempt, input protocol.TaskIn
 		a.Observer.FirstTask(t.agent.Name, time.Since(t.Run.Started))
 	}
 	step, err := a.Store.Step(ctx, t.agent, input.Binding)
-	if err != nil {
+	if resolve.IsDamage(err) { // the rest of the run may not need the value
+		t.Code, t.Message, t.Unattempted = plait.CodeStorageFailed, protocol.Inline(problem(err)), true
+		return nil
+	} else if err != nil {
 		return err
 	}
 	arguments, err := step.Arguments(input.Item)
@@ -91,6 +94,9 @@ func (a *activities) callTool(ctx context.Context, t *attempt, call world.Call, 
 	record.StartedAt = time.Now().UTC()
 	result, err := a.invoke(plait.WithIdempotencyKey(calling, resolve.IdempotencyKey(call.ID, t.Step, t.Digest)), call)
 	record.ServiceTime = time.Since(record.StartedAt)
+	if t.holdOn(ctx, readWait); changes {
+		t.holdOn(ctx, protocol.StoreWait)
+	}
 	if err == nil {
 		result.Value, err = t.clean(result.Value)
 		result.Aside = t.hide(result.Aside)
@@ -225,6 +231,8 @@ func (a *activities) toolFailed(ctx, calling context.Context, t *attempt, policy
 	if t.Outcome.Attempt.Reason != plait.ReasonPermanent {
 		message = prompt.ClipText(message, 1000) // it goes into the advice, which is kept inline
 	}
-	t.Message, err = a.Store.KeepText(context.WithoutCancel(ctx), t.Run, message)
-	return err
+	if t.Message, err = a.Store.KeepText(context.WithoutCancel(ctx), t.Run, message); err != nil {
+		t.Message = protocol.Inline(prompt.ClipText(message, 1000))
+	}
+	return nil
 }

@@ -98,18 +98,15 @@ func TestAWriteThatRanIsSaidToHaveRun(t *testing.T) {
 	text := func(size int) string { return `"` + strings.Repeat("x", size) + `"` }
 	for name, c := range map[string]struct {
 		result string
-		full   bool
 		code   plait.Code
 	}{
-		"too large":    {text(plait.MaxResultBytes + 1), false, plait.CodeResultTooLarge},
-		"not JSON":     {"<html>", false, plait.CodeToolError},
-		"not storable": {text(2 * protocol.InlineBytes), true, plait.CodeStorageFailed},
+		"too large": {text(plait.MaxResultBytes + 1), plait.CodeResultTooLarge},
+		"not JSON":  {"<html>", plait.CodeToolError},
 	} {
 		t.Run(name, func(t *testing.T) {
 			for _, effect := range []plait.Effect{read, write} {
 				r := newRig(t, plait.Agent{}, newProbe(effect, gives(c.result, nil)))
 				input := r.step("probe()")
-				r.disk.full = c.full
 				outcome, retried := r.task(input)
 				assert.Equal(t, c.code, outcome.Code)
 				if effect == read {
@@ -164,6 +161,19 @@ func TestATaskForAnotherStateDirectoryIsNotSent(t *testing.T) {
 	input := r.step("probe()")
 	input.Run.Store = "elsewhere"
 	outcome, _ := r.task(input)
-	assert.Equal(t, plait.CodeStorageFailed, outcome.Code)
+	assert.True(t, outcome.Parked)
+	assert.Contains(t, outcome.Lack, "must share a state directory")
 	assert.Zero(t, tool.calls.Load())
+}
+
+func TestWhenTheWaitForTheStoreIsOverOnlyAReadGoesAgain(t *testing.T) {
+	for _, effect := range []plait.Effect{read, idempotent, write} {
+		r := newRig(t, plait.Agent{}, newProbe(effect, gives(`"`+strings.Repeat("x", protocol.InlineBytes)+`"`, nil)))
+		input := r.step("probe()")
+		r.disk.full, r.age = true, time.Hour-20*time.Second
+		outcome, retried := r.task(input)
+		assert.False(t, retried || outcome.Abort)
+		assert.Equal(t, effect == read, outcome.Parked)
+		assert.Equal(t, effect != read, strings.Contains(outcome.Message.Text(), "the call ran, so do not send it again"))
+	}
 }

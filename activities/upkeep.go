@@ -6,6 +6,7 @@ import (
 
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/engine/protocol"
+	"github.com/plait-run/plait/internal/tool"
 )
 
 // hook runs one of an agent's hooks, and returns a warning if it fails.
@@ -32,7 +33,10 @@ func (a *activities) remember(ctx context.Context, input protocol.RememberInput)
 	if turn.Answer, err = a.Store.Text(ctx, input.Answer); err != nil {
 		return false, err
 	}
-	return true, a.Keeper.Remember(ctx, input.Run.Session, turn.RequestID, &turn)
+	if err := a.Keeper.Remember(ctx, input.Run.Session, turn.RequestID, &turn); err != nil {
+		return false, &tool.Lack{Err: err}
+	}
+	return true, nil
 }
 
 func (a *activities) rollback(ctx context.Context, input protocol.RollbackInput) (plait.Rollback, error) {

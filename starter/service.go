@@ -109,7 +109,7 @@ func (c *Client) call(ctx context.Context, activity string, input, output any) (
 		return nil, context.Cause(waiting)
 	}
 	var refusal plait.Error
-	if failure, ok := errors.AsType[*temporal.ApplicationError](err); ok && failure.Type() == protocol.ErrorType && failure.Details(&refusal) == nil {
+	if failure, ok := errors.AsType[*temporal.ApplicationError](err); ok && protocol.HasCode(failure.Type()) && failure.Details(&refusal) == nil {
 		return run, &refusal
 	}
 	return run, err

@@ -10,7 +10,6 @@ import (
 
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/converter"
-	"go.temporal.io/sdk/temporal"
 	temporalworker "go.temporal.io/sdk/worker"
 
 	"github.com/plait-run/plait"
@@ -61,11 +60,7 @@ func ExampleNew() {
 // The codec goes to the client, for history, and to the worker, for its state directory.
 func ExampleNew_codec() {
 	codec := converter.NewZlibCodec(converter.ZlibCodecOptions{AlwaysEncode: true}) // yours would encrypt
-	data := converter.NewCodecDataConverter(converter.GetDefaultDataConverter(), codec)
-	c, err := client.Dial(client.Options{
-		DataConverter:    data,
-		FailureConverter: temporal.NewDefaultFailureConverter(temporal.DefaultFailureConverterOptions{DataConverter: data, EncodeCommonAttributes: true}),
-	})
+	c, err := client.Dial(worker.WithCodec(client.Options{}, codec))
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -20,6 +20,7 @@ import (
 
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/activities"
+	"github.com/plait-run/plait/internal/runtime/codec"
 	"github.com/plait-run/plait/internal/runtime/history"
 	"github.com/plait-run/plait/internal/runtime/host"
 	"github.com/plait-run/plait/internal/runtime/recording"
@@ -59,7 +60,7 @@ type Options struct {
 	// Models adds providers: the model "mine/large" goes to Models["mine"].
 	Models map[string]plait.Model
 	// Codec encodes the large values and session turns in StateDir. It must be
-	// the codec in the client's data converter, which encodes history.
+	// the client's codec, which encodes history: see [WithCodec].
 	Codec converter.PayloadCodec
 
 	// Log gets providers' own error messages, among others. The default is zap.L().
@@ -95,6 +96,7 @@ func Register(w temporalworker.Worker, c client.Client, options Options) (*Worke
 	if err != nil {
 		return nil, err
 	}
+	options.Codec = codec.Retrying(options.Codec)
 	reader := history.NewReader(c, options.Codec)
 	trusted, _ := strconv.ParseBool(os.Getenv("PLAIT_TRUST")) // anything else is no
 	h, err := host.New(host.Config{

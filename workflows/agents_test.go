@@ -185,15 +185,6 @@ func TestASubAgentsReportsAreFewAndSmall(t *testing.T) {
 	require.Len(t, r.put.Calls(), 30)
 }
 
-func TestAHistoryThatASubAgentFillsEndsTheRunClearly(t *testing.T) {
-	r, _ := delegate(t, `1. ask_user("a?")`)
-	result := r.fails(plait.CodeInternalError, func() {
-		r.asked("task-1/task-1")
-		r.lengthen(45_000)
-	})
-	require.Contains(t, result.Message, "history is nearly full")
-}
-
 func TestAModeThatChangesAsASubAgentStartsReachesIt(t *testing.T) {
 	r, _ := delegate(t, `1. ask_user("a?")`, `2. put($1)`)
 	r.onHistory = func() {

@@ -94,7 +94,7 @@ func (ts *tasks) arguments(ctx workflow.Context, c *call) (protocol.Unit, bool) 
 // fits fails a call whose arguments the tool would not take.
 func (ts *tasks) fits(c *call, resolved protocol.Unit) bool {
 	if resolved.Error != "" {
-		ts.refuse(c, &plait.Error{Code: plait.CodeInvalidArguments, Message: resolved.Error})
+		ts.refuse(c, &plait.Error{Code: cmp.Or(resolved.Code, plait.CodeInvalidArguments), Message: resolved.Error})
 	}
 	return resolved.Error == ""
 }

@@ -241,21 +241,31 @@ func (cs *calls) execute(ctx workflow.Context, c *call, activity string, input a
 	if c.Repair != nil {
 		label += " (repair)"
 	}
+	// The activity keeps the real clocks. This one only catches a stuck worker.
+	limit := time.Minute + cs.Admission.Absolute + protocol.SlotWait + cs.Admission.Tools[c.Tool].Timeout
+	if !cs.repeatable(c) {
+		limit += protocol.StoreWait
+	}
 	ctx = workflow.WithActivityOptions(ctx, workflow.ActivityOptions{
-		Summary: label,
-		// The activity keeps the real clocks. This one only catches a stuck worker.
-		StartToCloseTimeout:   time.Minute + cs.Admission.Absolute + protocol.SlotWait + cs.Admission.Tools[c.Tool].Timeout,
+		Summary:               label,
+		StartToCloseTimeout:   limit,
 		HeartbeatTimeout:      protocol.HeartbeatTimeout,
 		WaitForCancellation:   true,
 		DisableEagerExecution: c.Lack != "", // or it would go straight back to the same worker
 		RetryPolicy: &temporal.RetryPolicy{
 			InitialInterval: policy.InitialBackoff, MaximumInterval: policy.MaxBackoff, BackoffCoefficient: 2,
-			MaximumAttempts: int32(max(allowance, 1)), // 0 would mean unlimited
+			NonRetryableErrorTypes: []string{protocol.LackType},
+			MaximumAttempts:        int32(max(allowance, 1)), // 0 would mean unlimited
 		},
 	})
 	var outcome protocol.Outcome
 	c.executing = true
-	err := workflow.ExecuteActivity(ctx, activity, input).Get(ctx, &outcome)
+	future := workflow.ExecuteActivity(ctx, activity, input)
+	if !cs.await(ctx, c, future) {
+		c.executing = false
+		return protocol.Outcome{Unattempted: true}
+	}
+	err := receive(ctx, future, &outcome)
 	cs.inbox.drain(ctx) // its signals were sent before it returned
 	c.executing = false
 	if err != nil {
@@ -284,7 +294,11 @@ func (cs *calls) failedOutcome(c *call, err error, last int) protocol.Outcome {
 		}
 		return outcome
 	case *temporal.ApplicationError:
-		if cause.Type() != protocol.ErrorType && cause.HasDetails() && cause.Details(&outcome) == nil {
+		if lack := lackOf(cause); lack != "" {
+			return protocol.Outcome{Parked: true, Lack: lack}
+		}
+		if cause.Type() != protocol.ErrorType && cause.HasDetails() {
+			mustDecode(cause.Details(&outcome))
 			return outcome
 		}
 	}

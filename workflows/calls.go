@@ -38,6 +38,8 @@ type call struct {
 	// Lack is what the worker of the last try was missing.
 	Lack   string     `json:"lack,omitempty"`
 	Record plait.Call `json:"call,omitzero"`
+	// Moved says that an attempt was cut off for continue-as-new.
+	Moved bool `json:"moved,omitempty"`
 	// Code and Message are the failure that the call stopped at.
 	Code    plait.Code     `json:"code,omitempty"`
 	Message protocol.Value `json:"message,omitzero"`
@@ -50,10 +52,12 @@ type call struct {
 	weighed bool
 	// executing says that an activity or a sub-agent is under way.
 	executing bool
-	dropped   bool
-	ended     bool
-	cancel    workflow.CancelFunc
-	child     *child
+	// movable says that it may be cut off.
+	movable bool
+	dropped bool
+	ended   bool
+	cancel  workflow.CancelFunc
+	child   *child
 }
 
 func (c *call) isTask() bool { return c.Role != plait.RolePlanner && c.Role != plait.RoleJoiner }
@@ -204,6 +208,9 @@ func (cs *calls) lacks() (lacks []string) {
 		}
 	}
 	add(cs.admissionLack)
+	for _, lack := range cs.choreLacks {
+		add(lack)
+	}
 	for _, c := range cs.inOrder() {
 		if add(c.Lack); c.child != nil {
 			for _, lack := range c.child.report.Lacks {

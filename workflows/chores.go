@@ -18,11 +18,15 @@ import (
 type chores struct {
 	*scope
 	pace *pace
+	// closeBy is when a run that is ending stops waiting for the store.
+	closeBy time.Time
 }
 
 // choreRetries carries a chore over a lost worker or a hiccup.
 func choreRetries() *temporal.RetryPolicy {
-	return &temporal.RetryPolicy{InitialInterval: 200 * time.Millisecond, MaximumInterval: 5 * time.Second, MaximumAttempts: 8}
+	return &temporal.RetryPolicy{
+		InitialInterval: 200 * time.Millisecond, MaximumInterval: 5 * time.Second, MaximumAttempts: 8, NonRetryableErrorTypes: []string{protocol.LackType},
+	}
 }
 
 func chore(summary string, timeout time.Duration) workflow.ActivityOptions {
@@ -32,10 +36,13 @@ func chore(summary string, timeout time.Duration) workflow.ActivityOptions {
 }
 
 // remote runs a chore as an ordinary activity, for as long as it takes to reach
-// a worker that is new enough.
+// a worker that can do it.
 func (ch *chores) remote(ctx workflow.Context, options workflow.ActivityOptions, name string, output any, inputs ...any) error {
 	for {
-		err := workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, options), name, inputs...).Get(ctx, output)
+		err := receive(ctx, workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, options), name, inputs...), output)
+		if lackOf(err) != "" {
+			return ch.outwait(ctx, err, func(ctx workflow.Context) error { return insist(ctx, options, name, output, inputs...) })
+		}
 		if !needsNewer(err) {
 			return err
 		}
@@ -48,12 +55,20 @@ func (ch *chores) remote(ctx workflow.Context, options workflow.ActivityOptions,
 // local runs a chore inside the workflow task. That saves a round trip and
 // keeps its input, however large, out of history.
 func (ch *chores) local(ctx workflow.Context, name, summary string, input, output any) error {
+	err := ch.tryLocal(ctx, name, summary, input, output)
+	if lackOf(err) == "" {
+		return err
+	}
+	return ch.outwait(ctx, err, func(ctx workflow.Context) error { return ch.insistLocal(ctx, name, summary, input, output) })
+}
+
+func (ch *chores) tryLocal(ctx workflow.Context, name, summary string, input, output any) error {
 	ch.pace.sent().locals++
 	ctx = workflow.WithLocalActivityOptions(ctx, workflow.LocalActivityOptions{
 		Summary: summary, StartToCloseTimeout: 5 * time.Minute, RetryPolicy: choreRetries(),
 	})
 	for {
-		err := workflow.ExecuteLocalActivity(ctx, name, input).Get(ctx, output)
+		err := receive(ctx, workflow.ExecuteLocalActivity(ctx, name, input), output)
 		if needsNewer(err) {
 			leaveToNewer(err.Error())
 		}
@@ -101,8 +116,7 @@ func (ch *chores) load(ctx workflow.Context, key string) ([]byte, error) {
 func (ch *chores) outgoing(ctx workflow.Context, value protocol.Value) (arguments json.RawMessage, err error) {
 	// Stored arguments enter history twice, once as base64. Calls that start
 	// together would fill it before it had been seen to grow.
-	ch.pace.promised += 3 * value.Size
-	ch.pace.checkHistory()
+	ch.pace.promise(3 * value.Size)
 	if arguments = value.JSON; value.Key != "" {
 		if arguments, err = ch.load(ctx, value.Key); err != nil {
 			return nil, err
@@ -153,7 +167,7 @@ func needsNewer(err error) bool {
 
 func coded(err error) *plait.Error {
 	var failure plait.Error
-	if app, ok := errors.AsType[*temporal.ApplicationError](err); ok && app.Type() == protocol.ErrorType && app.Details(&failure) == nil {
+	if app, ok := errors.AsType[*temporal.ApplicationError](err); ok && protocol.HasCode(app.Type()) && app.Details(&failure) == nil {
 		return &failure
 	}
 	return &plait.Error{Code: plait.CodeInternalError, Message: err.Error() + "; see the worker's log"}

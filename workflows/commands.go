@@ -63,6 +63,7 @@ func (cs *commands) handle(ctx workflow.Context, name, about string, parse parse
 	}
 	handler := func(ctx workflow.Context, payload json.RawMessage) (string, error) {
 		ctx, _ = workflow.NewDisconnectedContext(ctx)
+		cs.cancelSent = cs.cancelSent || name == plait.SignalCancel
 		_ = workflow.Await(ctx, func() bool { return cs.ready }) // ctx is never cancelled
 		c, err := parse(payload)
 		if err == nil {

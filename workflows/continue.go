@@ -67,12 +67,14 @@ func (r *run) handOver(ctx workflow.Context) *protocol.Carry {
 	}
 	return &protocol.Carry{
 		Version: r.version, State: &packed, Run: r.Run, Accepted: &r.Admission.Accepted, Journal: r.journal.Close(r.info.WorkflowExecution.RunID),
+		Started: r.Started, TimeoutSeconds: r.Admission.Controls.TimeoutSeconds,
 	}
 }
 
 // resume takes over from the last history. Messages wait until it has.
 func (r *run) resume(ctx workflow.Context, carry *protocol.Carry) {
 	r.admitted, r.Run, r.journal.Earlier = true, carry.Run, carry.Journal
+	r.Started, r.Admission.Controls.TimeoutSeconds = carry.Started, carry.TimeoutSeconds
 	loaded := r.state()
 	data, err := unpack(ctx, r.chores, *carry.State)
 	if err == nil {

@@ -170,8 +170,9 @@ func TestSignalsEndAHistoryToo(t *testing.T) {
 	})
 
 	r, _ = delegate(t, `1. ask_user("a?")`)
-	r.fails(plait.CodeInternalError, func() {
+	result := r.succeeds(func() {
 		r.asked("task-1/task-1")
 		r.flood(9000)
 	})
+	require.Equal(t, "failed:tool_error", states(result))
 }

@@ -38,11 +38,21 @@ func (f *foreign) attempt(ctx workflow.Context, c *call, resolved protocol.Unit)
 		WaitForCancellation: true, DisableEagerExecution: true,
 	})
 	var result converter.RawValue
+	var stayed bool
 	outcome := f.calls.timed(ctx, c, resolved.Digest, func() {
 		f.openKeys[resolved.Key] = true
-		err = workflow.ExecuteActivity(remote, policy.Target, arguments).Get(ctx, &result)
+		future := workflow.ExecuteActivity(remote, policy.Target, arguments)
+		if stayed = f.calls.await(ctx, c, future); stayed {
+			err = future.Get(ctx, &result)
+		}
 		delete(f.openKeys, resolved.Key)
 	})
+	if !stayed {
+		return protocol.Outcome{Unattempted: true}
+	}
+	if failure, ok := errors.Unwrap(err).(*temporal.ApplicationError); ok && failure.Type() == protocol.LackType { //nolint:errorlint // only the outermost counts
+		return protocol.Outcome{Parked: true, Lack: failure.Message()}
+	}
 	if err != nil {
 		f.classify(c, &outcome, err)
 		return outcome

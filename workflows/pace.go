@@ -15,10 +15,9 @@ const (
 	sendLocals = 32
 )
 
-// How far a history grows before the run continues as new. Temporal ends one
-// at 51,200 events or 50 MB. A sub-agent may wait days for a person and cannot
-// be carried over, so a run with one holds on for longer, and stops while it
-// still has room to wind up.
+// How far a history grows before the run tries to continue as new, and before it
+// must. Temporal ends one at 51,200 events or 50 MB. A sub-agent cannot be carried
+// over, so it is stopped while there is still room to do so.
 const (
 	softEvents, softBytes = 4000, 8 << 20
 	hardEvents, hardBytes = 30_000, 24 << 20
@@ -33,6 +32,12 @@ type pace struct {
 	*scope
 	// draining stops new work, so that the history can end with nothing in flight.
 	draining bool
+	// urgent says that it can no longer be put off.
+	urgent bool
+	// timing and overdue follow the wait for the calls in flight, and evicted says that the sub-agents were stopped.
+	timing, overdue, evicted bool
+	// offEvents and offBytes are how far the history had grown when its end was last put off.
+	offEvents, offBytes int
 	// startEvents and startBytes are what it took to load the state.
 	startEvents, startBytes int
 	// signals counts those received, children the sub-agents that run, and
@@ -85,15 +90,38 @@ func (p *pace) makeRoom(ctx workflow.Context, bytes int) (err error) {
 	return err
 }
 
+// promise counts bytes that are about to enter the history.
+func (p *pace) promise(bytes int) {
+	if p.version >= protocol.VersionSteady {
+		_, p.promised = p.grown()
+	}
+	p.promised += bytes
+	p.checkHistory()
+}
+
+// grown is what this history has added to its start.
+func (p *pace) grown() (events, bytes int) {
+	return p.info.GetCurrentHistoryLength() - p.startEvents, max(p.info.GetCurrentHistorySize()-p.startBytes, p.promised)
+}
+
 // checkHistory begins draining when the history is long.
 func (p *pace) checkHistory() {
-	length, size := p.info.GetCurrentHistoryLength(), p.info.GetCurrentHistorySize()
-	maxEvents, maxBytes := softEvents, softBytes
-	if p.children > 0 {
-		maxEvents, maxBytes = hardEvents, hardBytes
-	}
-	p.draining = p.draining || length-p.startEvents >= maxEvents || max(size-p.startBytes, p.promised) >= maxBytes || p.signals >= manySignals
-	if p.children > 0 && (length >= fullEvents || size >= fullBytes || p.signals >= fullSignals) {
+	events, bytes := p.grown()
+	due := p.children == 0 && (events-p.offEvents >= softEvents || bytes-p.offBytes >= softBytes)
+	p.urgent = events >= hardEvents || bytes >= hardBytes || p.signals >= manySignals
+	p.draining = p.draining || due || p.urgent
+	if p.version < protocol.VersionSteady && p.crammed() {
 		p.fail(plait.CodeInternalError, "the run's Temporal history is nearly full, and it cannot start a new one while a sub-agent runs; give its sub-agents less to do or to ask")
 	}
+}
+
+// putOff lets work go on, until the history has grown as much again.
+func (p *pace) putOff() {
+	p.offEvents, p.offBytes = p.grown()
+	p.draining, p.timing, p.overdue = false, false, false
+}
+
+// crammed reports whether sub-agents hold open a history that is nearly full.
+func (p *pace) crammed() bool {
+	return p.children > 0 && (p.info.GetCurrentHistoryLength() >= fullEvents || p.info.GetCurrentHistorySize() >= fullBytes || p.signals >= fullSignals)
 }

@@ -45,6 +45,7 @@ type rig struct {
 
 	env        *temporaltest.TestWorkflowEnvironment
 	histories  int
+	stateDir   string
 	resume     func()
 	pause      func()
 	over, woke bool
@@ -53,7 +54,7 @@ type rig struct {
 // newRig makes an interactive run whose planner writes the steps, and whose joiner finishes.
 func newRig(t *testing.T, steps ...string) *rig {
 	r := &rig{
-		T: t, model: new(testsuite.Model).Always(plait.RoleJoiner, testsuite.Text(finish)), activities: map[string]any{},
+		T: t, model: new(testsuite.Model).Always(plait.RoleJoiner, testsuite.Text(finish)), activities: map[string]any{}, stateDir: t.TempDir(),
 		get: testsuite.NewTool("get", plait.EffectRead, "x").Does(echo), put: testsuite.NewTool("put", plait.EffectWrite, "x").Does(echo),
 		agent: newAgent("main"), request: plait.Request{Agent: "main", Input: "a question", Interactive: true},
 	}
@@ -103,7 +104,7 @@ func (r *rig) run(script func()) plait.Result {
 	r.resume = func() { next() }
 	var carry *protocol.Carry
 	h := testsuite.Harness{
-		ID: "run", Model: r.model, Agents: append(r.others, r.agent), Tools: []plait.Tool{r.get, r.put}, Dir: r.TempDir(), StateDir: r.TempDir(),
+		ID: "run", Model: r.model, Agents: append(r.others, r.agent), Tools: []plait.Tool{r.get, r.put}, Dir: r.TempDir(), StateDir: r.stateDir,
 		Before: func(env *temporaltest.TestWorkflowEnvironment) { r.begin(env, carry) },
 	}
 	for {

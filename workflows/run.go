@@ -83,7 +83,10 @@ func (r *run) listen(ctx workflow.Context) error {
 	if err := r.view.serve(ctx); err != nil {
 		return err
 	}
-	r.inbox.listen(ctx, protocol.SignalProgress, "Internal.", decoded(r.planner.progress))
+	r.inbox.listen(ctx, protocol.SignalProgress, "Internal.", decoded(func(news protocol.Progress) {
+		r.calls.stuck(news)
+		r.planner.progress(news)
+	}))
 	r.inbox.listen(ctx, protocol.SignalChild, "Internal.", decoded(r.subAgents.reported))
 	r.inbox.listen(ctx, protocol.SignalGrant, "Internal.", decoded(r.budget.Granted))
 	err := r.commands.serve(ctx)
@@ -98,6 +101,7 @@ func (r *run) drive(ctx workflow.Context) *protocol.Carry {
 	for r.ending == nil {
 		r.changed = false
 		r.pace.checkHistory()
+		r.makeWay()
 		r.advance()
 		if r.ending == nil && r.pace.draining && r.active == 0 {
 			if next := r.handOver(ctx); next != nil {

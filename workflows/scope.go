@@ -45,6 +45,10 @@ type scope struct {
 	active  int
 	// admissionLack is what the last worker to be asked for admission was missing.
 	admissionLack string
+	// choreLacks has the same for each chore that waits.
+	choreLacks []string
+	// cancelSent says that a cancel Update has come, and timed that the deadline is watched.
+	cancelSent, timed bool
 	// untold says that a parent's copy of the open asks and lacks is out of date.
 	untold bool
 	ending *ending
@@ -174,9 +178,10 @@ func (s *scope) cancel(reason string) {
 
 func (s *scope) watchDeadline() {
 	limit := time.Duration(s.Admission.Controls.TimeoutSeconds) * time.Second
-	if limit == 0 || s.ending != nil {
+	if limit == 0 || s.ending != nil || s.timed {
 		return
 	}
+	s.timed = true
 	workflow.Go(s.work, func(ctx workflow.Context) {
 		left := max(0, s.Started.Add(limit).Sub(workflow.Now(ctx)))
 		if workflow.NewTimerWithOptions(ctx, left, workflow.TimerOptions{Summary: "run deadline"}).Get(ctx, nil) == nil {

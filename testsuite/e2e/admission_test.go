@@ -185,20 +185,21 @@ func TestBrokenStateDirectoryRejectsRuns(t *testing.T) {
 	}
 }
 
-func TestWorkerWithAnotherStateDirectoryFailsTheRun(t *testing.T) {
+func TestWorkerWithAnotherStateDirectoryLeavesTheRunOpen(t *testing.T) {
 	t.Parallel()
 	p := served(t)
 	p.Agent("a", "approval: ask")
 	id := p.start(fixed(`send("hello")`))
 	p.asked(id, "task-1")
 	p.worker.Kill()
-	p.Worker("--state-dir", p.Path("elsewhere"))
+	elsewhere := p.Worker("--state-dir", p.Path("elsewhere"))
 	p.exits(0, "approve", id, "task-1")
 
-	result := p.wait(id)
-	assert.Equal(t, plait.CodeStorageFailed, result.FailureCode)
-	assert.Contains(t, result.Message, "must share a state directory")
+	p.warned(id, "must share a state directory")
 	assert.Empty(t, p.ToolCalls(""))
+	elsewhere.Kill()
+	p.Worker()
+	succeeded(t, p.wait(id))
 }
 
 func TestWorkerWithoutActivitiesIsAnInternalError(t *testing.T) {

@@ -72,10 +72,7 @@ func testAnotherStateDirectory(t *testing.T, p *rig.Project) {
 	answer := p.Plait("answer", "moved", "task-1", "yes")
 	require.Equal(t, 0, answer.Code, answer.Stderr)
 
-	result, code := p.Result("watch", "moved")
-	assert.Equal(t, 1, code)
-	assert.Equal(t, plait.CodeStorageFailed, result.FailureCode)
-	assert.Contains(t, result.Message, "state directory")
+	p.Until("the warning", func() bool { return strings.Contains(p.Plait("status", "moved").Stdout, "must share a state directory") })
 	assert.Empty(t, p.ToolCalls("send"))
 }
 

@@ -34,6 +34,9 @@ const MaxAgentDepth = 3
 
 // Carry is AgentRun's second argument, which only Plait itself sets.
 type Carry struct {
+	// Started and TimeoutSeconds keep the deadline in force while State cannot be read.
+	Started        time.Time `json:"started,omitzero"`
+	TimeoutSeconds int       `json:"timeout_seconds,omitempty"`
 	// Version is that of the run that goes on, or of the parent.
 	Version Version `json:"version,omitempty"`
 	// Parent is set when the run is a sub-agent.

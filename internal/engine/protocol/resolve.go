@@ -48,9 +48,11 @@ func (r *Resolved) Leave(items []int) {
 
 // Unit is one call with its arguments resolved.
 type Unit struct {
-	Error     string `json:"error,omitempty"`
-	Arguments Value  `json:"arguments,omitzero"`
-	Diff      Value  `json:"diff,omitzero"`
+	// Code is that of Error, unless it is invalid_arguments.
+	Code      plait.Code `json:"code,omitempty"`
+	Error     string     `json:"error,omitempty"`
+	Arguments Value      `json:"arguments,omitzero"`
+	Diff      Value      `json:"diff,omitzero"`
 	// Question and Choices are those of ask_user.
 	Question Value    `json:"question,omitzero"`
 	Choices  []string `json:"choices,omitempty"`

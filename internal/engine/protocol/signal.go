@@ -17,6 +17,8 @@ type Progress struct {
 	Job int `json:"job"`
 	// Failed is an attempt that Temporal will retry.
 	Failed *Outcome `json:"failed,omitempty"`
+	// Lack says why a call that has answered cannot store its result yet.
+	Lack string `json:"lack,omitempty"`
 
 	// Attempt and Stream tag streamed steps, as a timed-out attempt may still be
 	// sending. A new stream begins when earlier steps turn out to be reasoning.

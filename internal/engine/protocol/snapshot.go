@@ -220,8 +220,8 @@ func shrink(r plait.Result, items, width int) plait.Result {
 
 func tail[T any](list []T, n int) []T { return list[max(0, len(list)-n):] }
 
-// ReportInput turns the last snapshot into the workflow's result. It only ever
-// goes to a local activity.
+// ReportInput turns the last snapshot into the workflow's result. It travels
+// as a [SaveInput] does.
 type ReportInput struct {
 	Run      Run             `json:"run"`
 	Snapshot json.RawMessage `json:"snapshot"`

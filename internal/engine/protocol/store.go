@@ -1,7 +1,7 @@
 package protocol
 
-// SaveInput stores data that the workflow holds. It only ever goes to a local
-// activity, whose input stays out of history.
+// SaveInput stores data that the workflow holds. It goes to a local activity, whose
+// input stays out of history, unless it is small and the store has failed.
 type SaveInput struct {
 	Run Run `json:"run"`
 	// Data is JSON. Anything else is stored as a string, and nothing as null.

@@ -21,6 +21,8 @@ const (
 	VersionRounds
 	// VersionLoans has sub-agents borrow their tasks, tokens and concurrency.
 	VersionLoans
+	// VersionSteady keeps continue-as-new from waiting for slow calls.
+	VersionSteady
 
 	LatestVersion Version = iota - 1
 )

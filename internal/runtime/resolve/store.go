@@ -15,11 +15,13 @@ import (
 	"github.com/plait-run/plait/internal/engine/spec"
 	"github.com/plait-run/plait/internal/lang/plan"
 	"github.com/plait-run/plait/internal/store/blob"
+	"github.com/plait-run/plait/internal/tool"
 )
 
 const previewBytes = 120
 
-// Store is one worker's view of the blob store. Its errors are *plait.Error.
+// Store is one worker's view of the blob store. Its errors are *plait.Error,
+// within a *tool.Lack if another try or another worker may do better.
 type Store struct {
 	id    string
 	blobs blob.Store
@@ -49,12 +51,8 @@ func (s *Store) Check(id string) error {
 	if id == "" || id == s.id {
 		return nil
 	}
-	return spec.Errorf(plait.CodeStorageFailed,
-		"the run's state directory has id %s and this worker's has %s; workers on one task queue must share a state directory", id, s.id)
-}
-
-func storageFailed(err error) error {
-	return spec.Errorf(plait.CodeStorageFailed, "the state directory failed: %v; check its disk and permissions, and that every worker shares it", err)
+	return &tool.Lack{Err: spec.Errorf(plait.CodeStorageFailed,
+		"the run's state directory has id %s and this worker's has %s; workers on one task queue must share a state directory", id, s.id)}
 }
 
 // Keep makes a Value of normal JSON, which is stored if it is larger than inline.
@@ -91,17 +89,17 @@ func (s *Store) KeepText(ctx context.Context, run protocol.Run, text string) (pr
 
 func (s *Store) put(ctx context.Context, owner string, data []byte) (string, error) {
 	key := blob.Key(owner, data)
-	if err := s.blobs.Put(ctx, owner, key, data); err != nil {
-		return "", storageFailed(err)
+	if err := persist(ctx, func() error { return s.blobs.Put(ctx, owner, key, data) }); err != nil {
+		return "", err
 	}
 	return key, nil
 }
 
 func (s *Store) get(ctx context.Context, key string) ([]byte, error) {
 	// Callers share reads, so one's cancellation must not fail another.
-	data, err := s.blobs.Get(context.WithoutCancel(ctx), key)
-	if err != nil {
-		return nil, storageFailed(err)
+	var data []byte
+	if err := persist(ctx, func() (err error) { data, err = s.blobs.Get(context.WithoutCancel(ctx), key); return err }); err != nil {
+		return nil, err
 	}
 	if !blob.Intact(key, data) {
 		return nil, spec.Errorf(plait.CodeStorageFailed, "the stored value %s is damaged, or was written with a payload codec that this worker lacks", key)

@@ -10,7 +10,9 @@ import (
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/contrib/envconfig"
 	"go.temporal.io/sdk/converter"
-	"go.temporal.io/sdk/temporal"
+
+	"github.com/plait-run/plait/internal/runtime/codec"
+	"github.com/plait-run/plait/worker"
 )
 
 // codecTimeout is below the time for which a workflow may block.
@@ -34,7 +36,7 @@ func (b *Backend) cluster() (client.Options, error) {
 		return options, err
 	}
 	b.options.Env = append(b.options.Env, "TEMPORAL_CODEC_AUTH="+profile.Codec.Auth)
-	b.options.Codec = converter.NewRemotePayloadCodec(converter.RemotePayloadCodecOptions{
+	b.options.Codec = codec.Retrying(converter.NewRemotePayloadCodec(converter.RemotePayloadCodecOptions{
 		Endpoint: strings.TrimSuffix(profile.Codec.Endpoint, "/"),
 		Client:   http.Client{Timeout: codecTimeout},
 		ModifyRequest: func(request *http.Request) error {
@@ -44,10 +46,6 @@ func (b *Backend) cluster() (client.Options, error) {
 			}
 			return nil
 		},
-	})
-	options.DataConverter = converter.NewCodecDataConverter(converter.GetDefaultDataConverter(), b.options.Codec)
-	options.FailureConverter = temporal.NewDefaultFailureConverter(temporal.DefaultFailureConverterOptions{
-		DataConverter: options.DataConverter, EncodeCommonAttributes: true,
-	})
-	return options, nil
+	}))
+	return worker.WithCodec(options, b.options.Codec), nil
 }

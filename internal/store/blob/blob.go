@@ -20,6 +20,9 @@ type Store interface {
 // ErrNotFound means that a key is not in the store.
 var ErrNotFound = errors.New("the stored value is missing")
 
+// ErrDamaged means that what is stored under a key is not what was put there.
+var ErrDamaged = errors.New("the stored value is damaged")
+
 // Agents is the owner of admitted agents, which runs share and clients may not read.
 const Agents = ""
 

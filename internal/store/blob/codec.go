@@ -57,8 +57,8 @@ func (e Encoded) Get(ctx context.Context, key string) ([]byte, error) {
 // Decode undoes [Encode].
 func Decode(codec converter.PayloadCodec, stored []byte) ([]byte, error) {
 	var payloads commonpb.Payloads
-	if err := payloads.Unmarshal(stored); err != nil {
-		return nil, err
+	if payloads.Unmarshal(stored) != nil || len(payloads.Payloads) == 0 {
+		return nil, ErrDamaged
 	}
 	decoded, err := codec.Decode(payloads.Payloads)
 	if err != nil {

@@ -47,6 +47,9 @@ func (d Disk) Get(_ context.Context, key string) ([]byte, error) {
 	}
 	data, err := os.ReadFile(filepath.Join(d.Dir, key))
 	if errors.Is(err, fs.ErrNotExist) {
+		if _, err := os.Stat(d.Dir); err != nil { // a volume that is not mounted has lost nothing
+			return nil, err
+		}
 		return nil, fmt.Errorf("%w: %s", ErrNotFound, key)
 	}
 	return data, err
