@@ -93,6 +93,9 @@ func (a *activities) admission(ctx context.Context, raw json.RawMessage, input p
 	if err := m.complete(ctx, admitted); err != nil {
 		return output, err
 	}
+	if input.Parent != nil && !admitted.Replay { // a recording has the limits that its run was left
+		m.admission.Controls = input.Parent.Cap(m.admission.Controls)
+	}
 	if output.Run = m.run; len(m.agent.Record) <= recordBytes {
 		output.Agent = m.agent.Record
 	}
@@ -102,7 +105,7 @@ func (a *activities) admission(ctx context.Context, raw json.RawMessage, input p
 
 // prepare stores the agent and the request's text, and parses a fixed plan.
 func (m *admitter) prepare(ctx context.Context, agent *spec.Agent) (roles []plait.Role, err error) {
-	if m.agent, err = m.Store.Admit(ctx, agent); err != nil {
+	if m.agent, err = m.Store.Admit(ctx, workflowID(ctx), agent); err != nil {
 		return nil, err
 	}
 	m.run.Agent = m.agent.Key

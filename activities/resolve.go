@@ -1,6 +1,7 @@
 package activities
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -37,7 +38,7 @@ func (a *activities) resolve(ctx context.Context, input protocol.ResolveInput) (
 	} else if err != nil {
 		return packed, err
 	}
-	resolved := selectUnits(step, input, agent.Controls.MaxTasks)
+	resolved := selectUnits(step, input, cmp.Or(input.MaxTasks, agent.Controls.MaxTasks))
 	if input.Detail {
 		inline := min(max(askBytes/max(len(resolved.Items), 1), 200), protocol.InlineBytes)
 		for _, item := range resolved.Items {

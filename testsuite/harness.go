@@ -132,11 +132,9 @@ func (h Harness) world(request *plait.Request, stateDir, configDir string) (*fak
 // value is one that passes for a URL.
 func anyVariable(string) (string, bool) { return "https://unused.invalid/v1", true }
 
-// noOtherRuns is Temporal's view of the runs before this one, which have all ended.
-type noOtherRuns struct{}
+// noOtherRuns is Temporal's view of the runs before this one, which have all ended. Nothing prunes them.
+type noOtherRuns struct{ host.Runs }
 
 func (noOtherRuns) IsOpen(context.Context, string, string) (bool, error) { return false, nil }
-
-func (noOtherRuns) Exists(context.Context, string) (bool, error) { return true, nil }
 
 func (noOtherRuns) Namespace(context.Context) (string, error) { return "", errors.ErrUnsupported }

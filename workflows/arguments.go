@@ -61,7 +61,7 @@ func (ts *tasks) resolve(ctx workflow.Context, t *task, input protocol.ResolveIn
 	var packed protocol.Packed[protocol.Resolved]
 	binding, err := ts.binding(ctx, t, *cmp.Or(input.Only, new(0)))
 	if err == nil {
-		binding.Override = input.Override
+		binding.Override, input.MaxTasks = input.Override, ts.Admission.Controls.MaxTasks
 		input.Run, input.ID, input.Binding, input.Loop = ts.Run, t.ID, binding, t.Loop
 		err = ts.chores.compute(ctx, protocol.ActivityResolve, t.name()+": resolve", input, &packed)
 	}

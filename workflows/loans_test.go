@@ -10,6 +10,8 @@ import (
 
 	"github.com/stretchr/testify/mock"
 	"github.com/stretchr/testify/require"
+	"go.temporal.io/sdk/activity"
+	"go.temporal.io/sdk/converter"
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/plait-run/plait"
@@ -130,4 +132,21 @@ func TestSubAgentsOfAnEarlierVersionBorrowNothing(t *testing.T) {
 	held := r.stall()
 	r.get.Does(held.tool)
 	r.succeeds(func() { held.reached(3); held.release() })
+}
+
+func TestCallsThatAreLeftDifferentLimitsShareOneStoredAgent(t *testing.T) {
+	r := team(t, loop("get($item)", 3), loop("get($item)", 4))
+	r.request.Interactive, r.agent.Controls = false, plait.Controls{Concurrency: new(1), MaxTasks: new(8)}
+	agents := map[string]bool{}
+	r.onHistory = func() {
+		r.env.SetOnActivityCompletedListener(func(info *activity.Info, result converter.EncodedValue, _ error) {
+			var output protocol.AdmitOutput
+			if info.ActivityType.Name == protocol.ActivityAdmit && result.Get(&output) == nil {
+				agents[output.Run.Agent] = true
+			}
+		})
+	}
+	r.succeeds(nil)
+	require.Len(t, agents, 2)
+	require.Len(t, r.get.Calls(), 3, "the second loop does not fit")
 }

@@ -12,6 +12,7 @@ import (
 	"go.temporal.io/sdk/client"
 
 	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/internal/runtime/history"
 	"github.com/plait-run/plait/starter"
 )
 
@@ -77,7 +78,11 @@ func TestPruneRemovesOnlyWhatTemporalForgot(t *testing.T) {
 	p.Agent("a", fileTools)
 	p.addBulk()
 	const size = 400_000
-	gone := succeeded(t, p.run(fixed(`bulk("g", 400000)`, `write_file("gone.txt", "x")`)))
+	const mark = `"max_tasks":777`
+	request := fixed(`bulk("g", 400000)`, `write_file("gone.txt", "x")`)
+	request.Controls.MaxTasks = new(777) // so that its admitted agent is its own
+	gone := succeeded(t, p.run(request))
+	assert.NotEmpty(t, p.stateFilesWith(mark))
 	kept := succeeded(t, p.run(fixed(`bulk("k", 400000)`, `write_file("kept.txt", "x")`)))
 	assert.Zero(t, printed[plait.Pruned](p, "prune", "--yes"))
 
@@ -87,7 +92,8 @@ func TestPruneRemovesOnlyWhatTemporalForgot(t *testing.T) {
 	require.NoError(t, err)
 	p.Until("the deletion", func() bool {
 		_, err := p.runs.Status(p.ctx(), gone.RequestID)
-		return errors.Is(err, starter.ErrNotFound)
+		listed, _ := history.NewReader(p.temporal, nil).List(p.ctx())
+		return errors.Is(err, starter.ErrNotFound) && listed[kept.RequestID] && !listed[gone.RequestID]
 	})
 
 	counted := printed[plait.Pruned](p, "prune")
@@ -96,6 +102,7 @@ func TestPruneRemovesOnlyWhatTemporalForgot(t *testing.T) {
 	assert.NotEmpty(t, p.stateFilesWith(strings.Repeat("g", size)))
 	assert.Equal(t, counted, printed[plait.Pruned](p, "prune", "--yes"))
 	assert.Empty(t, p.stateFilesWith(strings.Repeat("g", size)))
+	assert.Empty(t, p.stateFilesWith(mark))
 
 	assert.Equal(t, kept, p.wait(kept.RequestID))
 	p.exits(0, "rollback", kept.RequestID, "--yes")

@@ -81,18 +81,26 @@ type Parent struct {
 // ChildID is the workflow id of the sub-agent that a step calls.
 func ChildID(parent, step string) string { return parent + "/" + step }
 
-// Narrow lowers a sub-agent's controls to what its parent has left.
+// Narrow binds a sub-agent by its parent's rules, which are the same for every call.
 func (p *Parent) Narrow(c spec.Controls) spec.Controls {
-	lower := func(own, inherited int) int {
-		if own == 0 || inherited == 0 {
-			return max(own, inherited)
-		}
-		return min(own, inherited)
-	}
-	c.MaxTokens, c.MaxTasks = lower(c.MaxTokens, p.MaxTokens), lower(c.MaxTasks, p.MaxTasks)
 	c.TimeoutSeconds, c.ReadOnly = lower(c.TimeoutSeconds, p.TimeoutSeconds), c.ReadOnly || p.ReadOnly
 	c.Offline = c.Offline || p.Offline
 	return c
+}
+
+// Cap lowers a sub-agent's limits to what its parent has left. That differs
+// from call to call, so it is no part of the stored agent.
+func (p *Parent) Cap(c spec.Controls) spec.Controls {
+	c.MaxTokens, c.MaxTasks = lower(c.MaxTokens, p.MaxTokens), lower(c.MaxTasks, p.MaxTasks)
+	return c
+}
+
+// lower is the tighter of two limits, where 0 is none.
+func lower(own, inherited int) int {
+	if own == 0 || inherited == 0 {
+		return max(own, inherited)
+	}
+	return min(own, inherited)
 }
 
 // Run tells an activity what it works for.

@@ -58,8 +58,8 @@ func TestAValueSurvivesHistory(t *testing.T) {
 func TestAParentOnlyNarrowsItsSubAgent(t *testing.T) {
 	parent := protocol.Parent{MaxTokens: 100, MaxTasks: 5, ReadOnly: true, Offline: true}
 	require.Equal(t, spec.Controls{MaxTokens: 100, MaxTasks: 3, TimeoutSeconds: 9, ReadOnly: true, Offline: true},
-		parent.Narrow(spec.Controls{MaxTokens: 0, MaxTasks: 3, TimeoutSeconds: 9}))
-	require.Equal(t, spec.Controls{MaxTokens: 100, MaxTasks: 5, ReadOnly: true, Offline: true}, parent.Narrow(spec.Controls{MaxTokens: 900, MaxTasks: 900}))
+		parent.Cap(parent.Narrow(spec.Controls{MaxTokens: 0, MaxTasks: 3, TimeoutSeconds: 9})))
+	require.Equal(t, spec.Controls{MaxTokens: 100, MaxTasks: 5, ReadOnly: true, Offline: true}, parent.Cap(parent.Narrow(spec.Controls{MaxTokens: 900, MaxTasks: 900})))
 }
 
 func TestALabelIsShortAndStaysText(t *testing.T) {

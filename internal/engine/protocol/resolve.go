@@ -18,8 +18,9 @@ type ResolveInput struct {
 	Test bool `json:"test,omitempty"`
 	// Detail asks for each unit's arguments.
 	Detail bool `json:"detail,omitempty"`
-	// Limit is the most units that the run has room for.
-	Limit int `json:"limit"`
+	// Limit is the most units that the run has room for, of its MaxTasks.
+	Limit    int `json:"limit"`
+	MaxTasks int `json:"max_tasks,omitempty"`
 }
 
 // Resolved is a step's units, or why it has none.

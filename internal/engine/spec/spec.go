@@ -58,6 +58,8 @@ type Wiring struct {
 	Servers map[string]plait.MCPServer `json:"servers,omitempty"`
 	// Kin is the other agents of the run, above, beside and below, by digest. Their secrets are this one's too.
 	Kin map[string]Wiring `json:"kin,omitempty"`
+	// Team is what the agent's sub-agents run as. Without one, each is read as it is called.
+	Team Team `json:"team,omitempty"`
 	// Defaulted means that nobody named the agent's Model, so another may stand in for it.
 	Defaulted bool `json:"defaulted,omitempty"`
 }
@@ -82,7 +84,7 @@ func (w Wiring) Written() plait.Agent {
 // Cast is the wiring of this agent and its kin, by digest.
 func (a *Agent) Cast() map[string]Wiring {
 	own := a.Wiring
-	own.Kin = nil
+	own.Kin, own.Team = nil, nil
 	cast := map[string]Wiring{a.Digest: own}
 	maps.Copy(cast, a.Wiring.Kin)
 	return cast

@@ -37,14 +37,8 @@ func (h *Host) admit(ctx context.Context, claim world.Claim) (world.Admitted, er
 		return admitted, err
 	}
 	admitted.Workspace = filepath.ToSlash(admitted.Workspace)
-	file, err := h.Load(claim.Request.Agent, dir)
+	file, err := h.claimed(claim, dir)
 	if err != nil {
-		return admitted, err
-	}
-	if pin := claim.Request.Pins.SpecDigest; pin != "" && pin != file.Digest {
-		return admitted, spec.Errorf(plait.CodeSpecChanged, "the agent's spec_digest is now %s; test it, then update the pin", file.Digest)
-	}
-	if _, err := h.Confirmed(file); err != nil {
 		return admitted, err
 	}
 	lease := lease{Host: h, claim: claim, agent: file.Agent.Name, workspace: admitted.Workspace}
@@ -69,6 +63,31 @@ func (h *Host) admit(ctx context.Context, claim world.Claim) (world.Admitted, er
 	return admitted, err
 }
 
+// member is a sub-agent as the top run was admitted with it. It is nil for the
+// top run itself, and under one that the first release admitted.
+func member(claim world.Claim) *spec.Member {
+	if claim.Above == nil {
+		return nil
+	}
+	return claim.Above.Wiring.Team.Find(1, claim.Request.Agent)
+}
+
+// claimed is the file that a claim may run.
+func (h *Host) claimed(claim world.Claim, dir string) (*agentfile.File, error) {
+	if m := member(claim); m != nil {
+		return &agentfile.File{Agent: m.Agent, Digest: m.Digest}, nil
+	}
+	file, err := h.Load(claim.Request.Agent, dir)
+	if err != nil {
+		return nil, err
+	}
+	if pin := claim.Request.Pins.SpecDigest; pin != "" && pin != file.Digest {
+		return nil, spec.Errorf(plait.CodeSpecChanged, "the agent's spec_digest is now %s; test it, then update the pin", file.Digest)
+	}
+	_, err = h.Confirmed(file)
+	return file, err
+}
+
 // build makes the agent that a claim would run, and reports whether its tools show a mark in place of a secret.
 func (h *Host) build(ctx context.Context, claim world.Claim, file *agentfile.File, dir string) (_ *spec.Agent, redacted bool, _ error) {
 	request, model, depth := claim.Request, provider.DefaultModel(h.getenv), 0
@@ -88,12 +107,21 @@ func (h *Host) build(ctx context.Context, claim world.Claim, file *agentfile.Fil
 			return nil, false, err
 		}
 	}
-	catalog, err := h.Catalog(ctx, file, dir, depth)
-	if err != nil {
+	var catalog spec.Member
+	var team spec.Team
+	if m := member(claim); m != nil {
+		catalog, team = *m, claim.Above.Wiring.Team.Under(m)
+		agent.Wiring.Team = team
+	} else if catalog, err = h.catalog(ctx, file, dir, depth, &team); err != nil {
 		return nil, false, err
+	} else if claim.Parent == nil {
+		agent.Wiring.Team = team
 	}
 	agent.Tools, agent.Guides, agent.Fingerprint = catalog.Tools, catalog.Guides, catalog.Fingerprint
-	agent.Wiring.Kin = catalog.Below
+	agent.Wiring.Kin = map[string]spec.Wiring{}
+	for _, m := range team {
+		agent.Wiring.Kin[m.Digest] = spec.Wire(m.Agent)
+	}
 	named := cmp.Or(request.Model, file.Agent.Model, file.Agent.Planner.Model)
 	if above := claim.Above; above != nil {
 		maps.Copy(agent.Wiring.Kin, above.Cast())

@@ -7,7 +7,6 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"maps"
 	"sync"
 
 	"github.com/plait-run/plait"
@@ -48,31 +47,16 @@ func (h *Host) Confirmed(file *agentfile.File) (*confirm.Record, error) {
 	return record, nil
 }
 
-// Catalog is an agent's tools as they are now.
-type Catalog struct {
-	Tools  []spec.Tool
-	Guides []spec.Guide
-	// Warnings says why some tools are not offered.
-	Warnings []string
-	// Described is what the remote sources said, which Fingerprint covers.
-	Described   []plait.ToolSpec
-	Fingerprint string
-	// Below is the wiring of the sub-agents and theirs, by digest.
-	Below map[string]spec.Wiring
-	// Redacted means that a source repeated a secret, so a model will see the mark.
-	Redacted bool
-}
-
 // listed is a source and what it offers.
 type listed struct {
 	source tool.Source
 	tool.Listing
 }
 
-// Catalog lists a confirmed file's tools afresh, starting its servers if need
-// be. depth is how many agents are above this one.
-func (h *Host) Catalog(ctx context.Context, file *agentfile.File, workspace string, depth int) (Catalog, error) {
-	catalog := Catalog{Below: map[string]spec.Wiring{}}
+// catalog lists a confirmed file's tools afresh, starting its servers if need be,
+// and adds its sub-agents to team. depth is how many agents are above this one.
+func (h *Host) catalog(ctx context.Context, file *agentfile.File, workspace string, depth int, team *spec.Team) (spec.Member, error) {
+	catalog := spec.Member{Depth: depth, Agent: file.Agent, Digest: file.Digest}
 	record, err := h.Confirmed(file)
 	if err != nil {
 		return catalog, err
@@ -80,19 +64,19 @@ func (h *Host) Catalog(ctx context.Context, file *agentfile.File, workspace stri
 	scope := h.scope(file)
 	if depth < protocol.MaxAgentDepth {
 		scope.Below = func(ctx context.Context, name string) (plait.Agent, []spec.Tool, error) {
-			return h.below(ctx, name, workspace, depth+1, catalog.Below)
+			return h.below(ctx, name, workspace, depth+1, team)
 		}
 	}
 	lists, err := h.listRemote(ctx, scope)
 	if err != nil {
 		return catalog, err
 	}
-	catalog.Described = h.describe(file, lists)
+	described := h.describe(file, lists)
 	catalog.Redacted = h.redact(file, lists)
-	catalog.Fingerprint = confirm.Fingerprint(catalog.Described)
+	catalog.Fingerprint = confirm.Fingerprint(described)
 	if name := file.Agent.Name; record != nil && record.EnvironmentFingerprint != catalog.Fingerprint {
 		return catalog, spec.Errorf(plait.CodeEnvironmentChanged, "the tools of agent %s have changed; review them with `plait confirm %s`\n%s",
-			name, name, confirm.DescribeTools(record.Tools, catalog.Described))
+			name, name, confirm.DescribeTools(record.Tools, described))
 	}
 	var offers []spec.Offer
 	instructions := map[string]string{}
@@ -143,13 +127,16 @@ func (h *Host) scope(file *agentfile.File) tool.Scope {
 	return tool.Scope{Agent: file.Agent, Environ: h.guard(file.Digest, spec.Wire(file.Agent)).environ, Expand: h.expand}
 }
 
-// below finds a sub-agent and its tools, and adds it and its own to found.
-// A rejection names the top agent's own sub-agent.
-func (h *Host) below(ctx context.Context, name, workspace string, depth int, found map[string]spec.Wiring) (plait.Agent, []spec.Tool, error) {
+// below finds a sub-agent and its tools, once, so that every parent judges the
+// one that will run. A rejection names the top agent's own sub-agent.
+func (h *Host) below(ctx context.Context, name, workspace string, depth int, team *spec.Team) (plait.Agent, []spec.Tool, error) {
+	if member := team.Find(depth, name); member != nil {
+		return member.Agent, member.Tools, nil
+	}
 	file, err := h.Load(name, workspace)
-	var catalog Catalog
+	var member spec.Member
 	if err == nil {
-		catalog, err = h.Catalog(ctx, file, workspace, depth)
+		member, err = h.catalog(ctx, file, workspace, depth, team)
 	}
 	if coded, ok := errors.AsType[*plait.Error](err); ok && depth == 1 {
 		err = spec.Errorf(coded.Code, "sub-agent %s: %s", name, coded.Message)
@@ -157,9 +144,9 @@ func (h *Host) below(ctx context.Context, name, workspace string, depth int, fou
 	if err != nil {
 		return plait.Agent{}, nil, err
 	}
-	found[file.Digest] = spec.Wire(file.Agent)
-	maps.Copy(found, catalog.Below)
-	return file.Agent, catalog.Tools, nil
+	member.Name = name
+	*team = append(*team, member)
+	return member.Agent, member.Tools, nil
 }
 
 // listRemote returns all of an agent's sources, having asked the remote ones at once.

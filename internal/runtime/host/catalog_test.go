@@ -19,6 +19,7 @@ import (
 	"github.com/plait-run/plait/internal/engine/protocol"
 	"github.com/plait-run/plait/internal/engine/spec"
 	"github.com/plait-run/plait/internal/runtime/host"
+	"github.com/plait-run/plait/internal/store/blob"
 )
 
 const token = "tok-4f9a1c20b7d44f9a1c20"
@@ -26,6 +27,7 @@ const token = "tok-4f9a1c20b7d44f9a1c20"
 // project is a host on a directory of agent files, in which ${SHOP} is a server.
 type project struct {
 	*host.Host
+	blob.Retained
 	t    *testing.T
 	dir  string
 	open map[string]bool // runs, by id
@@ -59,7 +61,6 @@ func (p *project) write(name, text string) {
 }
 
 func (p *project) IsOpen(_ context.Context, id, _ string) (bool, error) { return p.open[id], nil }
-func (p *project) Exists(context.Context, string) (bool, error)         { return true, nil }
 func (p *project) Namespace(context.Context) (string, error)            { return "test", nil }
 
 // offer sets what the server says, with each tool as JSON.

@@ -30,11 +30,10 @@ import (
 
 // Runs answers questions about workflows.
 type Runs interface {
+	blob.Retained
 	// IsOpen reports whether a run is open. An execution, if given, is the first
 	// run id that it must have.
 	IsOpen(ctx context.Context, id, execution string) (bool, error)
-	// Exists reports whether Temporal still retains a run.
-	Exists(ctx context.Context, id string) (bool, error)
 	// Namespace is the id of the calling activity's namespace, which no other server shares.
 	Namespace(ctx context.Context) (string, error)
 }

@@ -36,6 +36,9 @@ func (h *Host) leave(ctx context.Context, claim world.Claim, rejection error) er
 		model, depth, excused = parent.Model, parent.Depth, parent.Run.Unreachable
 	}
 	s := &survey{host: h, workspace: filepath.Join(h.config.Dir, claim.Request.Workspace)}
+	if member(claim) != nil {
+		s.team, depth = claim.Above.Wiring.Team, 1
+	}
 	switch code := spec.Coded(rejection, "").Code; code {
 	case plait.CodeEngineNotReady, plait.CodeAgentInvalid, plait.CodeNotConfirmed:
 		s.named(ctx, claim.Request, model, depth, "")
@@ -50,7 +53,9 @@ func (h *Host) leave(ctx context.Context, claim world.Claim, rejection error) er
 type survey struct {
 	host      *Host
 	workspace string
-	gaps      []gap
+	// team, if there is one, stands in for the sub-agents' files.
+	team spec.Team
+	gaps []gap
 	// unconfirmed means that an agent was never confirmed, so only a worker with --trust runs it.
 	unconfirmed bool
 }
@@ -71,7 +76,7 @@ func (h *Host) surveyAdmitted(ctx context.Context, agent *spec.Agent, workspace 
 			written.Agents = append(written.Agents, t.Original)
 		}
 	}
-	s := &survey{host: h, workspace: filepath.Join(h.config.Dir, workspace)}
+	s := &survey{host: h, workspace: filepath.Join(h.config.Dir, workspace), team: agent.Wiring.Team}
 	s.built(ctx, agent, written, 0, "")
 	return s
 }
@@ -125,24 +130,36 @@ func (s *survey) built(ctx context.Context, agent *spec.Agent, written plait.Age
 	}
 }
 
-// named surveys an agent that is yet to be admitted. A fault in its file is no gap.
+// named surveys an agent that is yet to be admitted.
 func (s *survey) named(ctx context.Context, request plait.Request, model string, depth int, whose string) {
+	m := s.team.Find(depth, request.Agent)
+	if s.team == nil {
+		m = s.read(request.Agent, whose)
+	}
+	if m == nil {
+		return
+	}
+	if agent, err := spec.Build(m.Agent, request, model); err == nil {
+		agent.Digest = m.Digest
+		s.built(ctx, agent, m.Agent, depth, whose)
+	}
+}
+
+// read loads an agent's file, or returns nil. A fault in the file is no gap.
+func (s *survey) read(name, whose string) *spec.Member {
 	h := s.host
-	file, err := h.Load(request.Agent, s.workspace)
+	file, err := h.Load(name, s.workspace)
 	if err != nil {
-		if h.wantsVariable(request.Agent, s.workspace) {
+		if h.wantsVariable(name, s.workspace) {
 			s.add(whose, err, nil)
 		}
-		return
+		return nil
 	}
 	if _, err := h.Confirmed(file); err != nil {
 		record, _ := h.Ledger.Find(file) // an error here is not not_confirmed
 		s.unconfirmed = s.unconfirmed || record == nil
 	}
-	if agent, err := spec.Build(file.Agent, request, model); err == nil {
-		agent.Digest = file.Digest
-		s.built(ctx, agent, file.Agent, depth, whose)
-	}
+	return &spec.Member{Agent: file.Agent, Digest: file.Digest}
 }
 
 // wantsVariable reports whether an agent's file is refused over a variable that is not set.

@@ -47,5 +47,11 @@ func (h *Host) Prune(ctx context.Context, input protocol.PruneInput) (plait.Prun
 		return pruned, err
 	}
 	_, bytes, err := h.undo.Prune(ctx, keep, input.DryRun)
-	return plait.Pruned{Runs: len(gone), Bytes: pruned.Bytes + bytes}, err
+	pruned = plait.Pruned{Runs: len(gone), Bytes: pruned.Bytes + bytes}
+	if err != nil {
+		return pruned, err
+	}
+	bytes, err = h.Blobs.PruneAgents(ctx, h.config.Runs, input.DryRun)
+	pruned.Bytes += bytes
+	return pruned, err
 }

@@ -122,6 +122,7 @@ func (b *builder) admission(ctx context.Context) (err error) {
 		return err
 	}
 	b.recording.Agent = b.agent.Public()
+	b.recording.Agent.Controls = b.admitted.Controls // a sub-agent's are capped by what its parent had left
 	if b.parent != nil {
 		b.recording.Request.Approval = b.parent.Approval
 		b.inheritApproval()

@@ -29,9 +29,13 @@ type Agent struct {
 	Output *schema.Schema
 }
 
-// Admit stores an agent for the runs that are admitted with it.
-func (s *Store) Admit(ctx context.Context, agent *spec.Agent) (*Agent, error) {
-	key, err := s.put(ctx, blob.Agents, jsonx.Must(agent))
+// Admit stores an agent for the run with the id. Runs of the same agent share one copy.
+func (s *Store) Admit(ctx context.Context, id string, agent *spec.Agent) (*Agent, error) {
+	data := jsonx.Must(agent)
+	if err := persist(ctx, func() error { return s.blobs.Pin(ctx, id, blob.Key(blob.Agents, data)) }); err != nil {
+		return nil, err
+	}
+	key, err := s.put(ctx, blob.Agents, data)
 	if err != nil {
 		return nil, err
 	}

@@ -15,6 +15,8 @@ type Store interface {
 	// unless the stored copy is damaged, which that mends.
 	Put(ctx context.Context, owner, key string, data []byte) error
 	Get(ctx context.Context, key string) ([]byte, error)
+	// Pin keeps an agent for as long as the run with the id is retained. It comes before the agent's Put.
+	Pin(ctx context.Context, id, key string) error
 }
 
 // ErrNotFound means that a key is not in the store.

@@ -68,7 +68,7 @@ func (d Disk) Prune(ctx context.Context, keep func(context.Context, string) (boo
 		dir := filepath.Join(d.Dir, entry.Name())
 		owner, err := os.ReadFile(filepath.Join(dir, ownerFile))
 		if err != nil || folder(string(owner)) != entry.Name() {
-			continue // the agents, a folder that is being made, or one whose run cannot be told
+			continue // the agents or their pins, a folder that is being made, or one whose run cannot be told
 		}
 		if kept, err := keep(ctx, string(owner)); err != nil {
 			return pruned, err

@@ -22,3 +22,6 @@ func (m *Memory) Get(_ context.Context, key string) ([]byte, error) {
 	}
 	return nil, fmt.Errorf("%w: %s", ErrNotFound, key)
 }
+
+// Pin implements [Store]. Nothing prunes a Memory.
+func (*Memory) Pin(context.Context, string, string) error { return nil }

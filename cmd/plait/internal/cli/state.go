@@ -96,7 +96,7 @@ func (a *app) pruneCommand() *cobra.Command {
 			}
 			return a.show(pruned, func() {
 				switch size := float64(pruned.Bytes) / (1 << 20); {
-				case pruned.Runs == 0:
+				case pruned == plait.Pruned{}:
 					fmt.Fprintln(a.stdout, "Nothing to prune.")
 				case apply:
 					fmt.Fprintf(a.stdout, "Removed %.1f MiB (runs: %d).\n", size, pruned.Runs)
