@@ -132,6 +132,9 @@ type ToolSettings struct {
 	MaxConcurrent int `json:"max_concurrent,omitempty"`
 	// ArgumentOrder is the order of positional arguments.
 	ArgumentOrder []string `json:"argument_order,omitempty"`
+	// Returns shows the planner the shape of the tool's result. It is a JSON Schema,
+	// or an example, of which only the keys and types reach a model.
+	Returns json.RawMessage `json:"returns,omitempty"`
 	// AllowHosts names private hosts that fetch may reach.
 	AllowHosts []string `json:"allow_hosts,omitempty"`
 	// Network says whether the tool uses the network. False has no effect on

@@ -72,7 +72,9 @@ func testAnotherStateDirectory(t *testing.T, p *rig.Project) {
 	answer := p.Plait("answer", "moved", "task-1", "yes")
 	require.Equal(t, 0, answer.Code, answer.Stderr)
 
-	p.Until("the warning", func() bool { return strings.Contains(p.Plait("status", "moved").Stdout, "must share a state directory") })
+	p.Until("the warning", func() bool {
+		return strings.Contains(p.Plait("status", "moved").Stdout, "must share a state directory")
+	})
 	assert.Empty(t, p.ToolCalls("send"))
 }
 

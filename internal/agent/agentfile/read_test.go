@@ -81,7 +81,7 @@ func fullAgent() plait.Agent {
 		Tools: map[string]plait.ToolSettings{
 			"send_*":     {Effect: plait.EffectWrite, Approval: plait.ApprovalAsk, Timeout: 90 * time.Second, Parallel: new(true), MaxConcurrent: 4},
 			"drop_table": {Enabled: new(false)},
-			"lookup":     {ArgumentOrder: []string{"key", "region"}, Network: new(false)},
+			"lookup":     {ArgumentOrder: []string{"key", "region"}, Network: new(false), Returns: json.RawMessage(`[{"id":7}]`)},
 			"fetch":      {AllowHosts: []string{"localhost"}},
 		},
 		Approval: plait.ApprovalAuto,

@@ -172,6 +172,15 @@ var backoff = then(anyDuration, func(_ *reader, _ *node, _ string, value time.Du
 	return max(value, time.Millisecond)
 })
 
+var resultShape = refined(
+	shape[json.RawMessage]{jsonSchema{}, func(r *reader, n *node, path string) json.RawMessage { return r.appendJSON(nil, n, path) }},
+	func(raw json.RawMessage) string {
+		if _, err := schema.OfResult(raw); err != nil {
+			return "reads as a JSON Schema, but is not a usable one: " + err.Error()
+		}
+		return ""
+	}, nil)
+
 var embeddedSchema = refined(
 	shape[json.RawMessage]{jsonSchema{Type: types{"object"}}, func(r *reader, n *node, path string) json.RawMessage {
 		if !r.expect(n, path, kindMap, "a JSON Schema such as {type: object}") {

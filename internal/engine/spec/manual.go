@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -17,13 +18,13 @@ const (
 )
 
 // manual describes a tool to the planner, and says what it had to leave out.
-func manual(tool Tool, input *schema.Schema) (entry string, cuts []string) {
+func manual(tool Tool, input *schema.Schema, returns json.RawMessage) (entry string, cuts []string) {
 	var out strings.Builder
 	params := input.Describe(tool.Params)
 	fmt.Fprintf(&out, "%s(%s)", tool.Name, params.Signature)
-	if output, err := schema.Compile(tool.OutputSchema); err != nil {
+	if output, err := schema.Compile(returns); err != nil {
 		cuts = append(cuts, fmt.Sprintf("the shape of its result (%v)", err))
-	} else if len(tool.OutputSchema) > 0 {
+	} else if len(returns) > 0 {
 		shape, cut := output.Returns()
 		if out.WriteString(" -> " + shape); cut {
 			cuts = append(cuts, "all of the shape of its result")

@@ -157,6 +157,8 @@ type Tool struct {
 	Description  string          `json:"description,omitempty"`
 	InputSchema  json.RawMessage `json:"input_schema,omitempty"`
 	OutputSchema json.RawMessage `json:"output_schema,omitempty"`
+	// Returns is the agent's own word on that: a schema or an example.
+	Returns json.RawMessage `json:"returns,omitempty"`
 	// Declared, Network and Offline are as the tool's source gave them.
 	Declared plait.Effect `json:"declared_effect"`
 	Network  bool         `json:"network,omitempty"`

@@ -182,6 +182,9 @@ func Settings(all map[string]plait.ToolSettings, names ...string) plait.ToolSett
 		if s.ArgumentOrder != nil {
 			merged.ArgumentOrder = s.ArgumentOrder
 		}
+		if s.Returns != nil {
+			merged.Returns = s.Returns
+		}
 		if s.AllowHosts != nil {
 			merged.AllowHosts = s.AllowHosts
 		}
@@ -224,7 +227,13 @@ func configure(offer Offer, input *schema.Schema, name string, settings plait.To
 	if tool.Params, err = order(input.Params(), settings.ArgumentOrder); err != nil {
 		return tool, err
 	}
-	tool.Manual, tool.Cuts = manual(tool, input)
+	returns := tool.OutputSchema
+	if tool.Returns = settings.Returns; len(tool.Returns) > 0 {
+		if returns, err = schema.OfResult(tool.Returns); err != nil {
+			return tool, fmt.Errorf("returns must be a usable JSON Schema, or an example in JSON: %w", err)
+		}
+	}
+	tool.Manual, tool.Cuts = manual(tool, input, returns)
 	if !json.Valid(tool.OutputSchema) { // it could not be stored
 		tool.OutputSchema = nil
 	}

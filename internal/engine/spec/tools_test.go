@@ -26,6 +26,19 @@ func configured(t *testing.T, agent plait.Agent, o spec.Offer) spec.Tool {
 	return tools[0]
 }
 
+func TestReturnsReplacesAToolsOwnShapeAndKeepsItsValuesFromThePlanner(t *testing.T) {
+	o, example := offer("", "lookup", "lookup"), json.RawMessage(`{"city":"Oslo"}`)
+	o.OutputSchema = json.RawMessage(`{"type":"object"}`)
+	tool := configured(t, plait.Agent{Tools: settings{"look*": {Returns: example}}}, o)
+	require.Contains(t, tool.Manual, " -> {city: string}")
+	require.NotContains(t, tool.Manual, "Oslo")
+	require.Equal(t, example, tool.Returns)
+	require.Equal(t, o.OutputSchema, tool.OutputSchema)
+
+	_, _, err := spec.Tools(plait.Agent{Tools: settings{"lookup": {Returns: json.RawMessage(`{`)}}}, []spec.Offer{o})
+	require.ErrorContains(t, err, "tool lookup: returns must be")
+}
+
 func TestClashingNamesResolveTheSameInAnyOrder(t *testing.T) {
 	offers := []spec.Offer{
 		offer("", "fetch", "fetch"), offer("web", "fetch", "fetch"), offer("1 db", "join", "join"),

@@ -133,7 +133,8 @@ func (p *Player) today(was *spec.Agent, request plait.Request) (*spec.Agent, err
 // sameEntry reports whether the planner would be told the same of two tools.
 func sameEntry(a, b spec.Tool) bool {
 	return a.Name == b.Name && a.Description == b.Description && a.Policy.Effect == b.Policy.Effect &&
-		slices.Equal(a.Params, b.Params) && bytes.Equal(a.InputSchema, b.InputSchema) && bytes.Equal(a.OutputSchema, b.OutputSchema)
+		slices.Equal(a.Params, b.Params) && bytes.Equal(a.InputSchema, b.InputSchema) && bytes.Equal(a.OutputSchema, b.OutputSchema) &&
+		bytes.Equal(a.Returns, b.Returns)
 }
 
 // offers is the recorded tools that a file's sources would still offer, or else

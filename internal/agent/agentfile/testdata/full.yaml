@@ -49,7 +49,7 @@ agents: [researcher]
 tools:
   "send_*": {effect: write, approval: ask, timeout: 1m30s, parallel: true, max_concurrent: 4}
   drop_table: {enabled: false}
-  lookup: {argument_order: [key, region], network: false}
+  lookup: {argument_order: [key, region], network: false, returns: [{id: 7}]}
   fetch: {allow_hosts: [localhost]}
 approval: auto
 controls:
