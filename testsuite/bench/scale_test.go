@@ -44,6 +44,24 @@ func BenchmarkTasks(b *testing.B) {
 	}
 }
 
+// BenchmarkPipeline runs one loop over another's results. A task should cost the same at both lengths.
+func BenchmarkPipeline(b *testing.B) {
+	for _, elements := range []int{500, 5000} {
+		b.Run(fmt.Sprint(elements), func(b *testing.B) {
+			s := startServer(b)
+			s.Agent("a", "controls: {max_tasks: 10000, concurrency: 128}")
+			s.Script("planner", rig.Plan(`search("number ${index}") for $n in $input`, `search($found) for $found in $1`))
+			runs, input := starter.New(s.client, starter.Options{}), "["+strings.Repeat("0,", elements-1)+"0]"
+			for b.Loop() {
+				result, err := runs.Run(b.Context(), starter.NewID(), plait.Request{Agent: "a", Input: input})
+				require.NoError(b, err)
+				require.Equal(b, 2*elements, result.Usage.ToolCalls, result.Message)
+			}
+			b.ReportMetric(float64(b.Elapsed())/float64(time.Millisecond)/float64(b.N*2*elements), "ms/task")
+		})
+	}
+}
+
 // BenchmarkHistory measures the history of eight searches as their results grow.
 func BenchmarkHistory(b *testing.B) {
 	s := startServer(b)

@@ -80,6 +80,33 @@ func TestPlansThatMatchAndPlansThatDoNot(t *testing.T) {
 	}
 }
 
+func TestListsAndFunctionsAreOfferedOnlyWhereTheyFit(t *testing.T) {
+	e := env(t, shop)
+	e.Tools["now"] = plan.Tool{Name: "now", Schema: e.Tools["now"].Schema}
+	first := read(t, grammar.Plan(e, 1))
+	assert.False(t, first.matches("1. now() again"))
+	assert.False(t, first.matches("1. shop.order(id=len($1), lines=[])"))
+	e.Earlier = []int{1}
+	g := read(t, grammar.Plan(e, 3))
+	for call, want := range map[string]bool{
+		"shop.order(id=len($1[*].a), lines=unique($1[*].a[*]))":                                true,
+		"search(query=first($1.a, $1.b)) if not failed($1) and len($1) > 2":                    true,
+		"search(query=$item) for $item in lines($1)":                                           true,
+		"shop.order(id=$item.id, lines=[$part]) for $item in $1 for $part in $item.a if $part": true,
+		"now() again if failed($1)":                                                            true,
+
+		"search(query=$1[*].a)":               false,
+		"search(query=len($1))":               false,
+		"search(query=failed($1))":            false,
+		"search(query=$part) for $item in $1": false,
+		"now() for $item in len($1)":          false,
+		"now() if failed($3)":                 false,
+		"search(query=$1) again":              false,
+	} {
+		assert.Equal(t, want, g.matches("3. "+call), call)
+	}
+}
+
 func TestWhateverTheGrammarWritesIsAValidPlan(t *testing.T) {
 	e := env(t, shop)
 	e.Earlier, e.AllowFinish = []int{1, 3}, true

@@ -27,6 +27,7 @@ const planLexical = `text ::= "\"" ([^"\\\x00-\x1f] | "\\" (["\\/bfnrt$] | "u" [
 word ::= [a-zA-Z_] [a-zA-Z0-9_]{0,63}
 id ::= [1-9] [0-9]{0,8}
 path ::= ("." word | "[" (integer | string) "]"){0,8}
+every ::= ("[*]" path){1,3}
 compare ::= " == " | " != " | " < " | " <= " | " > " | " >= " | " in " | " not in "
 `
 
@@ -49,7 +50,7 @@ func Plan(env plan.Env, first int) string {
 		}
 		line := `"join(" text? ")"`
 		if env.AllowFinish {
-			line += ` | "finish(" ` + values{r, true, reference(r, before)}.anything() + ` ")"`
+			line += ` | "finish(" ` + referring(r, before).anything() + ` ")"`
 		}
 		if id == last {
 			line = literal(fmt.Sprintf("join(%q)", fullNote))
@@ -80,25 +81,42 @@ func Check(env plan.Env, parsed plan.Plan) *plan.Defect {
 	}
 }
 
-// reference matches a result of one of the steps before, if there are any. $input is
-// left to strings, since a small model reaches for it whenever it is unsure of a value.
-func reference(r *rules, before string) string {
+// referring gives the values that may refer to the steps before, if there are any, and to a
+// loop's variables. $input is left to strings, since a small model reaches for it whenever it is unsure.
+func referring(r *rules, before string, variables ...string) values {
+	v := values{rules: r, inPlan: true}
 	if before == "" {
-		return ""
+		return v
 	}
-	return r.rule(`"$" ` + before + " path")
+	parts := []string{`"$" ` + before + " path"}
+	for _, name := range variables {
+		parts = append(parts, literal(name)+" path")
+	}
+	part := r.rule(parts...)
+	refs := []string{part, fmt.Sprintf(`"first(" %s (", " %[1]s){1,3} ")"`, part)}
+	if len(variables) > 0 {
+		refs = append(refs, `"$index"`)
+	}
+	v.ref = r.rule(refs...)
+	v.list = r.rule(part+" every", fmt.Sprintf(`"unique(" %s every? ")"`, part), fmt.Sprintf(`"lines(" %s ")"`, part))
+	v.count = r.rule(fmt.Sprintf(`"len(" (%s | %s) ")"`, part, v.list))
+	return v
 }
 
-// step matches a call with its clauses. before is the rule of the steps that it
-// may refer to, if there are any.
+// step matches a call with its clauses. before is the rule of the steps that it may refer
+// to, if there are any. A grammar cannot remember a name, so a loop's variables have fixed ones.
 func step(r *rules, env plan.Env, before string) string {
+	plain := referring(r, before)
 	if before == "" {
-		return values{r, true, ""}.call(env)
+		return plain.call(env)
 	}
-	ref := reference(r, before)
-	plain, looped := values{r, true, ref}, values{r, true, r.rule(ref, `"$item" path`, `"$index"`)}
-	return r.rule(fmt.Sprintf(`(%s (" if " %s)? | %s " for $item in " (%s | "[" %s "]") (" if " %s)?) (" after $" %s (", $" %[7]s){0,8})?`,
-		plain.call(env), plain.condition(), looped.call(env), ref, several(plain.anything()), looped.condition(), before))
+	form := func(v values, loops string) string {
+		return fmt.Sprintf(`%s %s (" if " %s)?`, v.call(env), loops, v.condition(before))
+	}
+	loop := fmt.Sprintf(`" for $item in " (%s | %s | "[" %s "]")`, plain.ref, plain.list, several(plain.anything()))
+	return r.rule(fmt.Sprintf(`(%s | %s | %s) (" after $" %s (", $" %[4]s){0,8})?`,
+		form(plain, ""), form(referring(r, before, "$item"), loop),
+		form(referring(r, before, "$item", "$part"), loop+` " for $part in $item" path every?`), before))
 }
 
 var bareName = regexp.MustCompile(`^[\pL_][\pL\p{Nd}_]*$`)
@@ -118,14 +136,19 @@ func (v values) call(env plan.Env) string {
 		form := tool.Schema.Arguments()
 		rank := func(name string) uint { return uint(slices.Index(tool.Params, name)) } // unlisted ones last
 		slices.SortStableFunc(form.Required, func(a, b string) int { return cmp.Compare(rank(a), rank(b)) })
-		calls = append(calls, literal(name+"(")+" "+v.fields(form, key, `word "="`, 1)+` ")"`)
+		call := literal(name+"(") + " " + v.fields(form, key, `word "="`, 1) + ` ")"`
+		if !tool.Read && len(env.Earlier) > 0 {
+			call += ` " again"?`
+		}
+		calls = append(calls, call)
 	}
 	return v.rule(calls...)
 }
 
-func (v values) condition() string {
+func (v values) condition(before string) string {
 	return v.recursive(func(self string) string {
-		test := fmt.Sprintf(`"not "? (%s (compare %s)? | (text | number) compare %[1]s | "(" %[3]s ")")`, v.ref, v.anything(), self)
+		test := fmt.Sprintf(`"not "? (%s (compare %s)? | (text | number) compare %[1]s | "failed($" %[3]s ")" | "(" %[4]s ")")`,
+			v.rule(v.ref, v.list, v.count), v.anything(), before, self)
 		return fmt.Sprintf(`%s ((" and " | " or ") %s)?`, test, self)
 	})
 }

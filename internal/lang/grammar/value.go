@@ -25,13 +25,13 @@ type values struct {
 	inPlan bool
 	// ref, if set, is the rule of the references that may stand for a value.
 	ref string
+	// list and count are then the rules of the forms that give only a list, or only a number.
+	list, count string
 }
 
+// or adds the references to some alternatives, and leaves out those that are not on offer.
 func (v values) or(alternatives ...string) []string {
-	if v.ref == "" {
-		return alternatives
-	}
-	return append(alternatives, v.ref)
+	return slices.DeleteFunc(append(alternatives, v.ref), func(rule string) bool { return rule == "" })
 }
 
 func (v values) string() string {
@@ -44,7 +44,7 @@ func (v values) string() string {
 func (v values) anything() string {
 	return v.recursive(func(self string) string {
 		list, object := `"[" `+several(self)+` "]"`, `"{" `+several(`string ": " `+self)+` "}"`
-		return strings.Join(v.or(v.string(), "number", "boolean", "null", list, object), " | ")
+		return strings.Join(v.or(v.string(), "number", "boolean", "null", list, object, v.list, v.count), " | ")
 	})
 }
 
@@ -62,7 +62,9 @@ func (v values) at(place schema.Place, depth int) string {
 		case "string":
 			alternatives = append(alternatives, v.string())
 		case "array":
-			alternatives = append(alternatives, `"[" `+several(v.at(form.Item, depth+1))+` "]"`)
+			alternatives = append(alternatives, `"[" `+several(v.at(form.Item, depth+1))+` "]"`, v.list)
+		case "integer", "number":
+			alternatives = append(alternatives, form.Type, v.count)
 		case "object":
 			key := func(name string) string { return v.spell(name) + ": " }
 			alternatives = append(alternatives, `"{" `+v.fields(form, key, `string ": "`, depth+1)+` "}"`)
