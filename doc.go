@@ -4,7 +4,7 @@
 //
 // Plait runs an LLM agent as a durable plan on Temporal. A planner model writes
 // a graph of tool calls, tasks start while the plan still streams, and a joiner
-// model answers or asks for a new plan. Package worker runs agents, package
+// model answers or plans further. Package worker runs agents, package
 // starter starts and follows runs, and package testsuite tests them.
 //
 // Releases add fields, codes and states, and remove none. So write struct literals

@@ -40,6 +40,9 @@ type ModelRequest struct {
 	// System is the stable part of the prompt, worth caching.
 	System   string
 	Messages []Message
+	// Prefix counts the Messages that the run's next prompt should begin with, which
+	// are worth caching too. Any after them ask for a repair. It is 0 outside a conversation.
+	Prefix int
 	// These are the role's [RoleSettings], unset unless the agent sets them.
 	MaxTokens   int
 	Temperature *float64

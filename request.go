@@ -47,7 +47,7 @@ const (
 // Controls bound a run. A nil field keeps the agent's value or the default.
 type Controls struct {
 	MaxTasks    *int  `json:"max_tasks,omitempty"`   // default 1,000
-	MaxReplans  *int  `json:"max_replans,omitempty"` // default 2
+	MaxReplans  *int  `json:"max_replans,omitempty"` // default 15
 	Concurrency *int  `json:"concurrency,omitempty"` // default 32
 	Streaming   *bool `json:"streaming,omitempty"`   // default true
 	// TimeoutSeconds is the run's deadline. The default, 0, means none.

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"go.uber.org/zap"
 
@@ -82,7 +83,10 @@ func (a *activities) admission(ctx context.Context, raw json.RawMessage, input p
 	}
 	admitted, err := a.World.Admit(ctx, world.Claim{
 		ID: workflowID(ctx), Execution: input.Execution, Started: input.Started, Request: request, Parent: input.Parent, Above: above,
-		Prepare: func(agent *spec.Agent) ([]plait.Role, error) { return m.prepare(ctx, agent) },
+		Prepare: func(agent *spec.Agent) ([]plait.Role, error) {
+			agent.Conversation = agent.Conversation && input.Version >= protocol.VersionConversation
+			return m.prepare(ctx, agent)
+		},
 	})
 	if err != nil {
 		return output, err
@@ -138,6 +142,7 @@ func (m *admitter) complete(ctx context.Context, admitted world.Admitted) (err e
 	d.Mode, d.Interactive, d.Denied = m.request.Mode, m.request.Interactive, agent.Approval == plait.ApprovalDeny
 	d.Controls, d.Retry, d.Absolute, d.Structured = agent.Controls, agent.Retry, agent.Timeouts.Absolute, agent.Output != nil
 	d.Replay, d.Script = admitted.Replay, admitted.Script
+	d.Conversation, d.Date = agent.Conversation, cmp.Or(admitted.Date, m.run.Started.UTC().Format("Monday "+time.DateOnly))
 	for _, warning := range agent.Warnings[:min(len(agent.Warnings), maxWarnings)] {
 		d.Warnings = append(d.Warnings, text.Line(warning, 1000))
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/base/jsonx"
 	"github.com/plait-run/plait/internal/engine/protocol"
+	"github.com/plait-run/plait/internal/engine/spec"
 	"github.com/plait-run/plait/internal/lang/grammar"
 	"github.com/plait-run/plait/internal/lang/plan"
 	"github.com/plait-run/plait/internal/lang/schema"
@@ -14,28 +15,37 @@ import (
 
 // join is the Join activity.
 func (a *activities) join(ctx context.Context, t *attempt, input protocol.JoinInput) error {
-	p, err := a.Store.JoinPrompt(ctx, t.agent, input)
+	joining, err := a.Store.Joining(ctx, t.agent, input)
 	if err != nil {
 		return err
 	}
+	if t.agent.Conversation {
+		return a.write(ctx, t, plait.RoleJoiner, joining, input)
+	}
 	return a.ask(ctx, t, question{
-		role: plait.RoleJoiner, prompt: p,
+		role: plait.RoleJoiner, prompt: joining.Prompt,
 		grammar: func() string { return grammar.Verdict(t.agent.Output, input.Last) },
 		read: func(reply string) (*plan.Defect, error) {
 			verdict, defect := plan.ParseVerdict(reply, input.Last)
 			if defect != nil {
 				return defect, nil
 			}
-			shape := t.agent.Output
-			if t.Replan = verdict.Replan; t.Replan {
-				shape = nil
-			}
-			if shape != nil && verdict.Literal != "" && len(shape.Validate(verdict.Text)) == 0 { // the schema wants text
-				verdict.Text = string(jsonx.Must(verdict.Text))
-			}
-			return a.keepReply(ctx, t, verdict.Text, shape, protocol.InlineBytes)
+			return a.keepVerdict(ctx, t, verdict, input.Last)
 		},
 	})
+}
+
+// keepVerdict makes an answer, or a reason to replan, the attempt's value.
+func (a *activities) keepVerdict(ctx context.Context, t *attempt, verdict plan.Verdict, last bool) (*plan.Defect, error) {
+	t.Replan, t.Forced = verdict.Replan, last && t.agent.Version >= spec.VersionConversation
+	shape := t.agent.Output
+	if t.Replan {
+		shape = nil
+	}
+	if shape != nil && verdict.Literal != "" && len(shape.Validate(verdict.Text)) == 0 { // the schema wants text
+		verdict.Text = string(jsonx.Must(verdict.Text))
+	}
+	return a.keepReply(ctx, t, verdict.Text, shape, protocol.InlineBytes)
 }
 
 // keepReply makes a model's text the attempt's value: as it is, or as JSON that fits shape.

@@ -89,7 +89,7 @@ func (a *activities) request(ctx context.Context, t *attempt, q question) plait.
 	settings := t.agent.Role(q.role)
 	_, name, _ := strings.Cut(t.Model, "/")
 	return plait.ModelRequest{
-		Model: name, System: q.prompt.System, Messages: q.prompt.Messages,
+		Model: name, System: q.prompt.System, Messages: q.prompt.Messages, Prefix: q.prompt.Prefix,
 		MaxTokens: settings.MaxTokens, Temperature: settings.Temperature,
 		Effort: settings.Effort, Seed: settings.Seed, ExtraBody: settings.ExtraBody,
 		Role: q.role, RequestID: workflowID(ctx), Step: t.Step,

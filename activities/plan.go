@@ -1,7 +1,6 @@
 package activities
 
 import (
-	"cmp"
 	"context"
 	"strings"
 
@@ -21,36 +20,57 @@ func (a *activities) plan(ctx context.Context, t *attempt, input protocol.PlanIn
 	if err != nil {
 		return err
 	}
+	return a.write(ctx, t, plait.RolePlanner, planning, protocol.JoinInput{PlanInput: input})
+}
+
+// write asks for steps, which stream to the workflow. In a conversation the reply may be an action instead.
+func (a *activities) write(ctx context.Context, t *attempt, role plait.Role, planning resolve.Planning, input protocol.JoinInput) error {
 	env := plan.Env{
 		Tools: t.agent.Signatures, Earlier: planning.Earlier, Input: planning.Input,
 		MaxTasks: input.TasksLeft, AllowFinish: t.agent.Controls.DirectFinish, FirstEdition: t.agent.Version < spec.VersionTolerant,
+		Answers: t.agent.Conversation,
 	}
 	parser, sender := plan.NewStream(env), a.newSender(ctx, t)
 	defer sender.close()
 	var streamed strings.Builder
 	return a.ask(ctx, t, question{
-		role: plait.RolePlanner, prompt: planning.Prompt,
-		grammar: func() string { return grammar.Plan(env, input.NextID) },
+		role: role, prompt: planning.Prompt,
+		grammar: func() string {
+			switch {
+			case input.Last:
+				return grammar.Verdict(t.agent.Output, true)
+			case env.Answers:
+				return grammar.Reply(env, input.NextID, t.agent.Output)
+			}
+			return grammar.Plan(env, input.NextID)
+		},
 		onText: func(chunk string) {
 			streamed.WriteString(chunk)
-			if progress := parser.Write(chunk); input.Stream {
+			if progress := parser.Write(chunk); input.Stream && !input.Last {
 				sender.add(progress)
 			}
 		},
-		read: func(reply string) (*plan.Defect, error) {
+		read: func(text string) (*plan.Defect, error) {
 			stream := sender.close()
-			parsed, defect := parser.Close()
-			redacted := reply != streamed.String()
+			redacted := text != streamed.String()
 			if redacted {
-				parsed, defect = plan.Parse(reply, env)
+				parser = plan.NewStream(env)
+				parser.Write(text)
 			}
-			if redacted || parser.Restarted() { // the steps that were sent are not this plan's
+			reply, defect := parser.Reply(role, input.Last)
+			switch {
+			case defect != nil:
+				return defect, nil
+			case reply.Verdict != nil:
+				return a.keepVerdict(ctx, t, *reply.Verdict, input.Last)
+			case redacted || parser.Restarted(): // the steps that were sent are not this plan's
 				stream = newStream()
 			}
-			if defect = cmp.Or(defect, grammar.Check(env, parsed)); defect != nil {
+			if defect := grammar.Check(env, *reply.Plan); defect != nil {
 				return defect, nil
 			}
-			if t.Plan, err = a.planned(ctx, t.Run, parsed, input.Earlier); err == nil {
+			var err error
+			if t.Plan, err = a.planned(ctx, t.Run, *reply.Plan, input.Earlier); err == nil {
 				t.Plan.Stream = stream
 			}
 			return nil, err

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/plait-run/plait"
@@ -13,6 +14,9 @@ import (
 // Model is a [plait.Model] that plays a script. The zero value is an empty
 // script, and a call that finds no reply fails for good. It is safe for
 // concurrent use.
+//
+// A script finds the run so far in Messages[0], as the turns of a conversation
+// are joined into one. Any later messages ask for a repair.
 type Model struct {
 	mu       sync.Mutex
 	queued   map[plait.Role][]Reply
@@ -75,6 +79,7 @@ func (m *Model) Generate(ctx context.Context, request plait.ModelRequest, emit f
 	for _, message := range request.Messages {
 		read += len(message.Content)
 	}
+	request = joinTurns(request)
 	reply, err := m.next(request)(ctx, request, func(delta plait.Delta) {
 		written += len(delta.Text)
 		emit(delta)
@@ -83,6 +88,18 @@ func (m *Model) Generate(ctx context.Context, request plait.ModelRequest, emit f
 		reply.Tokens = &plait.Tokens{Input: (read + 3) / 4, Output: (written + 3) / 4}
 	}
 	return reply, err
+}
+
+func joinTurns(request plait.ModelRequest) plait.ModelRequest {
+	if request.Prefix > 1 {
+		var turns []string
+		for _, message := range request.Messages[:request.Prefix] {
+			turns = append(turns, message.Content)
+		}
+		joined := []plait.Message{{Role: "user", Content: strings.Join(turns, "\n")}}
+		request.Messages, request.Prefix = append(joined, request.Messages[request.Prefix:]...), 1
+	}
+	return request
 }
 
 func (m *Model) next(request plait.ModelRequest) Reply {

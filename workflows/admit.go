@@ -40,7 +40,7 @@ func (r *run) admit(ctx workflow.Context, request json.RawMessage, carry *protoc
 		r.budget.Borrow(*r.Parent.Grant)
 	}
 	r.Started = workflow.Now(ctx)
-	input := protocol.AdmitInput{Execution: r.info.FirstRunID, Started: r.Started, Parent: r.Parent}
+	input := protocol.AdmitInput{Execution: r.info.FirstRunID, Started: r.Started, Parent: r.Parent, Version: r.version}
 	var output protocol.AdmitOutput
 	options := chore("admit", 5*time.Minute)
 	options.WaitForCancellation = true

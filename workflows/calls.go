@@ -108,6 +108,9 @@ func (cs *calls) begin(step string, role plait.Role) *call {
 	if c == nil {
 		cs.Count++
 		c = &call{Serial: cs.Count, Step: step, Round: cs.rounds.Round, Role: role}
+		if c.isTask() {
+			c.Round = cs.rounds.TaskRound()
+		}
 		cs.Open[step] = c
 		cs.desk.Enter(step, &c.Case)
 	}
@@ -191,7 +194,7 @@ func (cs *calls) dropDraft() {
 		}
 	}
 	for i, record := range cs.Ended {
-		if record.Round == cs.rounds.Round && strings.HasPrefix(record.Step, "task-") {
+		if record.Round == cs.rounds.TaskRound() && strings.HasPrefix(record.Step, "task-") {
 			cs.Ended[i].Dropped = true
 		}
 	}

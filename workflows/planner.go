@@ -1,6 +1,8 @@
 package workflows
 
 import (
+	"fmt"
+
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/plait-run/plait"
@@ -20,9 +22,14 @@ type planner struct {
 
 func (p *planner) beginRound() {
 	p.rounds.Begin()
+	p.beginTasks()
+	p.record(journal.Event{Kind: journal.Round})
+}
+
+// beginTasks makes the tasks so far final, so that a dropped draft takes none of them.
+func (p *planner) beginTasks() {
 	p.budget.BeginRound()
 	p.tasks.Graph.Begin()
-	p.record(journal.Event{Kind: journal.Round})
 }
 
 func (p *planner) advance() {
@@ -42,14 +49,29 @@ func (p *planner) advance() {
 }
 
 // consult tells a model the run so far, and reports whether its call succeeded.
-func (p *planner) consult(ctx workflow.Context, c *call, attempt func(workflow.Context, protocol.Packed[protocol.Story]) protocol.Outcome) (protocol.Outcome, bool) {
+// The steps that an attempt streamed are dropped unless it ends in a plan.
+func (p *planner) consult(ctx workflow.Context, c *call, attempt func(workflow.Context, protocol.PlanInput) protocol.Outcome) (protocol.Outcome, bool) {
 	story, err := pack(ctx, p.chores, protocol.Story{
-		Input: p.Admission.Input, Memory: p.Admission.Memory, Tasks: p.tasks.reports(), Reasons: p.rounds.Reasons, Note: p.rounds.Note,
+		Date: p.Admission.Date, Input: p.Admission.Input, Memory: p.Admission.Memory,
+		Tasks: p.tasks.reports(), Reasons: p.rounds.Reasons, Note: p.rounds.Note, Rounds: p.rounds.Told,
 	})
 	if err != nil {
 		return p.prevented(err), false
 	}
-	outcome, end := p.calls.attempts(ctx, c, func(ctx workflow.Context) protocol.Outcome { return attempt(ctx, story) })
+	input := protocol.PlanInput{Story: story}
+	if p.drafts(c) {
+		input.Earlier, input.NextID, input.TasksLeft = p.rounds.Plan.Text, p.rounds.Plan.End.ID+1, p.budget.TasksLeft()
+		input.Stream = rounds.Speculates(&p.Admission)
+	}
+	outcome, end := p.calls.attempts(ctx, c, func(ctx workflow.Context) protocol.Outcome {
+		input.Try = p.calls.try(c)
+		outcome := attempt(ctx, input)
+		if outcome.Plan == nil && p.drafts(c) && p.ending == nil {
+			p.rounds.Drop()
+			p.tasks.dropDraft()
+		}
+		return outcome
+	})
 	switch end {
 	case succeeded:
 		p.calls.end(c, plait.CallSucceeded)
@@ -59,27 +81,31 @@ func (p *planner) consult(ctx workflow.Context, c *call, attempt func(workflow.C
 	return outcome, end == succeeded
 }
 
+// drafts reports whether a call may write steps.
+func (p *planner) drafts(c *call) bool {
+	return c.Role == plait.RolePlanner || c.Role == plait.RoleJoiner && p.rounds.Ahead()
+}
+
 func (p *planner) plan(ctx workflow.Context, c *call) {
 	activity := protocol.ActivityPlan
 	if p.rounds.Round > 1 {
 		activity = protocol.ActivityReplan
 	}
-	input := protocol.PlanInput{
-		Earlier: p.rounds.Plan.Text, NextID: p.rounds.Plan.End.ID + 1, TasksLeft: p.budget.TasksLeft(), Stream: rounds.Speculates(&p.Admission),
-	}
-	outcome, ok := p.consult(ctx, c, func(ctx workflow.Context, story protocol.Packed[protocol.Story]) protocol.Outcome {
-		input.Try, input.Story = p.calls.try(c), story
-		outcome := p.calls.execute(ctx, c, activity, input, c.Step+": write the plan")
-		if outcome.Plan == nil && p.ending == nil {
-			p.rounds.Drop()
-			p.tasks.dropDraft()
-		}
-		return outcome
+	outcome, ok := p.consult(ctx, c, func(ctx workflow.Context, input protocol.PlanInput) protocol.Outcome {
+		return p.calls.execute(ctx, c, activity, input, c.Step+": write the plan")
 	})
-	if ok {
+	switch {
+	case !ok:
+	case outcome.Plan != nil:
 		p.accept(ctx, *outcome.Plan)
+	case p.Admission.Mode == plait.ModePlan:
+		p.fail(plait.CodeEmptyExecutablePlan, emptyPlan)
+	default:
+		p.succeed(outcome.Value)
 	}
 }
+
+const emptyPlan = "the plan has no task to run; ask for something that needs a tool, or leave plan mode"
 
 // progress takes news from an activity that has not returned yet: a failed
 // attempt at any call, or steps of a draft.
@@ -89,7 +115,7 @@ func (p *planner) progress(news protocol.Progress) {
 		return
 	}
 	var drop, take bool
-	switch drafting := c.Role == plait.RolePlanner && p.ending == nil; {
+	switch drafting := p.drafts(c) && p.ending == nil; {
 	case news.Failed == nil && drafting && news.Attempt > c.Ledger.Attempts:
 		drop, take = p.rounds.Streamed(news.Attempt, news.Stream, news.From)
 	case news.Failed != nil && news.Failed.Attempt.Number > c.Ledger.Attempts:
@@ -121,7 +147,7 @@ func (p *planner) accept(ctx workflow.Context, plan protocol.Planned) {
 	case p.Admission.Mode != plait.ModePlan:
 		p.tasks.Graph.Accept()
 	case len(steps) == 0:
-		p.fail(plait.CodeEmptyExecutablePlan, "the plan has no task to run; ask for something that needs a tool, or leave plan mode")
+		p.fail(plait.CodeEmptyExecutablePlan, emptyPlan)
 	default:
 		p.stop(ending{status: plait.StatusOK, termination: plait.TerminationPlannerComplete})
 	}
@@ -141,16 +167,26 @@ func (p *planner) conclude(ctx workflow.Context) {
 }
 
 func (p *planner) join(ctx workflow.Context, c *call) {
-	outcome, ok := p.consult(ctx, c, func(ctx workflow.Context, story protocol.Packed[protocol.Story]) protocol.Outcome {
-		input := protocol.JoinInput{Try: p.calls.try(c), Story: story, Last: p.rounds.Round > p.Admission.Controls.MaxReplans}
-		return p.calls.execute(ctx, c, protocol.ActivityJoin, input, c.Step+": answer or replan")
+	if p.Admission.Conversation && p.rounds.Converse(len(p.tasks.Graph.Tasks)) {
+		p.beginTasks()
+	}
+	limit := p.Admission.Controls.MaxReplans
+	outcome, ok := p.consult(ctx, c, func(ctx workflow.Context, input protocol.PlanInput) protocol.Outcome {
+		return p.calls.execute(ctx, c, protocol.ActivityJoin, protocol.JoinInput{PlanInput: input, Last: p.rounds.Round > limit}, c.Step+": answer or go on")
 	})
 	switch {
 	case !ok || p.ending != nil:
+	case outcome.Plan != nil:
+		p.rounds.Continue()
+		p.record(journal.Event{Kind: journal.Round})
+		p.accept(ctx, *outcome.Plan)
 	case outcome.Replan:
 		p.rounds.Replan(outcome.Value)
 		p.beginRound()
 	default:
+		if outcome.Forced && p.version >= protocol.VersionConversation {
+			p.warn(fmt.Sprintf("the run was made to finish, as max_replans (%d) allowed no more rounds; if work was left undone, raise controls.max_replans", limit))
+		}
 		p.succeed(outcome.Value)
 	}
 }

@@ -29,7 +29,7 @@ func TestAReplanGoesOnFromEarlierResults(t *testing.T) {
 	require.Equal(t, `"a"`, sent(r.put))
 	require.Contains(t, r.model.Requests(plait.RoleJoiner)[0].Messages[0].Content, "note: see a")
 	require.Contains(t, r.turn(plait.RolePlanner), "look further")
-	require.NotContains(t, r.turn(plait.RoleJoiner), "note:")
+	require.Equal(t, 1, strings.Count(r.turn(plait.RoleJoiner), "note:"))
 	var steps []string
 	for _, call := range result.Calls {
 		steps = append(steps, call.Step)

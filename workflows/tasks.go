@@ -78,7 +78,7 @@ func newTasks(s *scope, chores *chores, calls *calls) *tasks {
 		if t := ts.ByID[id]; ts.Graph.Task(id).Pipe != nil && (state == plait.TaskSkipped || state == plait.TaskFailed) {
 			t.Counts, t.Elements = nil, nil // its head start came to nothing
 		}
-		s.record(journal.Event{Kind: journal.Task, Step: protocol.TaskStep(id, 0), State: string(state)})
+		s.record(journal.Event{Kind: journal.Task, Round: s.rounds.TaskRound(), Step: protocol.TaskStep(id, 0), State: string(state)})
 	}
 	return ts
 }
@@ -93,7 +93,7 @@ func (ts *tasks) add(steps []protocol.Step, from int) {
 	ts.Graph.Pipes = ts.version >= protocol.VersionRounds && !ts.Admission.Controls.FailFast
 	for _, step := range steps[min(have-from, len(steps)):] {
 		policy := ts.Admission.Tools[step.Tool]
-		ts.ByID[step.ID] = &task{Step: step, Round: ts.rounds.Round, OverLimit: !step.Loop && !ts.budget.Reserve(1)}
+		ts.ByID[step.ID] = &task{Step: step, Round: ts.rounds.TaskRound(), OverLimit: !step.Loop && !ts.budget.Reserve(1)}
 		ts.Graph.Add(schedule.Node{
 			ID: step.ID, Deps: step.Deps, Whole: step.Whole, Watches: step.Watches, Over: step.Over, Tool: step.Tool, Loop: step.Loop,
 			Source: policy.Source, Read: policy.Effect == plait.EffectRead, Parallel: policy.Parallel,
@@ -107,7 +107,7 @@ func (ts *tasks) add(steps []protocol.Step, from int) {
 func (ts *tasks) dropDraft() {
 	ts.calls.dropDraft()
 	if len(ts.Graph.Current()) > 0 {
-		ts.record(journal.Event{Kind: journal.Dropped})
+		ts.record(journal.Event{Kind: journal.Dropped, Round: ts.rounds.TaskRound()})
 	}
 	for _, node := range ts.Graph.Current() {
 		delete(ts.ByID, node.ID)

@@ -24,7 +24,7 @@ func agentKeys(a *plait.Agent) []key {
 		field("instructions", &a.Instructions, anyText, "Guidance for the planner and the joiner."),
 		field("model", &a.Model, model, "The model, as provider/model."),
 		field("planner", &a.Planner, role, "Settings of the model call that writes plans."),
-		field("joiner", &a.Joiner, role, "Settings of the model call that answers or asks for a new plan."),
+		field("joiner", &a.Joiner, role, "Settings of the model call that reads the results, and answers or goes on."),
 		field("fallback", &a.Fallback, list(model), "Models to try, in order, when one is out of retries or refuses for good."),
 		field("providers", &a.Providers, providers, "Endpoints that serve models, by name."),
 		field("builtin", &a.Builtin, set(enum(builtin.Names()...)), "The built-in tools that the agent may call. None by default."),
@@ -207,7 +207,7 @@ func controlKeys(c *plait.Controls) []key {
 	count, flag := optional(integer(0, unbounded)), optional(boolean)
 	return []key{
 		field("max_tasks", &c.MaxTasks, optional(integer(1, plait.MaxTasks)), "The most tasks in a run. Default 1000."),
-		field("max_replans", &c.MaxReplans, count, "The most plans after the first. Default 2."),
+		field("max_replans", &c.MaxReplans, count, "The most plans after the first. Default 15."),
 		field("concurrency", &c.Concurrency, optional(integer(1, plait.MaxConcurrency)), "The most tasks running at once. Default 32."),
 		field("streaming", &c.Streaming, flag, "Start reads while the plan is still being written. Default true."),
 		field("timeout_seconds", &c.TimeoutSeconds, count, "The run's deadline. Default 0, which means none."),

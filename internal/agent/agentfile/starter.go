@@ -41,7 +41,7 @@ builtin: [calculator, llm, fetch, ask_user]
 #   "search_*": {effect: read, timeout: 30s}
 
 # Limits of a run.
-# controls: {max_tasks: 1000, max_replans: 2, concurrency: 32, max_tokens: 2000000}
+# controls: {max_tasks: 1000, max_replans: 15, concurrency: 32, max_tokens: 2000000}
 `
 
 // Starter is a commented agent file to begin from. name must pass [ValidName].

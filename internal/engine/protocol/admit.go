@@ -127,6 +127,7 @@ type AdmitInput struct {
 	Execution string    `json:"execution"`
 	Started   time.Time `json:"started"`
 	Parent    *Parent   `json:"parent,omitempty"`
+	Version   Version   `json:"version,omitempty"`
 	// Patient makes what a worker lacks an error, for Temporal to retry.
 	Patient bool `json:"patient,omitempty"`
 }
@@ -160,6 +161,9 @@ type Admission struct {
 	Warnings []string                `json:"warnings,omitempty"`
 	// Hooks lists the events that have one in this run.
 	Hooks []string `json:"hooks,omitempty"`
+	// Date is the day that prompts give as today. Conversation is the agent's.
+	Date         string `json:"date,omitempty"`
+	Conversation bool   `json:"conversation,omitempty"`
 	// Structured means that the answer is JSON.
 	Structured bool     `json:"structured,omitempty"`
 	Fixed      *Planned `json:"fixed,omitempty"`

@@ -103,12 +103,27 @@ type Report struct {
 
 // Story is a run so far, for a model to read.
 type Story struct {
+	Date   string   `json:"date,omitempty"`
 	Input  Value    `json:"input"`
 	Memory Value    `json:"memory,omitzero"`
 	Tasks  []Report `json:"tasks,omitempty"`
 	// Reasons holds why the joiner asked for each replan.
 	Reasons []Value `json:"reasons,omitempty"`
 	Note    Value   `json:"note,omitzero"`
+	// Rounds stands for both in a conversation.
+	Rounds []Told `json:"rounds,omitempty"`
+}
+
+// Told is a round of a conversation.
+type Told struct {
+	// Tasks counts the tasks up to its end.
+	Tasks int `json:"tasks"`
+	// End is the source of its plan's last line, and is absent for a bare join.
+	EndID int   `json:"end_id"`
+	End   Value `json:"end,omitzero"`
+	Note  Value `json:"note,omitzero"`
+	// Reason is set if its joiner said Replan.
+	Reason Value `json:"reason,omitzero"`
 }
 
 // PlanInput is the input of Plan and Replan.
@@ -122,11 +137,10 @@ type PlanInput struct {
 	Stream    bool  `json:"stream,omitempty"`
 }
 
-// JoinInput is the input of Join.
+// JoinInput is the input of Join. Outside a conversation it writes no steps, and needs only the story.
 type JoinInput struct {
-	Try
-	Story Packed[Story] `json:"story"`
-	Last  bool          `json:"last,omitempty"`
+	PlanInput
+	Last bool `json:"last,omitempty"`
 }
 
 // Binding is a step with the values that it reads.
@@ -174,10 +188,12 @@ type Outcome struct {
 
 	// Reply is the model's text, when it differs from Value.
 	Reply Value `json:"reply,omitzero"`
-	// Value is a task's output, or the joiner's answer or reason to replan.
+	// Value is a task's output, or a model's answer or reason to replan.
 	Value  Value    `json:"value,omitzero"`
 	Replan bool     `json:"replan,omitempty"`
 	Plan   *Planned `json:"plan,omitempty"`
+	// Forced marks an answer that was given because no round was left.
+	Forced bool `json:"forced,omitempty"`
 	// Digest identifies the tool and its resolved arguments.
 	Digest string `json:"digest,omitempty"`
 }

@@ -23,6 +23,8 @@ const (
 	VersionLoans
 	// VersionSteady keeps continue-as-new from waiting for slow calls.
 	VersionSteady
+	// VersionConversation lets the planner answer and the joiner plan, where they have one model.
+	VersionConversation
 
 	LatestVersion Version = iota - 1
 )

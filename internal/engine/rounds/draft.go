@@ -39,7 +39,7 @@ func (r *Rounds) AttemptFailed(attempt int) (drop bool) {
 // Drop forgets the draft, but for what it has read.
 func (r *Rounds) Drop() {
 	for _, read := range r.draft.reads {
-		r.Salvage(r.Round, read)
+		r.Salvage(r.TaskRound(), read)
 	}
 	r.draft = draft{}
 }
@@ -49,7 +49,7 @@ func (r *Rounds) Drafted(read Read) { r.draft.reads = append(r.draft.reads, read
 
 // Salvage offers a dropped task's result for reuse, unless its round is over.
 func (r *Rounds) Salvage(round int, read Read) {
-	if round != r.Round {
+	if round != r.TaskRound() {
 		return
 	}
 	if r.Reusable == nil {

@@ -28,6 +28,8 @@ type Rounds struct {
 	Round int   `json:"round"`
 	// Reasons holds why the joiner asked for each replan.
 	Reasons []protocol.Value `json:"reasons,omitempty"`
+	// Told holds the rounds of a conversation that have reached their joiner, reasons and all.
+	Told []protocol.Told `json:"told,omitempty"`
 	// Plan is the latest accepted plan, without its steps.
 	Plan protocol.Planned `json:"plan"`
 	// Note is what the plan's last line leaves for the joiner.
@@ -46,7 +48,7 @@ const (
 	Wait     Action = iota
 	Plan            // with Arrived, then Accept
 	Conclude        // with Concluded
-	Join            // with Replan, unless the run has its answer
+	Join            // with Replan or Continue, unless the run has its answer
 )
 
 // Work is something for the driver to do. Step names a model's call.
@@ -125,7 +127,13 @@ func (r *Rounds) Concluded(end protocol.Finished) (answer bool) {
 }
 
 // Replan keeps the joiner's reason for another round, which Begin then starts.
-func (r *Rounds) Replan(reason protocol.Value) { r.Reasons = append(r.Reasons, reason) }
+func (r *Rounds) Replan(reason protocol.Value) {
+	if r.Ahead() {
+		r.Told[r.Round-1].Reason = reason
+	} else {
+		r.Reasons = append(r.Reasons, reason)
+	}
+}
 
 // Speculates reports whether a run's reads may start before their plan is accepted.
 func Speculates(run *protocol.Admission) bool {

@@ -50,6 +50,12 @@ func (p *player) play(e transcript.Event) {
 		}
 		r.Arrived()
 		drop = r.Accept(plan)
+	case "converse":
+		e.Say("opens=%t", r.Converse(0))
+	case "continue":
+		r.Continue()
+		r.Arrived()
+		drop, p.finished = r.Accept(protocol.Planned{Stream: e.Option("stream")}), false
 	case "ended":
 		p.finished, p.failed = true, e.Numbers(e.Option("failed"))
 	case "concluded":

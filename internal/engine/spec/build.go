@@ -43,6 +43,7 @@ func Build(agent plait.Agent, request plait.Request, defaultModel string) (*Agen
 	}
 	a.Planner.Model = cmp.Or(request.Model, a.Planner.Model, a.Model)
 	a.Joiner.Model = cmp.Or(request.Model, a.Joiner.Model, a.Model)
+	a.Conversation = a.Joiner.Model == a.Planner.Model
 	return a, nil
 }
 
@@ -98,7 +99,7 @@ func mergeControls(agent, request plait.Controls) (Controls, error) {
 	}
 	return Controls{
 		MaxTasks:       first(1000, request.MaxTasks, agent.MaxTasks),
-		MaxReplans:     first(2, request.MaxReplans, agent.MaxReplans),
+		MaxReplans:     first(15, request.MaxReplans, agent.MaxReplans),
 		Concurrency:    first(32, request.Concurrency, agent.Concurrency),
 		Streaming:      first(true, request.Streaming, agent.Streaming),
 		TimeoutSeconds: first(0, request.TimeoutSeconds, agent.TimeoutSeconds),

@@ -19,7 +19,7 @@ func build(t *testing.T, agent plait.Agent, request plait.Request) *spec.Agent {
 
 func TestDefaults(t *testing.T) {
 	agent := build(t, plait.Agent{}, plait.Request{})
-	require.Equal(t, spec.Controls{MaxTasks: 1000, MaxReplans: 2, Concurrency: 32, Streaming: true, MaxTokens: 2_000_000}, agent.Controls)
+	require.Equal(t, spec.Controls{MaxTasks: 1000, MaxReplans: 15, Concurrency: 32, Streaming: true, MaxTokens: 2_000_000}, agent.Controls)
 	require.Equal(t, retry.Policy{MaxAttempts: 8, TransportRetries: 5, OutputInvalidRetries: 2, InitialBackoff: time.Second, MaxBackoff: 30 * time.Second}, agent.Retry)
 	require.Equal(t, plait.Timeouts{FirstEvent: 2 * time.Minute, Idle: time.Minute, Absolute: 10 * time.Minute}, agent.Timeouts)
 	require.Equal(t, plait.ApprovalAsk, agent.Approval)
@@ -54,7 +54,7 @@ func TestModels(t *testing.T) {
 func TestARequestTightensButNeverLoosens(t *testing.T) {
 	agent := plait.Agent{Approval: plait.ApprovalDeny, Controls: plait.Controls{MaxTasks: new(10), MaxTokens: new(500), TimeoutSeconds: new(0), ReadOnly: new(true)}}
 	tight := plait.Request{Approval: plait.ApprovalDeny, Controls: plait.Controls{MaxTasks: new(5), TimeoutSeconds: new(60), Concurrency: new(100)}}
-	require.Equal(t, spec.Controls{MaxTasks: 5, MaxReplans: 2, Concurrency: 100, Streaming: true, TimeoutSeconds: 60, MaxTokens: 500, ReadOnly: true},
+	require.Equal(t, spec.Controls{MaxTasks: 5, MaxReplans: 15, Concurrency: 100, Streaming: true, TimeoutSeconds: 60, MaxTokens: 500, ReadOnly: true},
 		build(t, agent, tight).Controls)
 
 	for _, c := range []struct {

@@ -17,8 +17,10 @@ const (
 	// VersionTolerant is the first whose flawed schemas are mended, whose optional
 	// nulls are left out, and whose prompts show JSON text in a loop's results as JSON.
 	VersionTolerant = 2
+	// VersionConversation is the first that can be a conversation, and that says when an answer was forced.
+	VersionConversation = 2
 	// Version is the one that this Plait writes.
-	Version = VersionTolerant
+	Version = VersionConversation
 )
 
 // Agent is an admitted agent.
@@ -40,6 +42,8 @@ type Agent struct {
 	Timeouts     plait.Timeouts     `json:"timeouts_ns"`
 	OutputSchema json.RawMessage    `json:"output_schema,omitempty"`
 	Guides       []Guide            `json:"guides,omitempty"`
+	// Conversation means that the roles have one model, and each of its replies is steps or the answer.
+	Conversation bool `json:"conversation,omitempty"`
 	// Warnings go into the result of each run.
 	Warnings []string `json:"warnings,omitempty"`
 	// Prompts is the prompt templates, so that an upgrade disturbs neither a

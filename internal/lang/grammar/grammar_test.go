@@ -173,3 +173,21 @@ func TestWhateverTheGrammarWritesFitsTheSchema(t *testing.T) {
 		}
 	}
 }
+
+func TestATurnIsStepsOrAnAnswer(t *testing.T) {
+	e := env(t, shop)
+	e.Earlier, e.Answers = []int{1}, true
+	g := read(t, grammar.Reply(e, 3, compile(t, `{"type": "integer"}`)))
+	for text, want := range map[string]bool{
+		"Thought: so.\n3. search(query=$1)\n4. join()": true,
+		"3. now()":                    true,
+		"Action: Finish(7)":           true,
+		"Action: Finish(seven)":       false,
+		"Action: Replan(more)":        false,
+		"3. join()":                   false,
+		"3. now()\nAction: Finish(7)": false,
+	} {
+		assert.Equal(t, want, g.matches(text), text)
+	}
+	assert.True(t, read(t, grammar.Reply(plan.Env{}, 1, nil)).matches("Action: Finish(Hello.)"))
+}

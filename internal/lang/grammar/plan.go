@@ -35,6 +35,11 @@ compare ::= " == " | " != " | " < " | " <= " | " > " | " >= " | " in " | " not i
 // after any step: a small model that had to write join() would sooner go on.
 func Plan(env plan.Env, first int) string {
 	r := newRules()
+	return r.root("thought? " + steps(r, env, first))
+}
+
+// steps writes a plan's rules, and names the first.
+func steps(r *rules, env plan.Env, first int) string {
 	r.text.WriteString(planLexical)
 	var earlier []string
 	for _, id := range env.Earlier {
@@ -61,11 +66,14 @@ func Plan(env plan.Env, first int) string {
 			if line += fmt.Sprintf(` | %s ("\n" from-%d)`, call, id+1); id+1 < last {
 				line += "?"
 			}
+			if id == first && env.Answers { // with nothing to call, the reply is an answer
+				line = fmt.Sprintf(`%s ("\n" from-%d)?`, call, id+1)
+			}
 		}
 		r.define(fmt.Sprint("from-", id), fmt.Sprintf(`"%d. " (%s)`, id, line))
 		earlier = append(earlier, literal(strconv.Itoa(id)))
 	}
-	return r.root(fmt.Sprint("thought? from-", first))
+	return fmt.Sprint("from-", first)
 }
 
 // Check refuses a plan with writes that only the grammar brought to an end, as

@@ -132,19 +132,3 @@ func JSON(shape *schema.Schema) string {
 	r := newRules()
 	return r.root(values{rules: r}.at(shape.Root(), 0))
 }
-
-// Verdict matches a joiner's reply. Its answer is JSON if there is a shape for
-// it, and in the last round it cannot ask for another plan.
-func Verdict(shape *schema.Schema, last bool) string {
-	r := newRules()
-	// Nothing is kept out of free text: a model that could not write a character would cut its answer short.
-	const free = `[^\x00-\x20)] [^\x00]*`
-	action := `"Finish(" ` + free
-	if shape != nil {
-		action = `"Finish(" ` + values{rules: r}.at(shape.Root(), 0)
-	}
-	if !last {
-		action += ` | "Replan(" ` + free
-	}
-	return r.root(`thought? "Action: " (` + action + `) ")"`)
-}

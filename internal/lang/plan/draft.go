@@ -31,6 +31,7 @@ type draft struct {
 	suspects []suspect
 	// native is set once a call in a model's own form, which may take many lines, is reported.
 	native bool
+	action *acting
 }
 
 func newDraft(env Env, inputAmounts map[int]bool) *draft {
@@ -188,6 +189,9 @@ func (d *draft) close(thinking bool) (Plan, flaws) {
 	switch {
 	case thinking && !d.ended:
 		d.flaws.add(nowhere, openReasoning, "the reply ends inside its reasoning; close that, as with </think>, and then write the plan")
+	case len(d.ids) == 0 && len(d.flaws) == 0 && d.env.Answers:
+		d.flaws.add(nowhere, noStep,
+			`the reply has no step and no action; write one call a line, as in %d. tool(name="value"), or else Action: Finish(the answer)`, d.last+1)
 	case len(d.ids) == 0 && len(d.flaws) == 0:
 		d.flaws.add(nowhere, noStep,
 			`the reply has no step; write one call a line, as in %d. tool("argument"), and end with join(). With nothing to call, write only %[1]d. join()`, d.last+1)

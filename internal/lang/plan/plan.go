@@ -32,6 +32,8 @@ type Env struct {
 	// counts its length, and a loop over a reference nothing until it runs.
 	MaxTasks    int
 	AllowFinish bool
+	// Answers lets a reply be an action in place of a plan. [Stream.Reply] reads it.
+	Answers bool
 	// Fixed marks a plan that a person wrote, whose prose hides no second plan or call.
 	Fixed bool
 	// FirstEdition is the language of the first release, with no functions, [*] or

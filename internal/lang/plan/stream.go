@@ -23,6 +23,7 @@ type Stream struct {
 
 	delivered int // steps of this draft that Write has returned
 	restart   bool
+	held      bool // no more are returned
 }
 
 // Progress is what one chunk added.
@@ -50,6 +51,9 @@ func (s *Stream) Write(chunk string) Progress {
 		}
 		s.endLine()
 		chunk = rest
+	}
+	if s.held {
+		return Progress{}
 	}
 	progress := Progress{Restart: s.restart, Steps: append([]Step(nil), s.draft.steps[s.delivered:]...)}
 	s.restart, s.delivered = false, len(s.draft.steps)
@@ -113,6 +117,7 @@ func (s *Stream) readText(src string) {
 	text := src[s.at:start]
 	if !s.thinking {
 		h := readHead(text, s.at)
+		s.watchForAction(h, src, start)
 		if s.env.isStep(h) {
 			s.head, s.at = h, h.parenthesis()
 			s.step = &lexer{at: s.at, firstEdition: s.env.FirstEdition}
@@ -127,7 +132,7 @@ func (s *Stream) readText(src string) {
 		s.thinking = true
 	case tag == thinkClose && s.thinking:
 		s.thinking = false
-	case tag == thinkClose:
+	case tag == thinkClose && !s.draft.insideAction(src[:start]):
 		s.startOver()
 	case tag == endOfPlan && !s.thinking && skipDecoration(text) == "":
 		s.draft.ended = true

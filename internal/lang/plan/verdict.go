@@ -17,24 +17,33 @@ type Verdict struct {
 	Literal string
 }
 
-const verdictForm = "end the reply with one line, Action: Finish(the answer) or Action: Replan(what is missing)"
+const (
+	verdictForm = "end the reply with one line, Action: Finish(the answer) or Action: Replan(what is missing)"
+	noRoundLeft = "no replan is left; give the best answer that the results allow, as Action: Finish(the answer)"
+)
 
 // ParseVerdict reads the joiner's reply. In the last round it must finish.
 func ParseVerdict(reply string, last bool) (Verdict, *Defect) {
+	verdict, _, defect := readVerdict(reply, last)
+	return verdict, defect
+}
+
+// readVerdict also gives what follows an answer.
+func readVerdict(reply string, last bool) (_ Verdict, note string, _ *Defect) {
 	reply = withoutReasoning(strings.ReplaceAll(reply, "\r\n", "\n"))
-	refuse := func(at pos, why reason, message string) (Verdict, *Defect) {
+	refuse := func(at pos, why reason, message string) (Verdict, string, *Defect) {
 		code := plait.CodeOutputInvalid
 		if why == noReplanLeft {
 			code = plait.CodeReplanLimitExceeded
 		}
-		return Verdict{}, newDefect(code, reply, flaw{at, why, message})
+		return Verdict{}, "", newDefect(code, reply, flaw{at, why, message})
 	}
 	a, ok := findAction(reply)
 	switch {
 	case !ok:
 		return refuse(nowhere, noAction, "the reply has no action; "+verdictForm)
 	case a.replan && last:
-		return refuse(a.at, noReplanLeft, "no replan is left; give the best answer that the results allow, as Action: Finish(the answer)")
+		return refuse(a.at, noReplanLeft, noRoundLeft)
 	}
 	body := reply[a.open:]
 	verdict, end := quotedAnswer(body)
@@ -53,7 +62,7 @@ func ParseVerdict(reply string, last bool) (Verdict, *Defect) {
 	case unclear:
 		return refuse(a.at, badAction, `it is unclear where the answer ends; put it in quotes, as Action: Finish("the answer"), and write nothing after that`)
 	case a.replan:
-		return Verdict{Replan: true, Text: strings.TrimSpace(body[:end])}, nil
+		return Verdict{Replan: true, Text: strings.TrimSpace(body[:end])}, "", nil
 	case nativeCall.MatchString(reply[:a.at]) || nativeCall.MatchString(body[end:]):
 		return refuse(a.at, strayCall, "the reply calls a tool, which the joiner cannot; ask for the call with Action: Replan(what to call), or leave it out")
 	case verdict.Literal == "":
@@ -62,7 +71,7 @@ func ParseVerdict(reply string, last bool) (Verdict, *Defect) {
 	if strings.TrimSpace(verdict.Text) == "" {
 		return refuse(a.at, emptyAnswer, "the answer is empty; write it between the parentheses of Finish")
 	}
-	return verdict, nil
+	return verdict, body[end:], nil
 }
 
 var (

@@ -33,12 +33,18 @@ type Agent struct {
 	Guides       map[string]string
 	DirectFinish bool
 	OutputSchema json.RawMessage
+	// Conversation means that one model plans and answers.
+	Conversation bool
+	// Summaries has a line for each tool, for a joiner that cannot call them.
+	Summaries []string
 }
 
 // Prompt is one model's input.
 type Prompt struct {
 	System   string          `json:"system,omitempty"`
 	Messages []plait.Message `json:"messages"`
+	// Prefix is that of a [plait.ModelRequest].
+	Prefix int `json:"-"`
 }
 
 // SHA256 identifies the prompt.
@@ -48,30 +54,32 @@ func (p Prompt) SHA256() string { return jsonx.SHA256(jsonx.Must(p)) }
 type Writer struct {
 	templates       *template.Template
 	planner, joiner string
+	conversation    bool
 }
 
 var closingGuide = regexp.MustCompile(`(?i)</(\s*guide)`)
 
 // New parses an agent's templates and writes its system prompts.
 func New(agent Agent) (*Writer, error) {
-	templates, err := template.New("").Parse(agent.Templates)
+	templates, err := template.New("").Funcs(template.FuncMap{"quoted": quoted, "untagged": untagged}).Parse(agent.Templates)
 	if err != nil {
 		return nil, fmt.Errorf("parsing the prompts: %w", err)
 	}
-	w := &Writer{templates: templates}
+	w := &Writer{templates: templates, conversation: agent.Conversation}
 	guides := map[string]string{}
 	for server, guide := range agent.Guides {
 		guides[server] = closingGuide.ReplaceAllString(guide, `<\/$1`)
 	}
 	system := func(name string, role plait.RoleSettings) (string, error) {
 		return w.render(name, struct {
-			Instructions, OutputSchema string
-			Tools, OwnExamples         []string
-			DirectFinish               bool
-			Guides                     map[string]string
+			Instructions, OutputSchema    string
+			Tools, Summaries, OwnExamples []string
+			DirectFinish, Conversation    bool
+			Guides                        map[string]string
+			Joiner                        plait.RoleSettings
 		}{
 			strings.TrimSpace(agent.Instructions + "\n\n" + role.Instructions), canonical(agent.OutputSchema),
-			agent.Tools, role.Examples, agent.DirectFinish, guides,
+			agent.Tools, agent.Summaries, role.Examples, agent.DirectFinish, agent.Conversation, guides, agent.Joiner,
 		})
 	}
 	var plannerErr, joinerErr error
@@ -113,6 +121,9 @@ func (w *Writer) LLM(text string, schema json.RawMessage) (Prompt, error) {
 // Repair follows a prompt with the reply that it got and what was wrong with that.
 func (w *Writer) Repair(p Prompt, role plait.Role, reply, defect string) (Prompt, error) {
 	const replyBytes = 32 << 10
+	if w.conversation && role != plait.RoleLLM {
+		role = "either"
+	}
 	ask, err := w.render("repair", struct{ Role, Defect string }{string(role), defect})
 	// Some providers refuse an empty turn.
 	reply = cmp.Or(strings.TrimSpace(ClipText(reply, replyBytes)), "(no reply)")

@@ -43,14 +43,18 @@ func told(t *testing.T, tasks ...prompt.Task) prompt.Story {
 
 func TestGoldenPrompts(t *testing.T) {
 	plain := writer(t, prompt.Agent{})
-	full := writer(t, prompt.Agent{
+	agent := prompt.Agent{
 		Instructions: "Prefer the billing system's figures.",
 		Planner:      plait.RoleSettings{Instructions: "Look an order up first.", Examples: []string{"Request: Is order 3 paid?\n1. order(3)\n2. join()"}},
 		Joiner:       plait.RoleSettings{Instructions: "Be brief."},
 		Tools:        []string{"order(id: integer) -> {total: number}\n  Looks up an order.", "refund(id: integer)  [changes things]"},
 		DirectFinish: true,
 		OutputSchema: json.RawMessage(`{"type": "object", "required": ["refunded"]}`),
-	})
+		Summaries:    []string{"order: Looks up an order.", "refund"},
+	}
+	full := writer(t, agent)
+	agent.Conversation = true
+	one := writer(t, agent)
 	loop := completed("2. page(url=$item) for $item in ${1.links}", `["a page",null]`)
 	loop.Loop = &plait.Loop{Total: 2, Completed: 1, Failures: []plait.ItemFailure{{Index: 1, FailureCode: plait.CodeToolError, Message: "HTTP 404"}}}
 	ran := told(t, completed("1. order(id=7)", `{"total":12.5}`), loop,
@@ -60,6 +64,11 @@ func TestGoldenPrompts(t *testing.T) {
 	again := ran
 	again.Reasons = []string{"The total is known, but not the currency."}
 	remembering := told(t)
+	rounds := []prompt.Round{
+		{Tasks: []prompt.Task{completed("1. order(id=7)", `{"total":12.5}`), loop}, End: "3. join()", NextID: 4, Replanned: true, Reason: "Refund it."},
+		{Tasks: []prompt.Task{{Source: "4. refund(id=7)", State: plait.TaskFailed, Code: plait.CodeDenied, Message: "no"}}, End: `5. join("${1}")`, NextID: 6, Note: "12.5"},
+	}
+	remembering.Date = "Tuesday 2031-03-04"
 	remembering.Turns = []plait.Turn{{Question: "Is order 7 paid?", Answer: "Yes."}}
 	asked := prompt.Prompt{Messages: []plait.Message{{Role: "user", Content: "The first prompt."}}}
 
@@ -71,6 +80,8 @@ func TestGoldenPrompts(t *testing.T) {
 	for name, p := range map[string]prompt.Prompt{
 		"planner":        must(full.Planner(remembering, 1)),
 		"planner_plain":  must(plain.Planner(told(t), 1)),
+		"conversation":   must(one.Conversation(remembering, rounds, true)),
+		"repair_either":  must(one.Repair(asked, plait.RoleJoiner, "7", "the reply has no step and no action")),
 		"replanner":      turn(full.Planner(again, 6)),
 		"joiner":         must(full.Joiner(ran, false)),
 		"joiner_last":    must(plain.Joiner(told(t), true)),

@@ -22,6 +22,8 @@ const (
 
 // Story is a run so far, clipped to fit a prompt.
 type Story struct {
+	// Date is the day on which the run began.
+	Date  string
 	Input string
 	Turns []plait.Turn
 	Tasks []Shown
@@ -81,28 +83,42 @@ func (o Output) clip(limit int) string {
 // clipMark is as long as what ClipText adds.
 const clipMark = "… [clipped: 999999 more bytes]\n"
 
-// Tell adds tasks to the story. Their results share one budget: the small are
-// shown whole, and the large get equal parts of the rest.
-func (s *Story) Tell(tasks []Task) error {
-	chosen := choose(tasks)
-	s.Omitted = len(tasks) - len(chosen)
+// Tell adds tasks to the story.
+func (s *Story) Tell(tasks []Task) (err error) {
+	s.Tasks, err = show(choose(tasks, shownTasks), resultBytes, false)
+	s.Omitted = len(tasks) - len(s.Tasks)
+	return err
+}
+
+func (t Task) size() int { return t.Size + min(len(t.Message), messageBytes) }
+
+// show has results share a budget: the small are shown whole, and the large get
+// equal parts of the rest. With sources set, so do the steps' own lines.
+func show(chosen []Task, budget int, sources bool) (all []Shown, _ error) {
 	sizes, failures := make([]int, len(chosen)), make([]int, len(chosen))
 	for i, task := range chosen {
-		sizes[i] = task.Size + min(len(task.Message), messageBytes)
+		if sizes[i] = task.size(); sources {
+			sizes = append(sizes, len(task.Source))
+		}
 		if task.Loop != nil {
 			failures[i] = len(task.Loop.Failures)
 		}
 	}
-	share, items := fairShare(sizes, resultBytes), min(max(fairShare(failures, sharedItems), 1), shownItems)
+	share, items := fairShare(sizes, budget), min(max(fairShare(failures, sharedItems), 1), shownItems)
+	line := sourceBytes
+	if sources {
+		share = max(share, leastShare)
+		line = max(share, line)
+	}
 	for _, task := range chosen {
 		shown := Shown{
-			Source: ClipText(task.Source, sourceBytes), State: string(task.State), Code: string(task.Code),
+			Source: ClipText(task.Source, line), State: string(task.State), Code: string(task.Code),
 			Message: asData(ClipText(task.Message, min(share, messageBytes))),
 		}
 		if task.State == plait.TaskCompleted {
 			output, err := task.Load()
 			if err != nil {
-				return err
+				return nil, err
 			}
 			shown.Output = asData(output.clip(share))
 		}
@@ -113,23 +129,23 @@ func (s *Story) Tell(tasks []Task) error {
 				shown.Failures = append(shown.Failures, failure)
 			}
 		}
-		s.Tasks = append(s.Tasks, shown)
+		all = append(all, shown)
 	}
-	return nil
+	return all, nil
 }
 
 // choose keeps the failures and the latest tasks of a very long run.
-func choose(tasks []Task) []Task {
-	if len(tasks) <= shownTasks {
+func choose(tasks []Task, most int) []Task {
+	if len(tasks) <= most {
 		return tasks
 	}
 	keep, kept := make([]bool, len(tasks)), 0
 	for i, task := range tasks {
-		if task.State == plait.TaskFailed && kept < shownTasks/4 {
+		if task.State == plait.TaskFailed && kept < most/4 {
 			keep[i], kept = true, kept+1
 		}
 	}
-	for i := len(tasks) - 1; kept < shownTasks; i-- {
+	for i := len(tasks) - 1; kept < most; i-- {
 		if !keep[i] {
 			keep[i], kept = true, kept+1
 		}

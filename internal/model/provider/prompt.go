@@ -52,7 +52,7 @@ func forOllama(request plait.ModelRequest) plait.ModelRequest {
 			turns[i] = "<" + tag + ">\n" + turns[i] + "\n</" + tag + ">"
 		}
 	}
-	request.Messages = []plait.Message{{Role: "user", Content: strings.Join(turns, "\n\n")}}
+	request.Messages, request.Prefix = []plait.Message{{Role: "user", Content: strings.Join(turns, "\n\n")}}, 0
 	return request
 }
 

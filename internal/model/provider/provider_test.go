@@ -12,6 +12,7 @@ import (
 
 func TestRequests(t *testing.T) {
 	repair := plait.ModelRequest{Model: "m", Messages: []plait.Message{{Role: "assistant", Content: " "}}}
+	turns := plait.ModelRequest{Model: "m", Prefix: 1, Messages: []plait.Message{{Role: "user", Content: "a"}, {Role: "assistant", Content: "b"}}}
 	const user = `{"role":"user","content":"Hi <you>"}`
 	const chat = `"model":"m","stream":true,"stream_options":{"include_usage":true},"messages":`
 	const system = `"model":"m","stream":true,"system":[{"type":"text","text":"Be brief.","cache_control":{"type":"ephemeral"}}]`
@@ -22,6 +23,8 @@ func TestRequests(t *testing.T) {
 	}{
 		{apiOpenAI, question, `{` + chat + `[{"role":"system","content":"Be brief."},` + user + `]}`},
 		{apiOpenAI, tuned(9, 0), `{` + chat + `[{"role":"system","content":"Be brief."},` + user + `],"max_tokens":9,"temperature":0}`},
+		{apiAnthropic, turns, `{"model":"m","stream":true,"max_tokens":16384,"messages":[
+			{"role":"user","content":[{"type":"text","text":"a","cache_control":{"type":"ephemeral"}}]},{"role":"assistant","content":"b"}]}`},
 		{apiOpenAI, repair, `{` + chat + `[{"role":"assistant","content":"(empty)"}]}`},
 		{apiAnthropic, question, `{` + system + `,"messages":[` + user + `],"max_tokens":16384}`},
 		{apiAnthropic, tuned(9, 0), `{` + system + `,"messages":[` + user + `],"max_tokens":9,"temperature":0}`},

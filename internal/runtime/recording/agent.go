@@ -113,7 +113,12 @@ func (p *Player) today(was *spec.Agent, request plait.Request) (*spec.Agent, err
 		return nil, err
 	}
 	agent.Digest, agent.Fingerprint, agent.Prompts = p.changes.Digest, was.Fingerprint, was.Prompts
-	agent.Version = was.Version
+	if agent.Version = was.Version; was.Version < spec.VersionConversation {
+		agent.Conversation = false
+		if cmp.Or(request.Controls.MaxReplans, file.Controls.MaxReplans) == nil {
+			agent.Controls.MaxReplans = 2 // the default of its day
+		}
+	}
 	if agent.Tools, agent.Warnings, err = spec.Tools(file, p.offers(file, was)); err != nil {
 		return nil, err
 	}

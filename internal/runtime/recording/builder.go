@@ -167,8 +167,8 @@ func (b *builder) prompt(ctx context.Context, activity scheduled, arguments json
 		planning, err := b.Store.Planning(ctx, b.agent, *activity.plan)
 		return plait.RolePlanner, planning.Prompt, err
 	case activity.join != nil:
-		p, err := b.Store.JoinPrompt(ctx, b.agent, *activity.join)
-		return plait.RoleJoiner, p, err
+		joining, err := b.Store.Joining(ctx, b.agent, *activity.join)
+		return plait.RoleJoiner, joining.Prompt, err
 	default:
 		p, _, err := b.Store.LLMPrompt(ctx, b.agent, arguments, activity.Repair)
 		return plait.RoleLLM, p, err

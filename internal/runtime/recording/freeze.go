@@ -121,7 +121,7 @@ func (b *builder) admission(ctx context.Context) (err error) {
 	if b.admitted, err = resolve.Unpack(ctx, b.Store, b.admit.Admission); err != nil {
 		return err
 	}
-	b.recording.Agent = b.agent.Public()
+	b.recording.Agent, b.recording.Date = b.agent.Public(), b.admitted.Date
 	b.recording.Agent.Controls = b.admitted.Controls // a sub-agent's are capped by what its parent had left
 	if b.parent != nil {
 		b.recording.Request.Approval = b.parent.Approval

@@ -73,7 +73,7 @@ func (p *Player) Admit(_ context.Context, claim world.Claim) (world.Admitted, er
 		return world.Admitted{}, err
 	}
 	p.reels[claim.ID] = newReel(r, path)
-	return world.Admitted{Workspace: claim.Request.Workspace, Turns: r.Turns, Redacted: r.Redacted, Replay: true, Script: p.script(r)}, nil
+	return world.Admitted{Workspace: claim.Request.Workspace, Date: r.Date, Turns: r.Turns, Redacted: r.Redacted, Replay: true, Script: p.script(r)}, nil
 }
 
 // find is the recording for a claim, and the path of steps that leads to it.

@@ -22,6 +22,8 @@ type Recording struct {
 	RequestID     string        `json:"request_id"`
 	Request       plait.Request `json:"request"`
 	Outcome       Outcome       `json:"outcome"`
+	// Date is the day that the run's prompts gave as today.
+	Date string `json:"date,omitempty"`
 	// Turns are the session's earlier questions and answers.
 	Turns     []plait.Turn     `json:"turns,omitempty"`
 	Responses []Response       `json:"responses"`

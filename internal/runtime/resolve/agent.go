@@ -4,9 +4,11 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"strings"
 
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/base/jsonx"
+	"github.com/plait-run/plait/internal/base/text"
 	"github.com/plait-run/plait/internal/engine/protocol"
 	"github.com/plait-run/plait/internal/engine/spec"
 	"github.com/plait-run/plait/internal/lang/plan"
@@ -14,6 +16,9 @@ import (
 	"github.com/plait-run/plait/internal/lang/schema"
 	"github.com/plait-run/plait/internal/store/blob"
 )
+
+// summaryBytes bounds a tool's description for a joiner that cannot call it.
+const summaryBytes = 300
 
 // Agent is an admitted agent with its schemas and prompts compiled.
 type Agent struct {
@@ -76,7 +81,7 @@ func compile(key string, admitted *spec.Agent) (*Agent, error) {
 		Agent: admitted, Key: key, Record: jsonx.Must(admitted.Public()),
 		Signatures: map[string]plan.Tool{}, ByName: map[string]spec.Tool{},
 	}
-	var manuals []string
+	var manuals, summaries []string
 	for _, tool := range admitted.Tools {
 		input, err := agent.compile(tool.InputSchema)
 		if err != nil {
@@ -85,6 +90,7 @@ func compile(key string, admitted *spec.Agent) (*Agent, error) {
 		agent.Signatures[tool.Name] = plan.Tool{Name: tool.Name, Schema: input, Params: tool.Params, Read: tool.Policy.Effect == plait.EffectRead}
 		agent.ByName[tool.Name] = tool
 		manuals = append(manuals, tool.Manual)
+		summaries = append(summaries, strings.TrimSuffix(tool.Name+": "+text.Line(tool.Description, summaryBytes), ": "))
 	}
 	var err error
 	if len(admitted.OutputSchema) > 0 {
@@ -99,6 +105,7 @@ func compile(key string, admitted *spec.Agent) (*Agent, error) {
 	agent.Writer, err = prompt.New(prompt.Agent{
 		Templates: admitted.Prompts, Instructions: admitted.Instructions, Planner: admitted.Planner, Joiner: admitted.Joiner,
 		Tools: manuals, Guides: guides, DirectFinish: admitted.Controls.DirectFinish, OutputSchema: admitted.OutputSchema,
+		Conversation: admitted.Conversation, Summaries: summaries,
 	})
 	return agent, err
 }

@@ -1,9 +1,11 @@
 package resolve
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/engine/protocol"
@@ -15,7 +17,7 @@ import (
 // noteBytes bounds a join's note and a reason to replan in a prompt.
 const noteBytes = 8 << 10
 
-// Planning is the planner's prompt, and what parsing its reply needs.
+// Planning is the planner's or the joiner's prompt, and what parsing steps in its reply needs.
 type Planning struct {
 	Prompt  prompt.Prompt
 	Input   string
@@ -24,28 +26,38 @@ type Planning struct {
 
 // Planning prepares a Plan or Replan activity.
 func (s *Store) Planning(ctx context.Context, agent *Agent, input protocol.PlanInput) (Planning, error) {
-	story, ids, err := s.story(ctx, agent, input.Story)
-	if err != nil {
-		return Planning{}, err
-	}
-	p, err := agent.Writer.Planner(story, input.NextID)
-	if err == nil {
-		p, err = s.repair(ctx, agent, p, plait.RolePlanner, input.Repair)
-	}
-	return Planning{p, story.Input, ids}, err
+	return s.planning(ctx, agent, plait.RolePlanner, protocol.JoinInput{PlanInput: input})
 }
 
-// JoinPrompt is the joiner's prompt.
-func (s *Store) JoinPrompt(ctx context.Context, agent *Agent, input protocol.JoinInput) (prompt.Prompt, error) {
-	story, _, err := s.story(ctx, agent, input.Story)
-	if err != nil {
-		return prompt.Prompt{}, err
-	}
-	p, err := agent.Writer.Joiner(story, input.Last)
+// Joining prepares a Join activity.
+func (s *Store) Joining(ctx context.Context, agent *Agent, input protocol.JoinInput) (Planning, error) {
+	return s.planning(ctx, agent, plait.RoleJoiner, input)
+}
+
+func (s *Store) planning(ctx context.Context, agent *Agent, role plait.Role, input protocol.JoinInput) (p Planning, err error) {
+	told, err := Unpack(ctx, s, input.Story)
 	if err != nil {
 		return p, err
 	}
-	return s.repair(ctx, agent, p, plait.RoleJoiner, input.Repair)
+	story, rounds, err := s.story(ctx, agent, told)
+	switch {
+	case err != nil:
+	case agent.Conversation:
+		p.Prompt, err = agent.Writer.Conversation(story, rounds, input.Last)
+	case role == plait.RolePlanner:
+		p.Prompt, err = agent.Writer.Planner(story, input.NextID)
+	default:
+		p.Prompt, err = agent.Writer.Joiner(story, input.Last)
+	}
+	if err != nil {
+		return p, err
+	}
+	p.Input = story.Input
+	for _, task := range told.Tasks {
+		p.Earlier = append(p.Earlier, task.ID)
+	}
+	p.Prompt, err = s.repair(ctx, agent, p.Prompt, role, input.Repair)
+	return p, err
 }
 
 // LLMPrompt is the prompt for a call of the llm tool, and the schema that its
@@ -85,33 +97,40 @@ func (s *Store) repair(ctx context.Context, agent *Agent, p prompt.Prompt, role 
 	return agent.Writer.Repair(p, role, reply, repair.Defect)
 }
 
-func (s *Store) story(ctx context.Context, agent *Agent, packed protocol.Packed[protocol.Story]) (story prompt.Story, ids []int, err error) {
-	told, err := Unpack(ctx, s, packed)
-	if err != nil {
-		return story, nil, err
-	}
+// story reads what the workflow told. A conversation's tasks are in its rounds, and not in its story.
+func (s *Store) story(ctx context.Context, agent *Agent, told protocol.Story) (story prompt.Story, rounds []prompt.Round, err error) {
 	var errs []error
 	read := func(value protocol.Value) string {
 		text, err := s.Text(ctx, value)
 		errs = append(errs, err)
 		return text
 	}
-	story.Input, story.Note = read(told.Input), prompt.ClipText(read(told.Note), noteBytes)
+	note := func(value protocol.Value) string { return prompt.ClipText(read(value), noteBytes) }
+	story.Date, story.Input, story.Note = told.Date, read(told.Input), note(told.Note)
 	if !told.Memory.IsZero() {
 		errs = append(errs, json.Unmarshal([]byte(read(told.Memory)), &story.Turns))
 	}
 	for _, reason := range told.Reasons {
-		story.Reasons = append(story.Reasons, prompt.ClipText(read(reason), noteBytes))
+		story.Reasons = append(story.Reasons, note(reason))
 	}
 	tasks := make([]prompt.Task, len(told.Tasks))
 	for i, t := range told.Tasks {
-		ids = append(ids, t.ID)
 		tasks[i] = prompt.Task{
 			Source: read(t.Source), State: t.State, Code: t.Code, Message: read(t.Message), Loop: t.Loop,
 			Size: weight(t.Output),
 			Load: func() (prompt.Output, error) { return s.shown(ctx, agent, t) },
 		}
 	}
-	errs = append(errs, story.Tell(tasks))
-	return story, ids, errors.Join(errs...)
+	from := 0
+	for _, round := range told.Rounds {
+		rounds = append(rounds, prompt.Round{
+			Tasks: tasks[from:round.Tasks], End: cmp.Or(read(round.End), fmt.Sprintf("%d. join()", round.EndID)), NextID: round.EndID + 1,
+			Note: note(round.Note), Replanned: !round.Reason.IsZero(), Reason: note(round.Reason),
+		})
+		from = round.Tasks
+	}
+	if !agent.Conversation {
+		errs = append(errs, story.Tell(tasks))
+	}
+	return story, rounds, errors.Join(errs...)
 }

@@ -68,9 +68,9 @@ func (b bench) sent(arguments string, value protocol.Value) string {
 func (b bench) joiner(value protocol.Value, loop *plait.Loop) string {
 	var input protocol.JoinInput
 	input.Story.Whole.Tasks = []protocol.Report{{ID: 1, Source: protocol.Inline("1. put()"), State: plait.TaskCompleted, Output: value, Loop: loop}}
-	p, err := b.store.JoinPrompt(b.Context(), b.agent, input)
+	p, err := b.store.Joining(b.Context(), b.agent, input)
 	require.NoError(b, err)
-	return p.Messages[0].Content
+	return p.Prompt.Messages[0].Content
 }
 
 func TestWhatCameWithAResultReachesModelsAndNoTool(t *testing.T) {

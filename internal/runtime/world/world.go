@@ -82,6 +82,8 @@ type Admitted struct {
 	// Replay runs one task at a time, and takes decisions from Script.
 	Replay bool
 	Script []plait.Decision
+	// Date, if set, stands for the day on which the run began.
+	Date string
 }
 
 // Call is one call of a tool.

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"slices"
 	"sort"
 	"time"
@@ -36,15 +37,17 @@ type tracer struct {
 // criticalPath is the chain of calls that set the run's length, in order.
 func criticalPath(run *outline.Run) []link {
 	t := tracer{last: map[string]link{}, planner: map[*outline.Step]*outline.Step{}, seen: map[*plait.Call]bool{}}
+	var joiner *outline.Step // which writes the next plan, if no planner does
 	for _, round := range run.Rounds {
 		for _, step := range round.Steps() {
-			t.planner[step] = round.Planner
+			t.planner[step] = cmp.Or(round.Planner, joiner)
 			for i := range step.Calls {
 				if call := &step.Calls[i]; !call.StartedAt.IsZero() {
 					t.byEnd = append(t.byEnd, link{step, call, endOf(call)})
 				}
 			}
 		}
+		joiner = round.Joiner
 	}
 	slices.SortStableFunc(t.byEnd, func(a, b link) int { return a.until.Compare(b.until) })
 	for _, l := range t.byEnd {

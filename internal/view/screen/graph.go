@@ -33,10 +33,8 @@ func (g graph) lines(height int) []string {
 		rows = append(rows, row{note: g.paint(faint, "… a large run: only some of its tasks are shown")})
 	}
 	for i, round := range g.run.Rounds {
-		if round.Planner != nil && g.run.Partial {
-			rows = g.appendModel(rows, round.Planner, "planning", "planned")
-		} else if round.Planner != nil {
-			rows = g.appendModel(rows, round.Planner, "planning", "planned "+outline.Count(len(round.Tasks), "task"))
+		if round.Planner != nil {
+			rows = g.appendModel(rows, round.Planner, "planning", g.planned(round))
 		}
 		var folded []*outline.Step
 		for _, step := range round.Tasks {
@@ -49,13 +47,28 @@ func (g graph) lines(height int) []string {
 		if len(folded) > 0 {
 			rows = append(rows, row{note: g.paint(faint, "│ … "+outline.Number(len(folded))+" more: "+outline.Tally(folded))})
 		}
-		if round.Joiner != nil && i < len(g.run.Rounds)-1 {
-			rows = g.appendModel(rows, round.Joiner, "", "asked for another plan")
-		} else if round.Joiner != nil {
+		switch later := g.run.Rounds[i+1:]; {
+		case round.Joiner == nil:
+		case len(later) == 0:
 			rows = g.appendModel(rows, round.Joiner, "reading the results", "answered")
+		case later[0].Planner == nil:
+			rows = g.appendModel(rows, round.Joiner, "planning", g.planned(later[0]))
+		default:
+			rows = g.appendModel(rows, round.Joiner, "", "asked for another plan")
 		}
 	}
 	return g.align(rows)
+}
+
+// planned says what came of the call that began a round.
+func (g graph) planned(round outline.Round) string {
+	switch {
+	case g.run.Partial:
+		return "planned"
+	case len(round.Tasks) == 0 && round.Joiner == nil:
+		return "answered"
+	}
+	return "planned " + outline.Count(len(round.Tasks), "task")
 }
 
 // choose picks the tasks to show: first those that need attention, then those

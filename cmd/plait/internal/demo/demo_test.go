@@ -32,7 +32,7 @@ func TestDemoReplansAndCompletesEveryTask(t *testing.T) {
 	}
 	assert.Equal(t, []int{1, 7}, r.Tasks[7].Dependencies, "the second plan uses the first one's results")
 	assert.Equal(t, 17, r.Usage.ToolCalls)
-	assert.Equal(t, 4, r.Usage.ModelCalls)
+	assert.Equal(t, 3, r.Usage.ModelCalls, "the joiner writes the second plan")
 	assert.Positive(t, r.Usage.InputTokens)
 	assert.Positive(t, r.Usage.OutputTokens)
 	assert.False(t, r.Usage.Incomplete)

@@ -20,19 +20,16 @@ const firstPlan = `Thought: Find who holds enough stock, then get their quotes.
 8. join()
 `
 
-const secondPlan = `Thought: Trace each route that is fast enough.
-9. route($item.from, $1.city) for $item in $7 if $item.days <= $1.due_days
+const secondPlan = `9. route($item.from, $1.city) for $item in $7 if $item.days <= $1.due_days
 10. join()
 `
 
-// script is the reply to a step. The plans are fixed; the joiner's replies are
-// worked out from the results in its prompt.
+// script is the reply to a step. The plans are fixed; whether the joiner writes the
+// second, and its answer, are worked out from the results in its prompt.
 func script(step, prompt string) (string, error) {
 	switch step {
 	case "plan-1":
 		return firstPlan, nil
-	case "replan-2":
-		return secondPlan, nil
 	case "join-1", "join-2":
 		known, err := read(prompt)
 		if err != nil {
@@ -53,7 +50,7 @@ type findings struct {
 	routes []*itinerary
 }
 
-var shownResult = regexp.MustCompile(`(?m)^\d+\. (\w+)\(.*\n<result>(.*)</result>$`)
+var shownResult = regexp.MustCompile(`(?m)^Step \d+, (\w+): <result>(.*)</result>$`)
 
 func read(prompt string) (findings, error) {
 	results := map[string]string{}
@@ -80,8 +77,8 @@ func read(prompt string) (findings, error) {
 
 func (f findings) judge() string {
 	if len(f.quotes) > 0 && len(f.alerts) > 0 && f.routes == nil {
-		return fmt.Sprintf("Thought: %s is cheapest, but there is %s at %s.\nAction: Replan(Check which routes it delays.)",
-			f.quotes[0].From, f.alerts[0].Cause, f.alerts[0].Place)
+		return fmt.Sprintf("Thought: %s is cheapest, but there is %s at %s. Trace each route that is fast enough.\n",
+			f.quotes[0].From, f.alerts[0].Cause, f.alerts[0].Place) + secondPlan
 	}
 	var passedOver []string
 	for _, q := range f.quotes {

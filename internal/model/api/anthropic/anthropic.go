@@ -30,24 +30,25 @@ func (API) Authorize(header http.Header, key string) {
 }
 
 type body struct {
-	Model        string        `json:"model"`
-	System       []systemBlock `json:"system,omitempty"`
-	Messages     []turn        `json:"messages"`
-	MaxTokens    int           `json:"max_tokens"`
-	Stream       bool          `json:"stream,omitempty"`
-	Temperature  *float64      `json:"temperature,omitempty"`
-	Thinking     typed         `json:"thinking,omitzero"`
+	Model        string      `json:"model"`
+	System       []textBlock `json:"system,omitempty"`
+	Messages     []turn      `json:"messages"`
+	MaxTokens    int         `json:"max_tokens"`
+	Stream       bool        `json:"stream,omitempty"`
+	Temperature  *float64    `json:"temperature,omitempty"`
+	Thinking     typed       `json:"thinking,omitzero"`
 	OutputConfig struct {
 		Effort string `json:"effort"`
 	} `json:"output_config,omitzero"`
 }
 
 type turn struct {
-	Role    string `json:"role"`
-	Content string `json:"content"`
+	Role string `json:"role"`
+	// Content is a string, or a block that bears a cache mark.
+	Content any `json:"content"`
 }
 
-type systemBlock struct {
+type textBlock struct {
 	Type         string `json:"type"`
 	Text         string `json:"text"`
 	CacheControl typed  `json:"cache_control,omitzero"`
@@ -63,8 +64,12 @@ func (API) Encode(request wire.Request) any {
 	for _, message := range request.Messages {
 		b.Messages = append(b.Messages, turn{message.Role, message.Content})
 	}
+	// The cache looks back from a mark, and so finds what the last prompt left.
+	if last := request.Prefix - 1; last >= 0 && request.Use(wire.Option{Name: "cache_control"}) {
+		b.Messages[last].Content = []textBlock{{Type: "text", Text: request.Messages[last].Content, CacheControl: typed{"ephemeral"}}}
+	}
 	if strings.TrimSpace(request.System) != "" {
-		b.System = []systemBlock{{Type: "text", Text: request.System}}
+		b.System = []textBlock{{Type: "text", Text: request.System}}
 		if request.Use(wire.Option{Name: "cache_control"}) {
 			b.System[0].CacheControl.Type = "ephemeral"
 		}

@@ -1,0 +1,121 @@
+package plan_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/internal/lang/plan"
+)
+
+// turn reads a reply of a conversation, whole and byte by byte. It gives what came of
+// it, and how many steps streamed.
+func turn(t *testing.T, text string, e plan.Env, role plait.Role, last bool) (got string, streamed int) {
+	e.Answers = true
+	for _, chunks := range [][]string{{text}, strings.Split(text, "")} {
+		s, before := plan.NewStream(e), got
+		streamed = 0
+		for _, chunk := range chunks {
+			streamed += len(s.Write(chunk).Steps)
+		}
+		switch reply, defect := s.Reply(role, last); {
+		case defect != nil:
+			got = "repair " + defect.Issues[0].ReasonCode
+		case reply.Plan != nil:
+			got = "run " + strings.TrimSpace(strings.ReplaceAll(reply.Plan.Text+reply.Plan.EndText, "\n", " "))
+		case reply.Verdict.Replan:
+			got = "replan " + reply.Verdict.Text
+		default:
+			got = "answer " + reply.Verdict.Text
+		}
+		assert.Contains(t, []string{"", got}, before, text)
+	}
+	return got, streamed
+}
+
+func afterOneStep() plan.Env {
+	e := env(1)
+	e.AllowFinish = false
+	return e
+}
+
+func TestWhatAnAnswerHoldsNeverRuns(t *testing.T) {
+	for _, answer := range []string{
+		"Do this:\n3. search(\"a\")\n4. send(\"b\")\n5. join()\n",
+		"a) first\n3. search(\"a\")\n",
+		"Close it with </think>\n3. search(\"a\")\n",
+		`{"name": "send", "arguments": {"text": "b"}}`,
+		"\nsend(\"b\")\nfor $item in $1\n",
+	} {
+		for _, lead := range []string{
+			"Action: ", "Thought: So.\n**Action:** ", "Thought: So. Action: ", "Action:\n", "<think>\n3. echo(1)\n</think>\nAction: ",
+			"Thought: I end with Action: Finish(it).\nAction: ", "1. Paris (France) is one.\nAction: ", "3. join()\nAction: ",
+		} {
+			text := lead + "Finish(" + answer + ")\n"
+			got, streamed := turn(t, text, afterOneStep(), plait.RoleJoiner, false)
+			assert.Equal(t, "answer "+strings.TrimSpace(answer), got, text)
+			assert.Zero(t, streamed, text)
+		}
+	}
+}
+
+func TestAReplyIsStepsOrAnAction(t *testing.T) {
+	const search, send, mixed = `run 3. search("a") 4. join()`, `run 3. send("b") 4. join()`, "repair malformed_action"
+	for text, want := range map[string]string{
+		"3. search(\"a\")":               search,
+		"Action: Replan(more)":           "replan more",
+		"Action:\n3. send(\"b\")":        send,
+		"3. send(\"Action: Finish(x)\")": `run 3. send("Action: Finish(x)") 4. join()`,
+		"Thought: Send, then Action: Finish(done).\n3. send(\"b\")\n4. join()": send,
+		"<think>Action: Finish(no)</think>\n3. send(\"b\")":                    send,
+		"Action: Finish(no)\nOr wait.</think>\n3. send(\"b\")":                 send,
+		"3. send(\"b\")\nNo.</think>Action: Finish(yes)":                       "answer yes",
+		"Thought: The <think> tag.\nAction: Finish(yes)":                       "answer yes",
+
+		"3. search(\"a\")\nAction: Finish(It is 7.)":                       search,
+		"3. search(\"a\")\nAction: Replan(look at it)":                     search,
+		"3. send(\"b\")\n4. join()\nAction: Finish(Sent:\n5. send(\"c\"))": send,
+		"3. send(\"b\")\nAction: Finish(Sent.)":                            mixed,
+		"3. search(\"a\")\nAction: Finish(x)\n4. send(\"b\")":              mixed,
+		"Action: Finish(Sent.)\n3. send(\"b\")":                            mixed,
+		"Action: Finish(\"Sent.\")\nsend(\"b\")":                           mixed,
+		"Thought: So. Action: Finish(Do:\n3. send(\"b\")\n4. join()":       mixed,
+		"3. sned(\"b\")\nAction: Finish(Sent.)":                            "repair unknown_tool",
+		"1. send(\"b\")\nAction: Finish(Sent.)":                            "repair repeated_id",
+		"send(\"b\")\nAction: Finish(Sent.)":                               "repair unnumbered_call",
+
+		"{\"name\": \"send\", \"arguments\": {\"text\": \"b\"}}\nAction: Finish(Sent.)": mixed,
+
+		"3. join()":     "repair no_action",
+		"It is 7.":      "repair no_step",
+		"Finish(\"7\")": "repair bad_end",
+	} {
+		got, _ := turn(t, text, afterOneStep(), plait.RoleJoiner, false)
+		assert.Equal(t, want, got, text)
+	}
+}
+
+func TestWhatEachTurnAllows(t *testing.T) {
+	for _, c := range []struct {
+		text string
+		role plait.Role
+		last bool
+		want string
+	}{
+		{"1. join()", plait.RolePlanner, false, "run 1. join()"},
+		{"Action: Finish(Hello.)", plait.RolePlanner, false, "answer Hello."},
+		{"Action: Replan(more)", plait.RolePlanner, false, "repair no_step"},
+		{"1. send(\"b\")\nAction: Finish($1)", plait.RolePlanner, false, `run 1. send("b") 2. finish($1)`},
+		{"1. finish(\"a\")", plait.RoleJoiner, false, `run 1. finish("a")`},
+		{"1. search(\"a\")", plait.RoleJoiner, true, "repair no_replan_left"},
+		{"1. search(\"a\")\nAction: Finish(7)", plait.RoleJoiner, true, "repair no_replan_left"},
+		{"Action: Replan(more)", plait.RoleJoiner, true, "repair no_replan_left"},
+		{"It is 7.", plait.RoleJoiner, true, "repair no_action"},
+		{"Action: Finish(7)", plait.RoleJoiner, true, "answer 7"},
+	} {
+		got, _ := turn(t, c.text, env(), c.role, c.last)
+		assert.Equal(t, c.want, got, c.text)
+	}
+}
