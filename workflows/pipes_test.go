@@ -11,8 +11,8 @@ import (
 	"github.com/plait-run/plait"
 )
 
-// slowly has get stall on "slow" and fail on "bad".
-func slowly(r *rig) *stall {
+// slowFeed has get stall on "slow" and fail on "bad".
+func slowFeed(r *rig) *stall {
 	s := r.stall()
 	r.get.Does(func(ctx context.Context, arguments json.RawMessage) (any, error) {
 		switch string(arguments) {
@@ -42,7 +42,7 @@ func TestReadsStartOnEachElementAndWritesWaitForTheList(t *testing.T) {
 		`3. get("${x}!") for $x in $2 if $x != "3a"`,
 		`4. put($x) for $x in $3`,
 		`5. put(unique($3))`)
-	slow := slowly(r)
+	slow := slowFeed(r)
 	result := r.succeeds(func() {
 		r.completes(3, 1)
 		require.Empty(t, sent(r.put))
@@ -57,7 +57,7 @@ func TestReadsStartOnEachElementAndWritesWaitForTheList(t *testing.T) {
 
 func TestAHeadStartDoesNotChangeHowALoopFails(t *testing.T) {
 	r := newRig(t, `1. get($x) for $x in [1, "slow"]`, `2. get([$x]) for $x in $1 if $x > 0`)
-	slow := slowly(r)
+	slow := slowFeed(r)
 	result := r.succeeds(func() {
 		r.completes(2, 1)
 		slow.release()
@@ -70,7 +70,7 @@ func TestAHeadStartDoesNotChangeHowALoopFails(t *testing.T) {
 func TestALoopHasNoHeadStartUnlessAllLoopsFit(t *testing.T) {
 	r := newRig(t, `1. get($x) for $x in [1, 2, "slow"]`, `2. put($x) for $x in $1`, `3. get([$x]) for $x in $1`)
 	r.agent.Controls.MaxTasks = new(8)
-	slow := slowly(r)
+	slow := slowFeed(r)
 	result := r.succeeds(func() {
 		r.completes(1, 2)
 		slow.release()
@@ -81,7 +81,7 @@ func TestALoopHasNoHeadStartUnlessAllLoopsFit(t *testing.T) {
 
 func TestAPipeSurvivesContinueAsNew(t *testing.T) {
 	r := newRig(t, `1. get($x) for $x in ["a", "slow", "b"]`, `2. get([$x, $index]) for $x in $1`)
-	slow := slowly(r)
+	slow := slowFeed(r)
 	result := r.succeeds(func() {
 		r.completes(2, 2)
 		r.continued(slow.release)
@@ -96,7 +96,7 @@ func TestAPlanMeetsAFailure(t *testing.T) {
 		`4. put(first($1, $3, $2))`, `5. put("rescue") if failed($1)`, `6. put("no") if failed($2) or failed($3)`,
 		`7. finish($4)`)
 	r.agent.Controls.FailFast, r.agent.Controls.DirectFinish = new(true), new(true)
-	slowly(r)
+	slowFeed(r)
 	result := r.succeeds(nil)
 	require.Equal(t, "failed:tool_error completed skipped completed completed skipped", states(result))
 	require.Equal(t, "b", result.FinalAnswer)
@@ -105,7 +105,7 @@ func TestAPlanMeetsAFailure(t *testing.T) {
 func TestFailFastStopsAtAFailureThatNoStepWatches(t *testing.T) {
 	r := newRig(t, `1. get("bad")`, `2. get($1.x) if failed($1)`, `3. put(1) if failed($1)`)
 	r.agent.Controls.FailFast = new(true)
-	slowly(r)
+	slowFeed(r)
 	require.Contains(t, r.fails(plait.CodeTaskFailed, nil).Message, "task-2 failed")
 }
 
