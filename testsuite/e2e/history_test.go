@@ -3,7 +3,6 @@ package e2e
 import (
 	"context"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/stretchr/testify/require"
@@ -35,28 +34,6 @@ func (p *project) histories(id string) []*historypb.History {
 			return chain
 		}
 		chain = slices.Insert(chain, 0, p.history(id, earlier))
-	}
-}
-
-// follow collects a run's events as they are recorded, until stop is called.
-func (p *project) follow(id string) (stop func() []*historypb.HistoryEvent) {
-	ctx, cancel := context.WithCancel(p.ctx())
-	events := p.temporal.GetWorkflowHistory(ctx, id, "", true, enumspb.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT)
-	var seen []*historypb.HistoryEvent
-	var following sync.WaitGroup
-	following.Go(func() {
-		for events.HasNext() {
-			event, err := events.Next()
-			if err != nil {
-				return
-			}
-			seen = append(seen, event)
-		}
-	})
-	return func() []*historypb.HistoryEvent {
-		cancel()
-		following.Wait()
-		return seen
 	}
 }
 

@@ -1,0 +1,79 @@
+package e2e
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/internal/engine/protocol"
+	"github.com/plait-run/plait/testsuite/internal/rig"
+)
+
+// soundJob has four reads and then an approved write, one at a time. Task n is entry n of its ledger.
+func soundJob() *job {
+	j := &job{id: "job-0", retried: map[string]int{}, approved: map[string]approval{"job-0/4": {}}}
+	result := plait.Result{Status: plait.StatusOK, FinalAnswer: rig.Answer}
+	for n, tool := range []string{"look", "look", "look", "look", "pay"} {
+		call := rig.Call{Name: tool, Body: fmt.Appendf(nil, `{"id":"job-0/%d"}`, n), Start: time.Unix(int64(n), 0), End: time.Unix(int64(n), 1)}
+		j.ledger = append(j.ledger, entry{call, labelOf(call)})
+		result.Tasks = append(result.Tasks, plait.Task{TaskID: n, ToolName: tool, Arguments: call.Body, Output: json.RawMessage(receipt(call))})
+		result.Calls = append(result.Calls, plait.Call{Step: protocol.TaskStep(n, 0), Status: plait.CallSucceeded})
+	}
+	j.results = []plait.Result{result}
+	return j
+}
+
+func TestEachSoakCheckCanFail(t *testing.T) {
+	fail := func(j *job, n int, code plait.Code) {
+		j.results[0].Tasks[n].FailureCode, j.results[0].Calls[n].Status = code, plait.CallTerminalFailure
+	}
+	for name, test := range map[string]struct {
+		spoil func(*job)
+		want  string
+	}{
+		"nothing":                {func(*job) {}, ""},
+		"an unknown outcome":     {func(j *job) { fail(j, 4, plait.CodeOutcomeUnknown) }, ""},
+		"a run never ends":       {func(j *job) { j.err = errors.New("no answer") }, "runs lost or failed"},
+		"a run fails":            {func(j *job) { j.results[0].FinalAnswer = "" }, "runs lost or failed"},
+		"a read fails":           {func(j *job) { fail(j, 0, plait.CodeStorageFailed) }, "runs lost or failed"},
+		"a read is dropped":      {func(j *job) { fail(j, 0, "") }, "runs lost or failed"},
+		"a read comes again":     {func(j *job) { j.ledger = append(j.ledger, j.ledger[0]) }, "finished reads made again"},
+		"a write comes again":    {func(j *job) { j.ledger = append(j.ledger, j.ledger[4]) }, "writes sent twice"},
+		"no approval":            {func(j *job) { clear(j.approved) }, "writes not as approved"},
+		"a late approval":        {func(j *job) { j.approved["job-0/4"] = approval{at: time.Unix(9, 0)} }, "writes not as approved"},
+		"another write approved": {func(j *job) { j.approved["job-0/4"] = approval{arguments: []byte(`{"memo":"x"}`)} }, "writes not as approved"},
+		"a write never arrives":  {func(j *job) { j.ledger = j.ledger[:4] }, "writes misreported"},
+		"a write goes untold":    {func(j *job) { fail(j, 4, plait.CodeDenied) }, "writes misreported"},
+		"a parent is not told": {func(j *job) {
+			fail(j, 4, plait.CodeOutcomeUnknown)
+			j.results[0].Tasks[0].Arguments = []byte(`{"input":"job-0"}`)
+		}, "writes misreported"},
+		"a retry has a new key": {func(j *job) {
+			j.retried["job-0/4"], j.ledger = 1, append(j.ledger, j.ledger[4])
+			j.ledger[5].Key = "another"
+		}, "writes sent twice"},
+		"too many tasks": {func(j *job) { j.maxTasks = 3 }, "limits passed"},
+		"too many at once": {func(j *job) {
+			for n := range j.ledger {
+				j.ledger[n].End = time.Unix(9, 0)
+			}
+		}, "limits passed"},
+		"too many tokens": {func(j *job) {
+			j.maxTokens = 1
+			for n := range 1 + soakConcurrency {
+				j.ledger = append(j.ledger, entry{rig.Call{Name: "joiner", Prompt: j.id}, fmt.Sprint(n)})
+			}
+		}, "limits passed"},
+	} {
+		j := soundJob()
+		test.spoil(j)
+		for _, check := range soakChecks {
+			assert.Equal(t, check.name == test.want, len(check.find(j)) > 0, "%s: %s: %v", name, check.name, check.find(j))
+		}
+	}
+}
