@@ -109,7 +109,7 @@ func (a *activities) planned(ctx context.Context, run protocol.Run, parsed plan.
 func (a *activities) steps(ctx context.Context, run protocol.Run, parsed []plan.Step) (steps []protocol.Step, err error) {
 	for _, p := range parsed {
 		step := protocol.Step{ID: p.ID, Tool: p.Tool, Deps: p.Deps, Uses: p.Uses, Whole: p.Whole, UsesInput: p.UsesInput, Loop: p.Loop, Guard: p.Guard}
-		step.Watches, step.Over, step.Derived = p.Watches, p.Over, p.Derived
+		step.Watches, step.Over, step.Derived, step.Again = p.Watches, p.Over, p.Derived, p.Again
 		if step.Source, err = a.Store.KeepText(ctx, run, p.Source); err != nil {
 			return nil, err
 		}

@@ -55,6 +55,11 @@ func (a *activities) resolve(ctx context.Context, input protocol.ResolveInput) (
 			resolved.Units = append(resolved.Units, unit)
 		}
 	}
+	if input.Earlier != nil {
+		if err := a.findRepeats(ctx, step, agent.ByName[input.Tool], input, &resolved); err != nil {
+			return packed, err
+		}
+	}
 	return resolve.Pack(ctx, a.Store, input.Run, resolved)
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/plait-run/plait/internal/engine/protocol"
 	"github.com/plait-run/plait/internal/engine/retry"
 	"github.com/plait-run/plait/internal/engine/spec"
+	"github.com/plait-run/plait/internal/engine/writes"
 	"github.com/plait-run/plait/internal/lang/grammar"
 	"github.com/plait-run/plait/internal/lang/plan"
 	"github.com/plait-run/plait/internal/lang/prompt"
@@ -48,7 +49,7 @@ func (a *activities) task(ctx context.Context, t *attempt, input protocol.TaskIn
 		return err
 	}
 	tool := t.agent.ByName[input.Tool]
-	t.Digest = resolve.Digest(tool.Name, arguments)
+	t.Digest, t.Print = resolve.Digest(tool.Name, arguments), writes.Print(tool, arguments)
 	if tool.Policy.Kind == spec.KindLLM {
 		return a.llm(ctx, t, tool, arguments, input.Inline)
 	}
@@ -217,10 +218,10 @@ func (a *activities) toolFailed(ctx, calling context.Context, t *attempt, policy
 		}
 		t.Outcome.Attempt.RetryAfter = transport.RetryAfter
 		t.fail(reason, plait.Failure{Kind: plait.KindConnection, StatusCode: transport.StatusCode, SafeMessage: "the tool could not be reached"})
+	case errors.Is(err, errPanic) && policy.Effect != plait.EffectRead:
+		message += ". It may have taken effect, so check before sending it again"
+		t.fail(plait.ReasonPermanent, plait.Failure{Kind: plait.KindToolError, SafeMessage: protocol.ToolPanicked})
 	default:
-		if errors.Is(err, errPanic) && policy.Effect != plait.EffectRead {
-			message += ". It may have taken effect, so check before sending it again"
-		}
 		t.fail(plait.ReasonPermanent, plait.Failure{Kind: plait.KindToolError, SafeMessage: protocol.ToolFailed})
 	}
 	if record := t.Outcome.Attempt; t.once && !t.NotSent && record.Reason != plait.ReasonPermanent {

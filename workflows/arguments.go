@@ -60,6 +60,9 @@ func (ts *tasks) resolve(ctx workflow.Context, t *task, input protocol.ResolveIn
 	}
 	var packed protocol.Packed[protocol.Resolved]
 	binding, err := ts.binding(ctx, t, *cmp.Or(input.Only, new(0)))
+	if err == nil && (input.Detail || input.Only != nil) && ts.bookkeeper.keeps(t.Tool) {
+		input.Earlier, err = ts.bookkeeper.earlier(ctx)
+	}
 	if err == nil {
 		binding.Override, input.MaxTasks = input.Override, ts.Admission.Controls.MaxTasks
 		input.Run, input.ID, input.Binding, input.Loop = ts.Run, t.ID, binding, t.Loop
@@ -74,10 +77,15 @@ func (ts *tasks) resolve(ctx workflow.Context, t *task, input protocol.ResolveIn
 
 // resolveCall is resolve for one call, with an operator's arguments if there are any.
 func (ts *tasks) resolveCall(ctx workflow.Context, c *call, override protocol.Value) (protocol.Unit, bool) {
+	return ts.resolveUnit(ctx, c, override, true)
+}
+
+// resolveUnit, without detail, finds only which write a call is, and keeps its arguments out of history.
+func (ts *tasks) resolveUnit(ctx workflow.Context, c *call, override protocol.Value, detail bool) (protocol.Unit, bool) {
 	if c.dropped { // its task is gone
 		return protocol.Unit{}, false
 	}
-	input := protocol.ResolveInput{Only: new(c.Key.Item), Detail: true, Binding: protocol.Binding{Override: override}}
+	input := protocol.ResolveInput{Only: new(c.Key.Item), Detail: detail, Binding: protocol.Binding{Override: override}}
 	resolved, ok := ts.resolve(ctx, ts.ByID[c.Key.ID], input)
 	if !ok || c.dropped {
 		return protocol.Unit{}, false

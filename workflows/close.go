@@ -33,7 +33,7 @@ func (r *run) close(ctx workflow.Context) (plait.Result, error) {
 		r.chores.hook(ctx, protocol.HookEvent{Event: protocol.HookRunEnd, Status: r.ending.status, FailureCode: r.ending.code})
 	}
 	if r.Parent != nil {
-		r.uplink.report(ctx)
+		r.uplink.report(ctx, true)
 	}
 	_ = workflow.Await(ctx, func() bool { return workflow.AllHandlersFinished(ctx) })
 	r.inbox.drain(ctx)

@@ -26,12 +26,13 @@ type state struct {
 	*inbox
 	*calls
 	*tasks
+	*bookkeeper
 	*dispatcher
 	*commands
 }
 
 func (r *run) state() *state {
-	return &state{stateFormat, r.scope, &r.budget, &r.rounds, &r.desk, r.inbox, r.calls, r.tasks, r.dispatcher, r.commands}
+	return &state{stateFormat, r.scope, &r.budget, &r.rounds, &r.desk, r.inbox, r.calls, r.tasks, r.tasks.bookkeeper, r.dispatcher, r.commands}
 }
 
 func continues(info *workflow.Info, carry *protocol.Carry) bool {

@@ -33,8 +33,10 @@ type way struct {
 	// role is set if a model does the work.
 	role plait.Role
 	// direct says that the workflow sends the arguments itself, so attempt needs them resolved.
-	direct  bool
-	attempt func(workflow.Context, *call, protocol.Unit) protocol.Outcome
+	direct bool
+	// delegates says that another run does the work, and reports its own writes.
+	delegates bool
+	attempt   func(workflow.Context, *call, protocol.Unit) protocol.Outcome
 }
 
 // way is the one place that looks at a tool's kind. A kind that the Task activity runs needs no case.
@@ -45,7 +47,7 @@ func (d *dispatcher) way(tool string) way {
 	case spec.KindActivity:
 		return way{direct: true, attempt: d.foreign.attempt}
 	case spec.KindAgent:
-		return way{direct: true, attempt: d.subAgents.attempt}
+		return way{direct: true, delegates: true, attempt: d.subAgents.attempt}
 	case spec.KindLLM:
 		return way{role: plait.RoleLLM, attempt: d.attempt}
 	default:
@@ -180,7 +182,10 @@ func (d *dispatcher) perform(ctx workflow.Context, c *call) {
 			return
 		}
 	}
-	switch outcome, end := d.calls.attempts(ctx, c, func(ctx workflow.Context) protocol.Outcome { return way.attempt(ctx, c, resolved) }); end {
+	if !d.people.clearedToRepeat(ctx, c, &resolved) {
+		return
+	}
+	switch outcome, end := d.calls.attempts(ctx, c, func(ctx workflow.Context) protocol.Outcome { return d.booked(ctx, c, resolved, way) }); end {
 	case succeeded:
 		d.tasks.callSucceeded(c, outcome.Value, outcome.Digest)
 	case failed:

@@ -25,6 +25,7 @@
 //	inbox       signals as they arrive, and those that were ignored
 //	chores      Plait's own activities
 //	calls       the open calls and their attempts
+//	bookkeeper  the writes that ran or may have, here and in sub-agents
 //	tasks       each task's arguments and result
 //	people      the calls that wait for a person
 //	loans       the limits that a run shares with its sub-agents

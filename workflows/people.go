@@ -10,6 +10,7 @@ import (
 	"github.com/plait-run/plait/internal/engine/asks"
 	"github.com/plait-run/plait/internal/engine/protocol"
 	"github.com/plait-run/plait/internal/engine/retry"
+	"github.com/plait-run/plait/internal/engine/spec"
 )
 
 // people holds the calls that need a person, and moves them on when the desk has a verdict.
@@ -45,9 +46,14 @@ func (p *people) askAbout(c *call, resolved protocol.Unit, question bool) {
 		return
 	}
 	ask := protocol.Question{Args: resolved.Arguments, Changes: resolved.Diff}
-	if question {
+	switch warning, ok := p.tasks.mayRepeat(c, resolved); {
+	case !ok:
+		return
+	case question:
 		ask.Kind, ask.Text, ask.Choices = plait.AskQuestion, resolved.Question, resolved.Choices
-	} else {
+	case warning != "":
+		ask.Kind, ask.Prompt, ask.Always = plait.AskApproval, warning+". Call "+c.Tool+" again?", true
+	default:
 		ask.Kind, ask.Prompt = plait.AskApproval, "Call "+c.Tool+"?"
 	}
 	p.open(c, ask)
@@ -63,7 +69,8 @@ func (p *people) giveUp(ctx workflow.Context, c *call) {
 		c.Record.Status = plait.CallAttemptsExhausted
 	}
 	helpable := c.Record.Status == plait.CallAttemptsExhausted || c.Code == plait.CodeModelFailed || c.Code == plait.CodeOutcomeUnknown
-	if !helpable || !p.Admission.Interactive || ctx.Err() != nil {
+	// To retry a sub-agent would be to run all of it again, blind to what it did.
+	if !helpable || p.Admission.Tools[c.Tool].Kind == spec.KindAgent && p.tasks.bookkeeper.Book != nil || !p.Admission.Interactive || ctx.Err() != nil {
 		p.tasks.callFailed(c)
 		return
 	}

@@ -63,7 +63,7 @@ func newRun(s *scope) *run {
 	r.tasks = newTasks(s, r.chores, r.calls)
 	people := &people{scope: s, tasks: r.tasks}
 	r.loans = &loans{scope: s, pace: r.pace, calls: r.calls, graph: &r.tasks.Graph}
-	r.subAgents = &subAgents{scope: s, pace: r.pace, inbox: r.inbox, chores: r.chores, calls: r.calls, loans: r.loans}
+	r.subAgents = &subAgents{scope: s, pace: r.pace, inbox: r.inbox, chores: r.chores, calls: r.calls, loans: r.loans, bookkeeper: r.tasks.bookkeeper}
 	r.dispatcher = &dispatcher{
 		scope: s, pace: r.pace, calls: r.calls, tasks: r.tasks, people: people, subAgents: r.subAgents,
 		foreign: &foreign{scope: s, chores: r.chores, calls: r.calls, openKeys: map[string]bool{}},
@@ -73,7 +73,7 @@ func newRun(s *scope) *run {
 		scope: s, inbox: r.inbox, chores: r.chores, calls: r.calls, tasks: r.tasks, people: people, subAgents: r.subAgents,
 		Applied: map[string]bool{},
 	}
-	r.uplink = &uplink{scope: s, inbox: r.inbox, calls: r.calls, graph: &r.tasks.Graph}
+	r.uplink = &uplink{scope: s, bookkeeper: r.tasks.bookkeeper, inbox: r.inbox, calls: r.calls, graph: &r.tasks.Graph}
 	r.view = &view{scope: s, inbox: r.inbox, calls: r.calls, tasks: r.tasks}
 	return r
 }

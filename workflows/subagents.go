@@ -35,11 +35,12 @@ func (c *child) send(ctx workflow.Context, name string, payload any) {
 // subAgents runs other agents as child workflows, within what is left of this run's budgets.
 type subAgents struct {
 	*scope
-	pace   *pace
-	inbox  *inbox
-	chores *chores
-	calls  *calls
-	loans  *loans
+	pace       *pace
+	inbox      *inbox
+	chores     *chores
+	calls      *calls
+	bookkeeper *bookkeeper
+	loans      *loans
 }
 
 func (s *subAgents) attempt(ctx workflow.Context, c *call, resolved protocol.Unit) protocol.Outcome {
@@ -48,11 +49,16 @@ func (s *subAgents) attempt(ctx workflow.Context, c *call, resolved protocol.Uni
 	if err == nil {
 		err = json.Unmarshal(arguments, &request)
 	}
+	var booked delegation
+	if err == nil {
+		booked, err = s.bookkeeper.delegate(ctx, c, resolved)
+	}
 	if err != nil {
 		return s.prevented(err)
 	}
 	request = plait.Request{Input: request.Input, Agent: s.Admission.Tools[c.Tool].Target, Interactive: s.Admission.Interactive, Workspace: s.Run.Workspace}
-	outcome := s.calls.timed(ctx, c, resolved.Digest, func() { err = s.runChild(ctx, c, request) })
+	outcome := s.calls.timed(ctx, c, resolved.Digest, func() { err = s.runChild(ctx, c, request, booked.inherited) })
+	vanished := c.child.started && !c.child.report.Last
 	outcome.Value, c.child = c.child.report.Answer, nil
 	s.desk.Relay(&c.Case, nil)
 	s.asksChanged()
@@ -64,10 +70,11 @@ func (s *subAgents) attempt(ctx workflow.Context, c *call, resolved protocol.Uni
 	default:
 		toolFailed(&outcome, fmt.Sprintf("the agent %s did not answer: %s", request.Agent, whyChildFailed(err)))
 	}
+	booked.settle(c, &outcome, vanished)
 	return outcome
 }
 
-func (s *subAgents) runChild(ctx workflow.Context, c *call, request plait.Request) error {
+func (s *subAgents) runChild(ctx workflow.Context, c *call, request plait.Request, earlier *protocol.Earlier) error {
 	c.child = &child{id: protocol.ChildID(s.info.WorkflowExecution.ID, c.Step)}
 	ctx = workflow.WithChildOptions(ctx, workflow.ChildWorkflowOptions{
 		WorkflowID:          c.child.id,
@@ -77,7 +84,7 @@ func (s *subAgents) runChild(ctx workflow.Context, c *call, request plait.Reques
 	})
 	s.pace.children++
 	mode := s.desk.Approval
-	execution := workflow.ExecuteChildWorkflow(ctx, plait.WorkflowType, request, protocol.Carry{Version: s.version, Parent: s.bequest(c)})
+	execution := workflow.ExecuteChildWorkflow(ctx, plait.WorkflowType, request, protocol.Carry{Version: s.version, Parent: s.bequest(c, earlier)})
 	c.child.started = execution.GetChildWorkflowExecution().Get(ctx, nil) == nil
 	if s.desk.Approval != mode { // it changed before the child could be told
 		s.passMode(ctx, c)
@@ -90,9 +97,9 @@ func (s *subAgents) runChild(ctx workflow.Context, c *call, request plait.Reques
 	return err
 }
 
-func (s *subAgents) bequest(c *call) *protocol.Parent {
+func (s *subAgents) bequest(c *call, earlier *protocol.Earlier) *protocol.Parent {
 	parent := &protocol.Parent{
-		Job: c.Serial, Depth: 1, Run: s.Run, Approval: s.desk.Approval, ReadOnly: s.Admission.Controls.ReadOnly, Offline: s.Admission.Controls.Offline,
+		Job: c.Serial, Depth: 1, Earlier: earlier, Run: s.Run, Approval: s.desk.Approval, ReadOnly: s.Admission.Controls.ReadOnly, Offline: s.Admission.Controls.Offline,
 		Model: s.Admission.Models[plait.RolePlanner][0], TimeoutSeconds: int(math.Ceil(s.Admission.Tools[c.Tool].Timeout.Seconds())),
 	}
 	parent.MaxTasks, parent.MaxTokens = s.budget.Share()
@@ -127,6 +134,9 @@ func (s *subAgents) reported(report protocol.ChildReport) {
 	}
 	s.failIf(s.budget.Absorb(c.child.report, report))
 	c.child.report = report
+	if len(report.Writes) > 0 {
+		s.bookkeeper.Book.Hear(report.Writes...)
+	}
 	s.desk.Relay(&c.Case, report.Waiting)
 	for _, ignored := range report.Ignored {
 		ignored.Step = strings.TrimSuffix(c.Step+"/"+ignored.Step, "/")

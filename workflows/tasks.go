@@ -64,8 +64,9 @@ func (t *task) message(node *schedule.Task) protocol.Value {
 // tasks keeps the tasks of every round, and tells the graph how their calls end.
 type tasks struct {
 	*scope
-	chores *chores
-	calls  *calls
+	chores     *chores
+	calls      *calls
+	bookkeeper *bookkeeper
 
 	Graph        schedule.Graph `json:"graph"`
 	ByID         map[int]*task  `json:"tasks"`
@@ -73,7 +74,7 @@ type tasks struct {
 }
 
 func newTasks(s *scope, chores *chores, calls *calls) *tasks {
-	ts := &tasks{scope: s, chores: chores, calls: calls, ByID: map[int]*task{}}
+	ts := &tasks{scope: s, chores: chores, calls: calls, bookkeeper: &bookkeeper{scope: s, chores: chores}, ByID: map[int]*task{}}
 	ts.Graph.OnState = func(id int, state plait.TaskState) {
 		if t := ts.ByID[id]; ts.Graph.Task(id).Pipe != nil && (state == plait.TaskSkipped || state == plait.TaskFailed) {
 			t.Counts, t.Elements = nil, nil // its head start came to nothing

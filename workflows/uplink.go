@@ -19,9 +19,10 @@ const (
 // uplink keeps a sub-agent's parent informed.
 type uplink struct {
 	*scope
-	inbox *inbox
-	calls *calls
-	graph *schedule.Graph
+	inbox      *inbox
+	calls      *calls
+	graph      *schedule.Graph
+	bookkeeper *bookkeeper
 
 	// tokens and tasks are the spending that the parent last heard of.
 	tokens, tasks int
@@ -32,12 +33,15 @@ type uplink struct {
 func (u *uplink) tell() {
 	spent := u.budget.Tokens()-u.tokens > u.tokens/reportedGrowth ||
 		u.graph.Accepted && u.budget.Tasks-u.tasks > u.tasks/reportedGrowth
+	if book := u.bookkeeper.Book; book != nil && len(book.Untold) > book.Told/reportedGrowth {
+		u.untold = true
+	}
 	if u.Parent == nil || u.sending || !u.untold && !spent {
 		return
 	}
 	u.tokens, u.tasks, u.untold, u.sending = u.budget.Tokens(), u.tasksSpent(), false, true
 	u.spawn(u.lasting, func(ctx workflow.Context) {
-		u.report(ctx)
+		u.report(ctx, false)
 		u.sending = false
 	})
 }
@@ -47,10 +51,13 @@ func (u *uplink) tasksSpent() int {
 	return u.budget.FirmTasks(u.budget.Debt != nil && !u.graph.Accepted)
 }
 
-func (u *uplink) report(ctx workflow.Context) {
-	report := protocol.ChildReport{Job: u.Parent.Job, Usage: u.budget.Usage, Tasks: u.tasksSpent(), Ignored: u.inbox.takeUnreported()}
+func (u *uplink) report(ctx workflow.Context, last bool) {
+	report := protocol.ChildReport{Job: u.Parent.Job, Last: last, Usage: u.budget.Usage, Tasks: u.tasksSpent(), Ignored: u.inbox.takeUnreported()}
 	if debt := u.budget.Debt; debt != nil {
 		report.Claim = debt.Claim
+	}
+	if book := u.bookkeeper.Book; book != nil {
+		report.Writes = book.Tell()
 	}
 	if u.ending != nil {
 		report.Answer = u.ending.answer

@@ -6,6 +6,7 @@ import (
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/engine/protocol"
 	"github.com/plait-run/plait/internal/engine/spec"
+	"github.com/plait-run/plait/internal/engine/writes"
 )
 
 // watch notes the failures that a step provides for. One may have come before
@@ -41,6 +42,6 @@ func (ts *tasks) mayHaveRun(c *call) bool {
 	}
 	return c.Code == plait.CodeOutcomeUnknown || slices.ContainsFunc(c.Record.Attempts, func(a plait.Attempt) bool {
 		unanswered := !c.Once && a.Reason != plait.ReasonPermanent
-		return unanswered || policy.Kind == spec.KindAgent || a.Failure != nil && a.Failure.SafeMessage == protocol.RanUnread
+		return unanswered || policy.Kind == spec.KindAgent || writes.FateOf(protocol.Outcome{Attempt: a}) != writes.NotMade
 	})
 }

@@ -74,6 +74,8 @@ type Parent struct {
 	TimeoutSeconds int            `json:"timeout_seconds,omitempty"`
 	ReadOnly       bool           `json:"read_only,omitempty"`
 	Offline        bool           `json:"offline,omitempty"`
+	// Earlier is the writes that it must not repeat. It is set if the parent keeps a book of writes.
+	Earlier *Earlier `json:"earlier,omitempty"`
 	// Grant is the first loan. Without one, the sub-agent may use all of MaxTokens and MaxTasks.
 	Grant *Grant `json:"grant,omitempty"`
 }
@@ -167,6 +169,8 @@ type Admission struct {
 	// Structured means that the answer is JSON.
 	Structured bool     `json:"structured,omitempty"`
 	Fixed      *Planned `json:"fixed,omitempty"`
+	// BooksWrites is unset for a recording that may have repeated a write.
+	BooksWrites bool `json:"books_writes,omitempty"`
 	// Replay runs one task at a time and takes people's decisions from Script.
 	Replay bool             `json:"replay,omitempty"`
 	Script []plait.Decision `json:"script,omitempty"`

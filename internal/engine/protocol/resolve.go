@@ -21,6 +21,8 @@ type ResolveInput struct {
 	// Limit is the most units that the run has room for, of its MaxTasks.
 	Limit    int `json:"limit"`
 	MaxTasks int `json:"max_tasks,omitempty"`
+	// Earlier asks which write each unit is, and whether it is among these.
+	Earlier *Earlier `json:"earlier,omitempty"`
 }
 
 // Resolved is a step's units, or why it has none.
@@ -60,6 +62,9 @@ type Unit struct {
 	// Digest and Key, the idempotency key, are set for a single unit.
 	Digest string `json:"digest,omitempty"`
 	Key    string `json:"key,omitempty"`
+	// Write is set for a single unit too. Repeats is the same write in an earlier round.
+	Write   Write  `json:"write,omitzero"`
+	Repeats *Write `json:"repeats,omitempty"`
 }
 
 // GatherInput builds a loop's list. Elements are keyed by number, from 1.

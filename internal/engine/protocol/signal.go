@@ -48,6 +48,9 @@ type ChildReport struct {
 	Claim   Claim       `json:"claim,omitzero"`
 	// Lacks says which of its steps wait for a worker that has what they need.
 	Lacks []string `json:"lacks,omitempty"`
+	// Writes holds what has changed of its writes since its last report. Last says that it is ending.
+	Writes []Write `json:"writes,omitempty"`
+	Last   bool    `json:"last,omitempty"`
 	// Ignored lists the signals that it has refused since its last report.
 	Ignored []plait.IgnoredSignal `json:"ignored,omitempty"`
 }

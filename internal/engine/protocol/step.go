@@ -45,6 +45,7 @@ type Step struct {
 	UsesInput bool  `json:"uses_input,omitempty"`
 	Loop      bool  `json:"loop,omitempty"`
 	Guard     bool  `json:"guard,omitempty"`
+	Again     bool  `json:"again,omitempty"`
 }
 
 // Planned is an accepted plan.
@@ -196,4 +197,6 @@ type Outcome struct {
 	Forced bool `json:"forced,omitempty"`
 	// Digest identifies the tool and its resolved arguments.
 	Digest string `json:"digest,omitempty"`
+	// Print is that of a [Write].
+	Print string `json:"print,omitempty"`
 }

@@ -25,6 +25,8 @@ const (
 	VersionSteady
 	// VersionConversation lets the planner answer and the joiner plan, where they have one model.
 	VersionConversation
+	// VersionWrites keeps a book of writes, which later rounds and parents go by.
+	VersionWrites
 
 	LatestVersion Version = iota - 1
 )

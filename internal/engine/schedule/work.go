@@ -165,6 +165,13 @@ func (g *Graph) Done(key Key, ok bool) (abandoned []int) {
 	return abandoned
 }
 
+// PassOver ends a loop's element as failed, and lets those after it go on.
+func (g *Graph) PassOver(key Key) {
+	t := g.take(key)
+	t.Partial, t.Lost = true, true
+	g.update(t)
+}
+
 // take removes a call from wherever it is.
 func (g *Graph) take(key Key) *Task {
 	t := g.Task(key.ID)

@@ -13,6 +13,7 @@ import (
 	"github.com/plait-run/plait/internal/base/text"
 	"github.com/plait-run/plait/internal/engine/protocol"
 	"github.com/plait-run/plait/internal/engine/spec"
+	"github.com/plait-run/plait/internal/engine/writes"
 	"github.com/plait-run/plait/internal/lang/plan"
 	"github.com/plait-run/plait/internal/store/blob"
 	"github.com/plait-run/plait/internal/tool"
@@ -26,20 +27,22 @@ type Store struct {
 	id    string
 	blobs blob.Store
 
-	agents *memo.Cache[*Agent]
-	steps  *memo.Cache[*plan.Compiled]
-	values *memo.Cache[*plan.Value]
-	paged  *memo.Cache[[]byte]
+	agents  *memo.Cache[*Agent]
+	steps   *memo.Cache[*plan.Compiled]
+	values  *memo.Cache[*plan.Value]
+	paged   *memo.Cache[[]byte]
+	written *memo.Cache[writes.Page]
 }
 
 // NewStore wraps the blobs of the state directory with the given id.
 func NewStore(id string, blobs blob.Store) *Store {
 	return &Store{
 		id: id, blobs: blobs,
-		agents: memo.New[*Agent](128),
-		steps:  memo.New[*plan.Compiled](4 << 20),
-		values: memo.New[*plan.Value](48 << 20),
-		paged:  memo.New[[]byte](2),
+		agents:  memo.New[*Agent](128),
+		steps:   memo.New[*plan.Compiled](4 << 20),
+		values:  memo.New[*plan.Value](48 << 20),
+		paged:   memo.New[[]byte](2),
+		written: memo.New[writes.Page](64),
 	}
 }
 
