@@ -104,6 +104,9 @@ func (a *activities) callTool(ctx context.Context, t *attempt, call world.Call, 
 	}
 	defer func() { observed(*record, string(result.Value[:min(len(result.Value), errorBytes)])) }()
 	if abort, ok := errors.AsType[*world.Abort](err); ok {
+		if abort.MidCall {
+			record.Status = plait.AttemptCancelled
+		}
 		return abort
 	} else if _, ok := errors.AsType[*tool.Lack](err); ok {
 		return a.lack(ctx, t, err)

@@ -111,7 +111,7 @@ func (b *builder) attempts(ctx context.Context, step string, j *job, attempts []
 		if !scheduled || !reported && attempt.Failure == nil {
 			return b.untraceable(step)
 		}
-		if outcome.Abort || attempt.Status == plait.AttemptCancelled {
+		if outcome.Abort || attempt.Status == plait.AttemptCancelled && outcome.Code != plait.CodeOutcomeUnknown {
 			return nil // the run ended here, and so will a replay
 		}
 		if outcome.Attempt = attempt; !reported && !attempt.Failure.Retryable {
@@ -132,6 +132,8 @@ func (b *builder) attempt(ctx context.Context, step string, activity scheduled, 
 	failed := fault(outcome.Attempt, outcome.Code, message)
 	if failed != nil {
 		failed.NotSent = outcome.NotSent
+	} else if outcome.Attempt.Status == plait.AttemptCancelled {
+		failed = cutOffFault()
 	}
 	var arguments json.RawMessage
 	if task := activity.task; task != nil {

@@ -66,6 +66,23 @@ var kinds = map[string]func(*live) string{
 		l.script("leak()", "echo($item) for $item in $1")
 		return `"redacted":true`
 	},
+	"repeated writes": func(l *live) string {
+		l.subAgent(plait.Agent{Name: "helper", Approval: plait.ApprovalAuto})
+		l.tool("pay", plait.EffectWrite, "to").Returns("paid", unreached, "paid")
+		l.script(`pay("a")`, `pay("b")`)
+		l.model.Planner("4. helper('pay')", `1. pay("a")`, "6. pay($item) for $item in ['a', 'c']\n7. pay('b') again").Joiner(replan, finish, replan)
+		l.agent.Tools = map[string]plait.ToolSettings{"pay": {Parallel: new(true), MaxConcurrent: 1}}
+		l.decide(func(ask plait.Ask) plait.Decision { return plait.Decision{Proceed: ask.Always} })
+		return `{"step":"task-7","kind":"approval","proceed":true}`
+	},
+	"a sub-agent that timed out in a write": func(l *live) string {
+		l.subAgent(plait.Agent{Name: "helper", Approval: plait.ApprovalAuto, Controls: plait.Controls{TimeoutSeconds: new(2)}})
+		l.tool("pay", plait.EffectWrite).Does(hang)
+		l.request.Interactive = true
+		l.script(`helper("pay")`)
+		l.script(`pay()`)
+		return `"cut_off":true`
+	},
 	"fallback": func(l *live) string {
 		l.agent.Fallback = []string{"test/spare"}
 		l.model.Queue(plait.RolePlanner, refused)
@@ -302,6 +319,24 @@ func TestARunStoppedWithWorkInFlightEndsTheSameWayAndSaysSo(t *testing.T) {
 			require.Contains(t, is.Warnings[0], "tasks and usage can differ")
 		})
 	}
+}
+
+// Only a real server can terminate a sub-agent.
+func TestATerminatedSubAgentsWritesAreKnownAndNotRepeated(t *testing.T) {
+	t.Parallel()
+	l := newLive(t)
+	l.subAgent(plait.Agent{Name: "helper", Approval: plait.ApprovalAuto, Builtin: []string{"ask_user"}})
+	pay := l.tool("pay", plait.EffectWrite, "to").Returns("paid")
+	l.script(`helper("pay")`)
+	l.model.Planner(plan(`pay("a")`, `ask_user($1)`), `3. pay("a")`).Joiner(replan)
+	l.steer = func(plait.Ask) {
+		require.NoError(t, server.TerminateWorkflow(t.Context(), l.id+"/task-1", "", "enough"))
+	}
+	tasks := l.run().Tasks
+	require.Equal(t, plait.CodeOutcomeUnknown, tasks[0].FailureCode)
+	require.Contains(t, tasks[0].Message, `have taken effect: pay({"to":"a"})`)
+	require.Equal(t, plait.CodeDuplicateWrite, tasks[1].FailureCode)
+	require.Len(t, pay.Calls(), 1)
 }
 
 func TestASecretInTheQuestionIsLeftOutAndTheRunStillReplays(t *testing.T) {

@@ -34,7 +34,10 @@ func (b *builder) foreignAttempts(ctx context.Context, call plait.Call, tool spe
 		c := Case{Step: call.Step, Arguments: sent[i].arguments}
 		switch {
 		case attempt.Status == plait.AttemptCancelled:
-			return nil
+			if code, _ := b.failure(call.Step); code != plait.CodeOutcomeUnknown {
+				return nil
+			}
+			c.Error = cutOffFault()
 		case attempt.Failure == nil:
 			c.Output = b.output(call.Step)
 		case attempt.Reason == plait.ReasonPermanent:

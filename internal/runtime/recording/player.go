@@ -168,6 +168,10 @@ func (p *Player) Call(_ context.Context, call world.Call) (tool.Result, error) {
 	switch c, ok := r.nextCase(call.Step, call.Tool.Name, call.Arguments, p.live()); {
 	case !ok:
 		return tool.Result{}, p.runOut(r, plait.CodeToolReplayMiss, "%s", r.miss(call.Step, call.Tool.Name, call.Arguments))
+	case c.Error != nil && c.Error.CutOff && !p.live():
+		abort := p.runOut(r, plait.CodeToolReplayMiss, "%s%s was cut off in a run that was not stopped", r.path, call.Step)
+		abort.MidCall = true
+		return tool.Result{}, abort
 	case c.Error != nil:
 		return tool.Result{}, c.Error.repeat("")
 	default:

@@ -106,6 +106,12 @@ type Fault struct {
 	NotSent    bool          `json:"not_sent,omitempty"`
 	RetryAfter time.Duration `json:"retry_after_ns,omitempty"`
 	Failure    plait.Failure `json:"failure"`
+	// CutOff marks a write that was under way when its run was stopped.
+	CutOff bool `json:"cut_off,omitempty"`
+}
+
+func cutOffFault() *Fault {
+	return &Fault{Reason: plait.ReasonTransient, Code: plait.CodeOutcomeUnknown, CutOff: true, Failure: plait.Failure{Kind: plait.KindWorkerLost}}
 }
 
 func (f *Fault) repeat(reply string) error {

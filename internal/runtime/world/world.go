@@ -37,7 +37,11 @@ type World interface {
 }
 
 // Abort is an error from a model or tool that ends the whole run with its code.
-type Abort struct{ Cause plait.Error }
+type Abort struct {
+	Cause plait.Error
+	// MidCall says that a write had been sent, so that its outcome is unknown.
+	MidCall bool
+}
 
 func (a *Abort) Error() string { return a.Cause.Error() }
 
