@@ -22,6 +22,10 @@ type Agent struct {
 	Fallback  []string            `json:"fallback,omitempty"`
 	Providers map[string]Provider `json:"providers,omitempty"`
 
+	// Context holds a JSON Schema for each value that every request must supply
+	// in [Request.Context].
+	Context map[string]json.RawMessage `json:"context,omitempty"`
+
 	// Builtin names the built-in tools that the agent may call.
 	Builtin []string `json:"builtin,omitempty"`
 	// GoTools names, exactly or by glob, the worker's Go tools that it may call.
@@ -140,6 +144,14 @@ type ToolSettings struct {
 	// Network says whether the tool uses the network. False has no effect on
 	// built-in tools and sub-agents, of which Plait knows.
 	Network *bool `json:"network,omitempty"`
+	// Bind maps a parameter to the name of the context value that it is always
+	// sent. No model sees or sets a bound parameter.
+	Bind map[string]string `json:"bind,omitempty"`
+	// AskIf is a condition on args, context, count and total. A call for which it
+	// is true, or fails, is [ApprovalAlways], and any other [ApprovalAuto].
+	AskIf string `json:"ask_if,omitempty"`
+	// Undo is the call that takes this tool's write back, such as cancel($result.id).
+	Undo string `json:"undo,omitempty"`
 }
 
 // Retry sets the budgets of each step. Transport failures and invalid output
@@ -167,4 +179,6 @@ type Hooks struct {
 	RunEnd       []string `json:"run_end,omitempty"`
 	SessionStart []string `json:"session_start,omitempty"`
 	SessionEnd   []string `json:"session_end,omitempty"`
+	// Waiting runs when an ask has opened.
+	Waiting []string `json:"waiting,omitempty"`
 }

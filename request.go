@@ -1,7 +1,8 @@
 package plait
 
 // Request asks for one run. It names an agent and never carries one. It cannot
-// lift the agent's deny, read_only or offline, or raise a limit that the agent sets.
+// lift the agent's deny, always, read_only, offline, review or atomic, or raise a
+// limit that the agent sets.
 type Request struct {
 	// Input is the question or instruction.
 	Input string `json:"input"`
@@ -23,6 +24,9 @@ type Request struct {
 	Approval    Approval `json:"approval,omitempty"`
 	Controls    Controls `json:"controls,omitzero"`
 	Pins        Pins     `json:"pins,omitzero"`
+	// Context has a value for each name in the agent's context, and no other. The
+	// pointer keeps a Request comparable.
+	Context *Context `json:"context,omitempty"`
 }
 
 // Mode says how far a run goes. Empty means [ModeFull].
@@ -42,6 +46,8 @@ const (
 	ApprovalAsk  Approval = "ask"
 	ApprovalAuto Approval = "auto"
 	ApprovalDeny Approval = "deny"
+	// ApprovalAlways is an ask that no request or signal can waive. Only an agent sets it.
+	ApprovalAlways Approval = "always"
 )
 
 // Controls bound a run. A nil field keeps the agent's value or the default.
@@ -62,6 +68,10 @@ type Controls struct {
 	DirectFinish *bool `json:"direct_finish,omitempty"`
 	// Offline rejects an agent with a tool that has not declared that it uses no network.
 	Offline *bool `json:"offline,omitempty"`
+	// Review has a person see all of a round's writes, in one ask, before any is sent.
+	Review *bool `json:"review,omitempty"`
+	// Atomic undoes a round's writes when one of them fails, and the run's when it fails.
+	Atomic *bool `json:"atomic,omitempty"`
 }
 
 // Pins reject a run unless its agent is exactly the one that was tested.

@@ -24,6 +24,7 @@ type jsonSchema struct {
 	MaxItems             *int                  `json:"maxItems,omitempty"`
 	UniqueItems          bool                  `json:"uniqueItems,omitempty"`
 	Required             []string              `json:"required,omitempty"`
+	MinProperties        int                   `json:"minProperties,omitempty"`
 	MaxProperties        *int                  `json:"maxProperties,omitempty"`
 	PropertyNames        *jsonSchema           `json:"propertyNames,omitempty"`
 	Properties           map[string]jsonSchema `json:"properties,omitempty"`

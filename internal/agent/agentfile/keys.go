@@ -27,6 +27,7 @@ func agentKeys(a *plait.Agent) []key {
 		field("joiner", &a.Joiner, role, "Settings of the model call that reads the results, and answers or goes on."),
 		field("fallback", &a.Fallback, list(model), "Models to try, in order, when one is out of retries or refuses for good."),
 		field("providers", &a.Providers, providers, "Endpoints that serve models, by name."),
+		field("context", &a.Context, contextSchemas, "Values that every request must supply and no model sees: a JSON Schema for each name."),
 		field("builtin", &a.Builtin, set(enum(builtin.Names()...)), "The built-in tools that the agent may call. None by default."),
 		field("go_tools", &a.GoTools, set(glob), "Names or globs of the worker's Go tools that the agent may call."),
 		serversKey("mcpServers", a, "Model Context Protocol servers, by name."),
@@ -61,6 +62,8 @@ var keyHints = map[string]string{
 	"concurrency":                 "put it under controls",
 	"read_only":                   "put it under controls",
 	"offline":                     "put it under controls",
+	"review":                      "put it under controls",
+	"atomic":                      "put it under controls",
 	"max_attempts":                "put it under retry",
 	"timeout":                     "use controls.timeout_seconds for a run, or timeouts for a model's stream",
 	"providers.api_key":           "put the key in a variable, and name that in api_key_env",
@@ -72,7 +75,7 @@ var keyHints = map[string]string{
 
 var (
 	model     = matching(`^[^/\s]+/\S(.*\S)?$`, "must be provider/model, such as "+provider.ExampleModel()+", not %s")
-	approval  = enum(plait.ApprovalAsk, plait.ApprovalAuto, plait.ApprovalDeny)
+	approval  = enum(plait.ApprovalAsk, plait.ApprovalAuto, plait.ApprovalDeny, plait.ApprovalAlways)
 	effect    = enum(plait.EffectRead, plait.EffectIdempotent, plait.EffectWrite)
 	agentName = refined(anyText, func(name string) string {
 		if err := ValidName(name); err != nil {
@@ -191,8 +194,22 @@ var toolSettings = block(func(t *plait.ToolSettings) []key {
 		field("returns", &t.Returns, resultShape, "The shape of the result: a JSON Schema, or an example whose values no model sees."),
 		field("allow_hosts", &t.AllowHosts, set(host), "Private hosts that fetch may reach."),
 		field("network", &t.Network, optional(boolean), "Whether the tool uses the network. False cannot clear a built-in tool or a sub-agent."),
+		given(field("bind", &t.Bind, bindings, "Parameters that are sent a context value, and that no model sees or sets.")),
+		given(field("ask_if", &t.AskIf, someText, "A condition on args, context, count and total. If it is true a person must approve, and if false nobody.")),
+		given(field("undo", &t.Undo, someText, "The call that takes the write back, such as cancel($result.id, guest=$args.guest).")),
 	}
 })
+
+var (
+	contextName    = matching(`^[A-Za-z_]\w*$`, "must be a name of letters, digits and _, unlike %s")
+	contextSchemas = fullTable(contextName, embeddedSchema)
+	bindings       = refined(fullTable(someText, contextName), func(bound map[string]string) string {
+		if len(bound) == 0 {
+			return "binds nothing; write {parameter: context_name}"
+		}
+		return ""
+	}, func(s *jsonSchema) { s.MinProperties = 1 })
+)
 
 var host = matching(`^[^/\s@]+$`, "must be a host such as localhost or 10.0.0.5:8080, with no scheme or path")
 
@@ -215,6 +232,8 @@ func controlKeys(c *plait.Controls) []key {
 		field("fail_fast", &c.FailFast, flag, "Fail the run at the first failed task."),
 		field("read_only", &c.ReadOnly, flag, "Reject the agent if any tool writes or uses the network."),
 		field("offline", &c.Offline, flag, "Reject the agent unless every tool has declared that it uses no network."),
+		field("review", &c.Review, flag, "Have a person see all of a round's writes, in one ask, before any is sent."),
+		field("atomic", &c.Atomic, flag, "Undo a round's writes when one of them fails, and the run's when it fails."),
 		field("direct_finish", &c.DirectFinish, flag, "Let the planner end with finish(value) and skip the joiner."),
 	}
 }
@@ -251,6 +270,7 @@ func hookKeys(h *plait.Hooks) []key {
 		field("run_end", &h.RunEnd, argv, "A command and its arguments, run when a run ends."),
 		field("session_start", &h.SessionStart, argv, "A command and its arguments, run when a session starts."),
 		field("session_end", &h.SessionEnd, argv, "A command and its arguments, run when a session ends."),
+		field("waiting", &h.Waiting, argv, "A command and its arguments, run when an ask has opened."),
 	}
 }
 
@@ -262,7 +282,7 @@ type Hook struct {
 
 // Hooks lists the hooks that are set, in a fixed order.
 func Hooks(h plait.Hooks) []Hook {
-	byEvent := map[string][]string{"run_start": h.RunStart, "run_end": h.RunEnd, "session_start": h.SessionStart, "session_end": h.SessionEnd}
+	byEvent := map[string][]string{"run_start": h.RunStart, "run_end": h.RunEnd, "session_start": h.SessionStart, "session_end": h.SessionEnd, "waiting": h.Waiting}
 	var hooks []Hook
 	for _, event := range slices.Sorted(maps.Keys(byEvent)) {
 		if len(byEvent[event]) > 0 {

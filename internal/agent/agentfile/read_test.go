@@ -81,11 +81,13 @@ func fullAgent() plait.Agent {
 		Tools: map[string]plait.ToolSettings{
 			"send_*":     {Effect: plait.EffectWrite, Approval: plait.ApprovalAsk, Timeout: 90 * time.Second, Parallel: new(true), MaxConcurrent: 4},
 			"drop_table": {Enabled: new(false)},
+			"refund":     {Approval: plait.ApprovalAlways, Bind: map[string]string{"customer": "who"}, AskIf: "total.cents > 5000", Undo: "charge($args.cents)"},
 			"lookup":     {ArgumentOrder: []string{"key", "region"}, Network: new(false), Returns: json.RawMessage(`[{"id":7}]`)},
 			"fetch":      {AllowHosts: []string{"localhost"}},
 		},
-		Approval: plait.ApprovalAuto,
+		Approval: plait.ApprovalAuto, Context: map[string]json.RawMessage{"who": json.RawMessage(`{"type":"string"}`)},
 		Controls: plait.Controls{
+			Review: new(true), Atomic: new(true),
 			MaxTasks: new(10000), MaxReplans: new(0), Concurrency: new(32), Streaming: new(false), TimeoutSeconds: new(0),
 			MaxTokens: new(2000000), FailFast: new(true), ReadOnly: new(false), Offline: new(false), DirectFinish: new(true),
 		},
@@ -93,7 +95,7 @@ func fullAgent() plait.Agent {
 		Timeouts: plait.Timeouts{FirstEvent: 2 * time.Minute, Idle: time.Minute, Absolute: 10 * time.Minute},
 		Hooks: plait.Hooks{
 			RunStart: []string{"./notify.sh", "start"}, RunEnd: []string{"./notify.sh"},
-			SessionStart: []string{"echo", "a"}, SessionEnd: []string{"echo", "b"},
+			SessionStart: []string{"echo", "a"}, SessionEnd: []string{"echo", "b"}, Waiting: []string{"echo", "c"},
 		},
 		OutputSchema: json.RawMessage(`{"type":"object","properties":{"id":{"maximum":9007199254740993},"amount":{"const":null}}}`),
 	}
@@ -196,6 +198,11 @@ func TestSpellings(t *testing.T) {
 var mistakes = map[string]string{
 	"model: a/b\ninstrctions: x":            `2: unknown key "instrctions"; did you mean "instructions"?`,
 	"{\n\"retry\": {\n\"attempt\": 1}}":     `3: unknown key "attempt" in retry; use one of: max_attempts, transport_retries`,
+	"tools:\n a:\n  bind:":                  "3: tools.a.bind must be a block of name: value pairs, not empty",
+	"tools: {a: {bind: {b: }}}":             "tools.a.bind.b must be text, not empty",
+	"tools: {a: {bind: {}}}":                "tools.a.bind binds nothing",
+	"tools: {a: {ask_if: }}":                "tools.a.ask_if must be text, not empty",
+	"context: {who: }":                      "context.who must be a JSON Schema",
 	"mcp_servers: {}":                       `did you mean "mcpServers"?`,
 	"name: a":                               "named by its file",
 	"planner: {x-a: 1}":                     `unknown key "x-a" in planner`,
@@ -206,7 +213,7 @@ var mistakes = map[string]string{
 	"fallback: a/b":                         "fallback must be a list such as [a, b], not text",
 	"builtin: [calculatro]":                 `builtin[0] cannot be "calculatro"; did you mean "calculator"?`,
 	"builtin: [~]":                          "builtin[0] must be text, not empty",
-	"approval: never":                       "use one of: ask, auto, deny",
+	"approval: never":                       "use one of: always, ask, auto, deny",
 	"agents: [../a]":                        "is not an agent name",
 	"planner: {temperature: 3}":             "must be from 0 to 2, not 3",
 	"retry: {max_attempts: 0}":              "retry.max_attempts must be a whole number from 1 to 100, not 0",

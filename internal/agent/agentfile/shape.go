@@ -23,6 +23,8 @@ type key struct {
 	read   func(r *reader, n *node, path string)
 	// foreign marks another program's spelling, which messages do not advertise.
 	foreign bool
+	// given refuses an empty value.
+	given bool
 }
 
 func field[T any](name string, target *T, s shape[T], doc string) key {
@@ -36,6 +38,12 @@ func action[T any](name string, s shape[T], doc string, apply func(T)) key {
 
 func foreign(k key) key {
 	k.foreign = true
+	return k
+}
+
+// given marks a guard, which a slip of indentation must not turn off.
+func given(k key) key {
+	k.given, k.schema.Type = true, k.schema.Type[:len(k.schema.Type)-1]
 	return k
 }
 
@@ -61,7 +69,7 @@ func block[T any](keysOf func(*T) []key) shape[T] {
 			case i < 0 && path == "" && strings.HasPrefix(e.key, extensionPrefix):
 			case i < 0:
 				r.unknownKey(e, path, keys)
-			case e.value.kind != kindNull:
+			case e.value.kind != kindNull || keys[i].given:
 				keys[i].read(r, e.value, join(path, e.key))
 			}
 		}
@@ -125,6 +133,20 @@ func table[T any](name shape[string], item shape[T]) shape[map[string]T] {
 		}
 		return values
 	}}
+}
+
+// fullTable is a table that refuses an entry with no value.
+func fullTable[T any](name shape[string], item shape[T]) shape[map[string]T] {
+	s := then(table(name, item), func(r *reader, n *node, path string, values map[string]T) map[string]T {
+		for _, e := range n.entries {
+			if e.value.kind == kindNull {
+				item.read(r, &node{kind: kindNull, line: e.line}, join(path, text.Clip(e.key, 80)))
+			}
+		}
+		return values
+	})
+	s.schema.AdditionalProperties = item.schema
+	return s
 }
 
 func list[T any](item shape[T]) shape[[]T] {

@@ -43,9 +43,10 @@ func Describe(file *agentfile.File, previous *Record) string {
 }
 
 var approvalModes = map[plait.Approval]string{
-	plait.ApprovalAsk:  "ask: a person approves each call that is not a read",
-	plait.ApprovalAuto: "auto: tools that write run without asking",
-	plait.ApprovalDeny: "deny: calls that are not reads are refused",
+	plait.ApprovalAsk:    "ask: a person approves each call that is not a read",
+	plait.ApprovalAuto:   "auto: tools that write run without asking",
+	plait.ApprovalDeny:   "deny: calls that are not reads are refused",
+	plait.ApprovalAlways: "always: a person approves each call that is not a read, and no request can waive that",
 }
 
 type description struct {

@@ -50,7 +50,7 @@ func collect(agent plait.Agent, lookup func(string) (string, bool), clears bool)
 		c.headers(server.Headers)
 	}
 	withheld, hooks := maps.Clone(c.names), agent.Hooks
-	for _, argv := range [][]string{hooks.RunStart, hooks.RunEnd, hooks.SessionStart, hooks.SessionEnd} {
+	for _, argv := range [][]string{hooks.RunStart, hooks.RunEnd, hooks.SessionStart, hooks.SessionEnd, hooks.Waiting} {
 		c.args(argv)
 	}
 	for name, secret := range agent.Secrets {

@@ -27,6 +27,8 @@ const (
 	VersionConversation
 	// VersionWrites keeps a book of writes, which later rounds and parents go by.
 	VersionWrites
+	// VersionTrust records who decided and when, tells hooks more, and can review and undo a round's writes.
+	VersionTrust
 
 	LatestVersion Version = iota - 1
 )

@@ -39,6 +39,7 @@ func Build(agent plait.Agent, request plait.Request, defaultModel string) (*Agen
 			Absolute:   cmp.Or(agent.Timeouts.Absolute, 10*time.Minute),
 		},
 		OutputSchema: agent.OutputSchema,
+		Context:      agent.Context,
 		Wiring:       Wire(agent),
 	}
 	a.Planner.Model = cmp.Or(request.Model, a.Planner.Model, a.Model)
@@ -91,11 +92,16 @@ func mergeControls(agent, request plait.Controls) (Controls, error) {
 			return Controls{}, invalid("the agent sets controls.%s to %d, and a request cannot raise it; change the agent file", asked.name, *set[i].value)
 		}
 	}
-	if first(false, agent.ReadOnly) && !first(true, request.ReadOnly) {
-		return Controls{}, Errorf(plait.CodeToolPolicyDenied, "the agent sets read_only, which a request cannot lift; change the agent file")
-	}
-	if first(false, agent.Offline) && !first(true, request.Offline) {
-		return Controls{}, Errorf(plait.CodeToolPolicyDenied, "the agent sets offline, which a request cannot lift; change the agent file")
+	for _, guard := range []struct {
+		name       string
+		set, asked *bool
+	}{
+		{"read_only", agent.ReadOnly, request.ReadOnly}, {"offline", agent.Offline, request.Offline},
+		{"review", agent.Review, request.Review}, {"atomic", agent.Atomic, request.Atomic},
+	} {
+		if first(false, guard.set) && !first(true, guard.asked) {
+			return Controls{}, Errorf(plait.CodeToolPolicyDenied, "the agent sets %s, which a request cannot lift; change the agent file", guard.name)
+		}
 	}
 	return Controls{
 		MaxTasks:       first(1000, request.MaxTasks, agent.MaxTasks),
@@ -108,6 +114,8 @@ func mergeControls(agent, request plait.Controls) (Controls, error) {
 		ReadOnly:       first(false, request.ReadOnly, agent.ReadOnly),
 		Offline:        first(false, request.Offline, agent.Offline),
 		DirectFinish:   first(false, request.DirectFinish, agent.DirectFinish),
+		Review:         first(false, request.Review, agent.Review),
+		Atomic:         first(false, request.Atomic, agent.Atomic),
 	}, nil
 }
 

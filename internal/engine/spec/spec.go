@@ -42,6 +42,8 @@ type Agent struct {
 	Timeouts     plait.Timeouts     `json:"timeouts_ns"`
 	OutputSchema json.RawMessage    `json:"output_schema,omitempty"`
 	Guides       []Guide            `json:"guides,omitempty"`
+	// Context has the schema of each value that a request supplies.
+	Context map[string]json.RawMessage `json:"context,omitempty"`
 	// Conversation means that the roles have one model, and each of its replies is steps or the answer.
 	Conversation bool `json:"conversation,omitempty"`
 	// Warnings go into the result of each run.
@@ -75,7 +77,7 @@ func Wire(a plait.Agent) Wiring {
 	w.Name, w.Description, w.Instructions, w.Model, w.Approval = "", "", "", "", ""
 	w.Planner, w.Joiner, w.Fallback, w.OutputSchema = plait.RoleSettings{}, plait.RoleSettings{}, nil, nil
 	w.Builtin, w.GoTools, w.MCPServers, w.Activities, w.Agents, w.Tools = nil, nil, nil, nil, nil, nil
-	w.Controls, w.Retry, w.Timeouts = plait.Controls{}, plait.Retry{}, plait.Timeouts{}
+	w.Controls, w.Retry, w.Timeouts, w.Context = plait.Controls{}, plait.Retry{}, plait.Timeouts{}, nil
 	return w
 }
 
@@ -136,6 +138,8 @@ type Controls struct {
 	ReadOnly       bool `json:"read_only"`
 	DirectFinish   bool `json:"direct_finish"`
 	Offline        bool `json:"offline,omitempty"`
+	Review         bool `json:"review,omitempty"`
+	Atomic         bool `json:"atomic,omitempty"`
 }
 
 // Kind says how a tool is run.
@@ -175,6 +179,11 @@ type Tool struct {
 	Manual     string   `json:"manual"`
 	AllowHosts []string `json:"allow_hosts,omitempty"`
 	Policy     Policy   `json:"policy"`
+	// Bind, AskIf and Undo are the agent's settings. InputSchema has the bound
+	// parameters, and Params and Manual do not.
+	Bind  map[string]string `json:"bind,omitempty"`
+	AskIf string            `json:"ask_if,omitempty"`
+	Undo  string            `json:"undo,omitempty"`
 
 	// Cuts is what Manual leaves out. Unhinted means that it counts as a write only
 	// because nobody has said what it is. They are for `plait check`, and not stored.
@@ -197,11 +206,13 @@ type Policy struct {
 	TaskQueue string `json:"task_queue,omitempty"`
 }
 
-// Mode is the tool's approval mode under a run's override, which never lifts deny.
+// Mode is ask, auto or deny: the tool's mode under a run's override, which lifts neither deny nor always.
 func (p Policy) Mode(override plait.Approval) plait.Approval {
 	switch {
 	case p.Approval == "":
 		return plait.ApprovalAuto
+	case p.Approval == plait.ApprovalAlways && override != plait.ApprovalDeny:
+		return plait.ApprovalAsk
 	case p.Approval == plait.ApprovalDeny || override == "":
 		return p.Approval
 	default:

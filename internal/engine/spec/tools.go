@@ -158,9 +158,9 @@ func checkKeys(settings map[string]plait.ToolSettings, offers []Offer, names []s
 
 func abs(n int) int { return max(n, -n) }
 
-// Settings merges the entries that match any of a tool's names. An exact name
-// beats a glob, and a longer glob a shorter one.
-func Settings(all map[string]plait.ToolSettings, names ...string) plait.ToolSettings {
+// matchingKeys lists the keys that match any of a tool's names, the weakest
+// first. An exact name beats a glob, and a longer glob a shorter one.
+func matchingKeys(all map[string]plait.ToolSettings, names []string) []string {
 	keys := slices.DeleteFunc(sortedKeys(all), func(key string) bool { return !Matches(key, names...) })
 	rank := func(key string) int {
 		if isGlob(key) {
@@ -169,9 +169,15 @@ func Settings(all map[string]plait.ToolSettings, names ...string) plait.ToolSett
 		return plait.MaxTextBytes + len(key)
 	}
 	slices.SortStableFunc(keys, func(a, b string) int { return rank(a) - rank(b) })
+	return keys
+}
+
+// Settings merges the entries that match any of a tool's names.
+func Settings(all map[string]plait.ToolSettings, names ...string) plait.ToolSettings {
 	var merged plait.ToolSettings
-	for _, key := range keys {
+	for _, key := range matchingKeys(all, names) {
 		s := all[key]
+		merged.AskIf, merged.Undo = cmp.Or(s.AskIf, merged.AskIf), cmp.Or(s.Undo, merged.Undo)
 		merged.Enabled = cmp.Or(s.Enabled, merged.Enabled)
 		merged.Effect = cmp.Or(s.Effect, merged.Effect)
 		merged.Approval = cmp.Or(s.Approval, merged.Approval)
@@ -206,6 +212,7 @@ func configure(offer Offer, input *schema.Schema, name string, settings plait.To
 		InputSchema: offer.InputSchema, OutputSchema: offer.OutputSchema,
 		Declared: cmp.Or(offer.Effect, plait.EffectWrite), Unhinted: offer.Unhinted && settings.Effect == "",
 		Network: offer.Network, Offline: offer.Offline, NetworkSetting: settings.Network, AllowHosts: settings.AllowHosts,
+		AskIf: settings.AskIf, Undo: settings.Undo,
 	}
 	tool.Policy = Policy{
 		Kind: offer.Kind, Effect: cmp.Or(settings.Effect, tool.Declared), Source: offer.Source,

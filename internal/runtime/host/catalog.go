@@ -96,7 +96,7 @@ func (h *Host) catalog(ctx context.Context, file *agentfile.File, workspace stri
 		return made, err
 	})
 	catalog.Tools, catalog.Guides, catalog.Warnings = made.tools, spec.Guides(instructions, made.tools), append(catalog.Warnings, made.warnings...)
-	return catalog, err
+	return catalog, file.Locate(err)
 }
 
 // configured is what spec.Tools made, which is kept as it compiles every schema.

@@ -49,10 +49,14 @@ agents: [researcher]
 tools:
   "send_*": {effect: write, approval: ask, timeout: 1m30s, parallel: true, max_concurrent: 4}
   drop_table: {enabled: false}
+  refund: {approval: always, bind: {customer: who}, ask_if: total.cents > 5000, undo: "charge($args.cents)"}
   lookup: {argument_order: [key, region], network: false, returns: [{id: 7}]}
   fetch: {allow_hosts: [localhost]}
 approval: auto
+context: {who: {type: string}}
 controls:
+  review: true
+  atomic: true
   max_tasks: 10000
   max_replans: 0
   concurrency: 32
@@ -70,6 +74,7 @@ hooks:
   run_end: [./notify.sh]
   session_start: [echo, a]
   session_end: [echo, b]
+  waiting: [echo, c]
 secrets: {PROJECT_KEY: false, SALT: true}
 output_schema:
   type: object
