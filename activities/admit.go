@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"go.temporal.io/sdk/activity"
 	"go.uber.org/zap"
 
 	"github.com/plait-run/plait"
@@ -28,6 +29,9 @@ const recordBytes = 256 << 10
 // maxWarnings bounds those that a run starts with.
 const maxWarnings = 10
 
+// storeTries carries an admission over 3 seconds without the store, or to a worker that has it.
+const storeTries = 5
+
 // admit is the Admit activity. A rejection is its result, not an error.
 func (a *activities) admit(ctx context.Context, raw json.RawMessage, input protocol.AdmitInput) (protocol.AdmitOutput, error) {
 	defer a.keepAlive(ctx)()
@@ -42,10 +46,11 @@ func (a *activities) admit(ctx context.Context, raw json.RawMessage, input proto
 		return output, cmp.Or(ctx.Err(), errors.New(a.Secrets.String(err.Error())))
 	}
 	rejection := &plait.Error{Code: coded.Code, Message: text.Clip(a.Secrets.String(coded.Message), 4000)}
-	// A request that cannot be stored has done nothing yet, so its sender is told at once.
-	if _, lacking := errors.AsType[*tool.Lack](err); lacking && (input.Parent != nil || coded.Code != plait.CodeStorageFailed) {
+	// A request that cannot be stored has done nothing yet, so its sender is soon told.
+	unstored := input.Parent == nil && coded.Code == plait.CodeStorageFailed
+	if _, lacking := errors.AsType[*tool.Lack](err); lacking && (!unstored || activity.GetInfo(ctx).Attempt < storeTries) {
 		a.log(ctx, "admit").Warn(leftToAnother, zap.String("lack", rejection.Message))
-		if input.Patient {
+		if input.Patient || unstored {
 			return protocol.AdmitOutput{}, errors.New(rejection.Message)
 		}
 		return protocol.AdmitOutput{Rejection: rejection, Lacking: true}, nil

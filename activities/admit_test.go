@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"go.temporal.io/sdk/temporal"
 
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/engine/protocol"
@@ -24,6 +25,16 @@ func TestARejectionIsAnAnswerAndNotAnError(t *testing.T) {
 		require.NotNil(t, rejection, code)
 		assert.Equal(t, code, rejection.Code)
 	}
+}
+
+func TestOneFailureOfTheStoreRejectsNoRequest(t *testing.T) {
+	r := newRig(t, plait.Agent{}, newProbe(read, nil))
+	r.disk.full = true
+	_, err := r.env.ExecuteActivity(protocol.ActivityAdmit, json.RawMessage(`{"agent":"a","input":"q"}`), protocol.AdmitInput{})
+	var failure *temporal.ApplicationError
+	require.ErrorAs(t, err, &failure)
+	assert.Contains(t, failure.Message(), "no space left")
+	assert.False(t, failure.NonRetryable())
 }
 
 func TestASubAgentOfAnOfflineRunIsOffline(t *testing.T) {

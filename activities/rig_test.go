@@ -40,6 +40,8 @@ type rig struct {
 	logs  *observer.ObservedLogs
 	disk  disk
 
+	stateDir string
+
 	// age is how long ago the server started each activity, by the worker's clock.
 	age time.Duration
 	// verdict answers each heartbeat.
@@ -63,13 +65,13 @@ func (d *disk) Put(ctx context.Context, owner, key string, data []byte) error {
 
 // newRig has an agent called "a", with all the given tools.
 func newRig(t *testing.T, agent plait.Agent, tools ...plait.Tool) *rig {
-	r := &rig{T: t}
+	r := &rig{T: t, stateDir: t.TempDir()}
 	if agent.Name = "a"; len(tools) > 0 {
 		agent.GoTools = []string{"*"}
 	}
 	core, logs := observer.New(zap.InfoLevel)
 	h, err := host.New(host.Config{
-		Dir: t.TempDir(), StateDir: t.TempDir(), ConfigDir: t.TempDir(), Runs: noRuns{}, Log: zap.New(core),
+		Dir: t.TempDir(), StateDir: r.stateDir, ConfigDir: t.TempDir(), Runs: noRuns{}, Log: zap.New(core),
 		Environ: []string{"OPENAI_API_KEY=" + apiKey}, Agents: []plait.Agent{agent}, Tools: tools,
 	})
 	require.NoError(t, err)

@@ -114,6 +114,7 @@ func Register(w temporalworker.Worker, c client.Client, options Options) (*Worke
 		h.Close()
 		return nil, err
 	}
+	h.Blobs.Stamp = state.Stamp()
 	var blobs blob.Store = h.Blobs
 	if options.Codec != nil {
 		blobs = blob.Encoded{Store: blobs, Codec: options.Codec}

@@ -27,7 +27,7 @@ func (h *Host) Call(ctx context.Context, call world.Call) (tool.Result, error) {
 	}
 	if editor, edits := caller.(tool.Editor); policy.Effect != plait.EffectRead && (!edits || !editor.Tracks(call.Tool)) {
 		if err := h.undo.Untracked(h.undoRun(call), call.Tool.Name); err != nil {
-			return tool.Result{}, &plait.TransportError{NotSent: true, Err: fmt.Errorf("the state directory failed: %w", err)}
+			return tool.Result{}, &tool.Lack{Err: fmt.Errorf("the state directory failed: %w", err)}
 		}
 	}
 	if err := tool.MaySend(ctx); err != nil {

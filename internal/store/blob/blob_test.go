@@ -72,6 +72,26 @@ func TestPruneSparesAFolderWhoseOwnerIsDamaged(t *testing.T) {
 	}
 }
 
+func TestAVolumeThatIsAwayTakesNothingAndHasLostNothing(t *testing.T) {
+	mount := filepath.Join(t.TempDir(), "state")
+	disk := blob.Disk{Dir: filepath.Join(mount, "blobs"), Stamp: filepath.Join(mount, "stamp")}
+	require.NoError(t, os.MkdirAll(disk.Stamp, 0o700))
+	key := put(t, disk, "a run")
+	require.NoError(t, os.Rename(mount, mount+".away"))
+	require.NoError(t, os.MkdirAll(disk.Dir, 0o700))
+
+	_, err := disk.Get(t.Context(), key)
+	require.Error(t, err)
+	require.NotErrorIs(t, err, blob.ErrNotFound)
+	require.Error(t, disk.Put(t.Context(), "a run", key, value))
+	require.Error(t, disk.Pin(t.Context(), "a run", key))
+
+	require.NoError(t, os.Remove(disk.Dir), "it is still empty")
+	require.NoError(t, os.Remove(mount))
+	require.NoError(t, os.Rename(mount+".away", mount))
+	requireHolds(t, disk, key)
+}
+
 func TestKeys(t *testing.T) {
 	require.True(t, blob.IsAgent(blob.Key(blob.Agents, value)))
 	require.False(t, blob.IsAgent(blob.Key("agents", value)))

@@ -2,6 +2,7 @@ package blob
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,7 +16,19 @@ import (
 )
 
 // Disk is a Store in a directory, which several workers may share.
-type Disk struct{ Dir string }
+type Disk struct {
+	Dir string
+	// Stamp, if set, is a file on the same volume. Without it the volume is not mounted: it has
+	// lost nothing, and what was put in its place would be hidden when it came back.
+	Stamp string
+}
+
+func (d Disk) mounted() (err error) {
+	if d.Stamp != "" {
+		_, err = os.Stat(d.Stamp)
+	}
+	return err
+}
 
 const ownerFile = "owner"
 
@@ -23,6 +36,9 @@ var keyShape = regexp.MustCompile(`^(agents|[0-9a-f]{16})/[0-9a-f]{64}$`)
 
 // Put implements [Store].
 func (d Disk) Put(_ context.Context, owner, key string, data []byte) error {
+	if err := d.mounted(); err != nil {
+		return err
+	}
 	path := filepath.Join(d.Dir, key)
 	if owner != Agents {
 		if err := ensure(filepath.Join(filepath.Dir(path), ownerFile), []byte(owner)); err != nil {
@@ -46,10 +62,13 @@ func (d Disk) Get(_ context.Context, key string) ([]byte, error) {
 		return nil, fmt.Errorf("%w: %.100q is not a key", ErrNotFound, key)
 	}
 	data, err := os.ReadFile(filepath.Join(d.Dir, key))
-	if errors.Is(err, fs.ErrNotExist) {
-		if _, err := os.Stat(d.Dir); err != nil { // a volume that is not mounted has lost nothing
-			return nil, err
-		}
+	if !errors.Is(err, fs.ErrNotExist) {
+		return data, err
+	}
+	if _, err := os.Stat(d.Dir); cmp.Or(err, d.mounted()) != nil {
+		return nil, fmt.Errorf("%s is not there, or is not mounted", d.Dir)
+	}
+	if data, err = os.ReadFile(filepath.Join(d.Dir, key)); errors.Is(err, fs.ErrNotExist) { // or it has just come back
 		return nil, fmt.Errorf("%w: %s", ErrNotFound, key)
 	}
 	return data, err

@@ -31,6 +31,9 @@ type Retained interface {
 
 // Pin implements [Store].
 func (d Disk) Pin(ctx context.Context, id, key string) error {
+	if err := d.mounted(); err != nil {
+		return err
+	}
 	lock, err := d.lockPins(ctx, (*flock.Flock).TryRLockContext)
 	if err != nil {
 		return err

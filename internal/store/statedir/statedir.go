@@ -29,6 +29,9 @@ type Dir struct {
 	ID string
 }
 
+// Stamp is the path of a file that every state directory has.
+func (d *Dir) Stamp() string { return filepath.Join(d.Path, stampName) }
+
 type stamp struct {
 	Version int    `json:"version"`
 	ID      string `json:"id"`
