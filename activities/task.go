@@ -222,8 +222,12 @@ func (a *activities) toolFailed(ctx, calling context.Context, t *attempt, policy
 		t.Outcome.Attempt.RetryAfter = transport.RetryAfter
 		t.fail(reason, plait.Failure{Kind: plait.KindConnection, StatusCode: transport.StatusCode, SafeMessage: "the tool could not be reached"})
 	case errors.Is(err, errPanic) && policy.Effect != plait.EffectRead:
-		message += ". It may have taken effect, so check before sending it again"
 		t.fail(plait.ReasonPermanent, plait.Failure{Kind: plait.KindToolError, SafeMessage: protocol.ToolPanicked})
+		if t.once {
+			t.Code = plait.CodeOutcomeUnknown
+		} else {
+			message += ". It may have taken effect"
+		}
 	default:
 		t.fail(plait.ReasonPermanent, plait.Failure{Kind: plait.KindToolError, SafeMessage: protocol.ToolFailed})
 	}
@@ -232,7 +236,7 @@ func (a *activities) toolFailed(ctx, calling context.Context, t *attempt, policy
 	}
 	message = prompt.ClipText(t.hide(message), errorBytes)
 	a.log(ctx, t.Step).Info("tool call failed", zap.Int("attempt", t.Outcome.Attempt.Number), zap.String("error", message))
-	if t.Outcome.Attempt.Reason != plait.ReasonPermanent {
+	if t.Outcome.Attempt.Reason != plait.ReasonPermanent || t.Code == plait.CodeOutcomeUnknown {
 		message = prompt.ClipText(message, 1000) // it goes into the advice, which is kept inline
 	}
 	if t.Message, err = a.Store.KeepText(context.WithoutCancel(ctx), t.Run, message); err != nil {

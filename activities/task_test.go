@@ -83,13 +83,14 @@ func TestEachAttemptOfAStepHasOneIdempotencyKey(t *testing.T) {
 
 func TestAPanicsStackGoesToTheLogAndNotToTheModel(t *testing.T) {
 	for effect, want := range map[plait.Effect]string{
-		read:  "panic: oops",
-		write: "panic: oops. It may have taken effect, so check before sending it again",
+		read:       "tool_error: panic: oops",
+		idempotent: "tool_error: panic: oops. It may have taken effect",
+		write:      "outcome_unknown: panic: oops",
 	} {
 		r := newRig(t, plait.Agent{}, newProbe(effect, func(context.Context) (json.RawMessage, error) { panic("oops") }))
 		outcome, retried := r.task(r.step("probe()"))
 		assert.False(t, retried)
-		assert.Equal(t, want, outcome.Message.Text())
+		assert.Equal(t, want, string(outcome.Code)+": "+outcome.Message.Text())
 		logged := r.logs.FilterFieldKey("stack").All()
 		require.Len(t, logged, 1)
 		assert.Contains(t, logged[0].ContextMap()["stack"], "(*probe).Call")
@@ -165,6 +166,17 @@ func TestATaskForAnotherStateDirectoryIsNotSent(t *testing.T) {
 	outcome, _ := r.task(input)
 	assert.True(t, outcome.Parked)
 	assert.Contains(t, outcome.Lack, "must share a state directory")
+	assert.Zero(t, tool.calls.Load())
+}
+
+func TestAWriteWaitsForItsUndoRecordAtNoCost(t *testing.T) {
+	tool := newProbe(write, gives("1", nil))
+	r := newRig(t, plait.Agent{}, tool)
+	input := r.step("probe()")
+	require.NoError(t, os.WriteFile(filepath.Join(r.stateDir, "undo"), nil, 0o600))
+	outcome, _ := r.task(input)
+	assert.True(t, outcome.Parked)
+	assert.Contains(t, outcome.Lack, "the state directory failed")
 	assert.Zero(t, tool.calls.Load())
 }
 

@@ -97,6 +97,9 @@ func (f *foreign) classify(c *call, outcome *protocol.Outcome, err error) {
 		}
 	case !reported:
 		toolFailed(outcome, err.Error())
+		if temporal.IsPanicError(err) && c.Once && f.version >= protocol.VersionWrites {
+			outcome.Code = plait.CodeOutcomeUnknown
+		}
 		return
 	case failure.NonRetryable() || c.Once:
 		toolFailed(outcome, failure.Message())

@@ -77,6 +77,13 @@ func TestWhatAnActivitysFailureLeadsTo(t *testing.T) {
 	}
 }
 
+func TestAWriteWhoseActivityPanicsIsInDoubt(t *testing.T) {
+	r := newRig(t, `1. score(1)`)
+	r.request.Interactive = false
+	r.foreign(plait.EffectWrite).Does(func(context.Context, json.RawMessage) (any, error) { panic("scripted") })
+	require.Equal(t, "failed:outcome_unknown", states(r.succeeds(nil)))
+}
+
 func TestAnActivityStopsAtTheTransportBudget(t *testing.T) {
 	r := newRig(t, `1. score(1)`)
 	r.request.Interactive = false

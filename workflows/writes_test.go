@@ -82,7 +82,7 @@ func TestWhichWritesALaterRoundMayNotRepeat(t *testing.T) {
 		"result lost":         {func(r *rig) { r.put.Returns(strings.Repeat("x", plait.MaxResultBytes+1)) }, "failed:result_too_large failed:duplicate_write"},
 		"panicked": {func(r *rig) {
 			r.put.Does(func(context.Context, json.RawMessage) (any, error) { panic("scripted") })
-		}, "failed:tool_error failed:duplicate_write"},
+		}, "failed:outcome_unknown failed:duplicate_write"},
 		"worker lost": {func(r *rig) {
 			r.activities[protocol.ActivityTask] = func(context.Context, protocol.TaskInput) (protocol.Outcome, error) {
 				return protocol.Outcome{Code: plait.CodeOutcomeUnknown, Attempt: plait.Attempt{Status: plait.AttemptTimedOut, Reason: plait.ReasonTransient}}, nil
