@@ -33,7 +33,7 @@ type uplink struct {
 func (u *uplink) tell() {
 	spent := u.budget.Tokens()-u.tokens > u.tokens/reportedGrowth ||
 		u.graph.Accepted && u.budget.Tasks-u.tasks > u.tasks/reportedGrowth
-	if book := u.bookkeeper.Book; book != nil && len(book.Untold) > book.Told/reportedGrowth {
+	if book := u.bookkeeper.Book; book != nil && book.Due(reportedGrowth) {
 		u.untold = true
 	}
 	if u.Parent == nil || u.sending || !u.untold && !spent {

@@ -198,6 +198,7 @@ func (d delegation) settle(c *call, outcome *protocol.Outcome, vanished bool) {
 	}
 	if vanished {
 		d.Book.End(d.write, writes.Unknown)
+		d.Book.Vanished(d.write.Step)
 	} else {
 		d.write.Call = "" // its writes speak for it
 		d.Book.End(d.write, account.Fate())

@@ -253,7 +253,7 @@ func TestASubAgentThatIsStoppedSaysWhatItWrote(t *testing.T) {
 
 // The test environment cannot terminate a child, so this one ends with no last report.
 func TestASubAgentThatVanishesLeavesItsOutcomeUnknown(t *testing.T) {
-	r := helped(t, map[string][]string{"run": {`1. helper("a")`, `3. helper("a")`, `5. put(1)`}, "run/task-1": {lines(`1. put(1)`, `2. ask_user($1)`)}})
+	r := helped(t, map[string][]string{"run": {`1. helper("a")`, `3. helper("a")`, `5. put(1)`, `7. put(2)`}, "run/task-1": {lines(`1. put(1)`, `2. ask_user($1)`)}})
 	r.request.Interactive, r.agent.Tools = true, map[string]plait.ToolSettings{"helper": {Timeout: time.Hour}}
 	var child *workflow.Info
 	r.onWorkflow = func(ctx workflow.Context) { child = workflow.GetInfo(ctx) }
@@ -261,6 +261,7 @@ func TestASubAgentThatVanishesLeavesItsOutcomeUnknown(t *testing.T) {
 		r.asked("task-1/task-2")
 		child.ParentWorkflowExecution = &child.WorkflowExecution // its reports now go to itself
 	})
-	require.Equal(t, "failed:outcome_unknown failed:duplicate_write failed:duplicate_write", states(result))
+	require.Equal(t, "failed:outcome_unknown failed:duplicate_write failed:duplicate_write failed:duplicate_write", states(result))
+	require.Contains(t, result.Tasks[3].Message, "the sub-agent of task-1 was terminated")
 	require.Regexp(t, `have taken effect: put\({"x":1}\).*could not report its last writes`, result.Tasks[0].Message)
 }

@@ -42,10 +42,11 @@ type Book struct {
 	Round   int              `json:"round,omitempty"`
 	Writes  []protocol.Write `json:"writes,omitempty"`
 	// Below says that the run is a sub-agent. Untold then holds the changes that
-	// its parent has yet to hear of, and Told counts the others.
+	// its parent has yet to hear of. Told counts the others, and Tools has their tools.
 	Below  bool             `json:"below,omitempty"`
 	Untold []protocol.Write `json:"untold,omitempty"`
 	Told   int              `json:"told,omitempty"`
+	Tools  []string         `json:"tools,omitempty"`
 
 	positions map[[2]string]int
 }
@@ -88,10 +89,40 @@ func (b *Book) Hear(changes ...protocol.Write) {
 	}
 }
 
+// Due reports whether the parent should be told now: when there is more to tell than one part
+// in growth of what it knows, or a tool that is new to it, which [Book.Vanished] must not miss.
+func (b *Book) Due(growth int) bool {
+	return len(b.Untold) > b.Told/growth || slices.ContainsFunc(b.Untold, b.newTool)
+}
+
+func (b *Book) newTool(w protocol.Write) bool {
+	return w.Print != "" && !slices.Contains(b.Tools, anyCall(w.Print))
+}
+
 // Tell hands over the changes for the parent.
 func (b *Book) Tell() (changes []protocol.Write) {
 	changes, b.Untold, b.Told = b.Untold, nil, b.Told+len(b.Untold)
+	for _, w := range changes {
+		if b.newTool(w) {
+			b.Tools = append(b.Tools, anyCall(w.Print))
+		}
+	}
 	return changes
+}
+
+// Vanished notes that a step's sub-agent ended without its last report. It may
+// have made any call to the tools that it is known to have used.
+func (b *Book) Vanished(step string) {
+	var doubts []protocol.Write
+	for _, w := range b.Writes {
+		if w.Print == "" || !isBelow(w, step) {
+			continue
+		}
+		if doubt := (protocol.Write{Step: step + "/", Print: anyCall(w.Print), Doubts: 1}); !slices.Contains(doubts, doubt) {
+			doubts = append(doubts, doubt)
+		}
+	}
+	b.Hear(doubts...)
 }
 
 // entry finds or adds a write.

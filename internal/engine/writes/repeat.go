@@ -1,8 +1,8 @@
 package writes
 
 import (
+	"cmp"
 	"encoding/json"
-	"fmt"
 	"maps"
 	"reflect"
 	"slices"
@@ -38,17 +38,24 @@ func Print(tool spec.Tool, arguments json.RawMessage) string {
 			return err == nil && reflect.DeepEqual(field, plan.Normal(usual))
 		})
 	}
-	return jsonx.SHA256(jsonx.Must([]any{tool.Policy.Source, tool.Original, value}))[:16]
+	name := jsonx.SHA256(jsonx.Must([]string{tool.Policy.Source, tool.Original}))
+	return name[:4] + "." + jsonx.SHA256(jsonx.Must([]any{name, value}))[:16]
+}
+
+// anyCall is the print that stands for all calls of another print's tool.
+func anyCall(id string) string {
+	tool, _, _ := strings.Cut(id, ".")
+	return tool + "."
 }
 
 // Page is one round's writes, by print.
 type Page map[string]protocol.Write
 
-// Repeats finds the latest write in the pages of earlier whose print is id, unless
+// Repeats finds the latest write in the pages of earlier whose print is id, or may be, unless
 // a sub-agent made it in a call that is being repeated on purpose.
 func Repeats(earlier protocol.Earlier, pages []Page, id string) *protocol.Write {
 	for _, page := range slices.Backward(pages) {
-		if past, found := page[id]; found {
+		if past := cmp.Or(page[id], page[anyCall(id)]); past.Step != "" {
 			if slices.ContainsFunc(earlier.Repeated, func(step string) bool { return isBelow(past, step) }) {
 				return nil
 			}
@@ -66,21 +73,25 @@ func isBelow(w protocol.Write, step string) bool {
 // Judge says why a call that repeats past must not be sent, or else what a person must first be told, if anything.
 // A model reads a refusal, which must fit in the message of a loop's element.
 func Judge(past *protocol.Write, again, interactive bool) (warning string, refusal *plait.Error) {
-	const doubt = "%s made the same call in an earlier round, and it may have taken effect"
-	switch {
-	case past == nil || past.Ran && again:
+	if past == nil || past.Ran && again {
 		return "", nil
+	}
+	doubt := past.Step + " made the same call in an earlier round, and it may have taken effect"
+	if caller, vanished := strings.CutSuffix(past.Step, "/"); vanished {
+		doubt = "the sub-agent of " + caller + " was terminated, and may have made the same call"
+	}
+	switch {
 	case past.Ran:
 		return "", spec.Errorf(plait.CodeDuplicateWrite, "not sent: %s made the same call in an earlier round, and it took effect. "+
 			"Plan only what is left to do. If the request needs it done once more, write the word again after the call's closing parenthesis", past.Step)
 	case !interactive && again:
-		return "", spec.Errorf(plait.CodeApprovalRequired, "not sent: "+doubt+". Repeating it needs a person, and the run is headless; say so in the answer", past.Step)
+		return "", spec.Errorf(plait.CodeApprovalRequired, "not sent: %s. Repeating it needs a person, and the run is headless; say so in the answer", doubt)
 	case !interactive:
-		return "", spec.Errorf(plait.CodeDuplicateWrite, "not sent: "+doubt+". Check with a read, or say in the answer that its outcome is unknown", past.Step)
+		return "", spec.Errorf(plait.CodeDuplicateWrite, "not sent: %s. Check with a read, or say in the answer that its outcome is unknown", doubt)
 	case !again:
-		return "", spec.Errorf(plait.CodeDuplicateWrite, "not sent: "+doubt+". Check with a read. "+
-			"To repeat it, write the word again after the call's closing parenthesis, and a person will be asked", past.Step)
+		return "", spec.Errorf(plait.CodeDuplicateWrite, "not sent: %s. Check with a read. "+
+			"To repeat it, write the word again after the call's closing parenthesis, and a person will be asked", doubt)
 	default:
-		return fmt.Sprintf(doubt, past.Step), nil
+		return doubt, nil
 	}
 }

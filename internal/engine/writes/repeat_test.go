@@ -48,6 +48,17 @@ func TestAPrintNamesTheToolAtItsSource(t *testing.T) {
 	assert.Empty(t, writes.Print(builtin, none))
 }
 
+func TestOnlyAToolsFirstUseCannotWaitForABatch(t *testing.T) {
+	b, ship := writes.Book{Below: true, Told: 1000}, pay
+	ship.Original = "ship"
+	due := func(tool spec.Tool, n int) bool {
+		defer b.Tell()
+		b.Begin(protocol.Write{Step: fmt.Sprint("task-1/task-", n), Print: writes.Print(tool, jsonx.Must(n))})
+		return b.Due(32)
+	}
+	assert.Equal(t, []bool{true, false, true, false}, []bool{due(pay, 1), due(pay, 2), due(ship, 3), due(pay, 4)})
+}
+
 func TestTenThousandWritesLeaveLittleToCarry(t *testing.T) {
 	var b writes.Book
 	for i := range plait.MaxTasks {

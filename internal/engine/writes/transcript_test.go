@@ -30,6 +30,8 @@ func TestTranscripts(t *testing.T) {
 					book.End(w, fates[e.Verb])
 				}
 				b.Hear(child.Tell()...)
+			case "vanish":
+				b.Vanished(e.Args[0])
 			case "round":
 				pages = append(pages, b.Page())
 				b.Turn(len(pages)+1, "key")
