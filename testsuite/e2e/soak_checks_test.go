@@ -20,14 +20,15 @@ type job struct {
 	workload
 	id       string
 	headless bool
-	// What the person did, by label. retried is the last attempt that they asked to have made again.
+	// What the person did, by label. retried is when they last found a write missing, and had it sent again.
 	approved map[string]approval
-	retried  map[string]int
+	retried  map[string]time.Time
 	// What Plait said, the run's own result first, or why it never did.
 	results []plait.Result
 	err     error
 	// What reached the model and the tools.
 	ledger []entry
+	faults []struck
 }
 
 type approval struct {
@@ -78,6 +79,8 @@ func (u unit) done() bool {
 
 func (u unit) unknown() bool { return u.code == plait.CodeOutcomeUnknown }
 
+func (u unit) writes() bool { return slices.Contains(writeTools, u.task.ToolName) }
+
 func units(results ...plait.Result) (all []unit) {
 	for _, result := range results {
 		for _, task := range result.Tasks {
@@ -120,17 +123,25 @@ var soakChecks = []struct {
 	{"limits passed", (*job).pastLimits},
 }
 
+// rejected reports whether the request was turned away, with nothing done, because the store was down.
+func (j *job) rejected() bool {
+	return j.results[0].Status == plait.StatusRejected && j.results[0].FailureCode == plait.CodeStorageFailed && len(j.ledger) == 0
+}
+
 // failed allows only the failures that the workload or the person brought about, and unknown outcomes.
 func (j *job) failed() (found []string) {
 	if j.err != nil {
 		return []string{j.err.Error()}
+	}
+	if j.rejected() {
+		return nil
 	}
 	limited := func(message string) bool {
 		return j.maxTasks > 0 && strings.Contains(message, "max_tasks") || j.maxTokens > 0 && strings.Contains(message, "max_tokens")
 	}
 	stopped := limited(j.results[0].Message)
 	for _, result := range j.results {
-		if result.FinalAnswer != rig.Answer && !limited(result.Message) && !(stopped && result.Status == plait.StatusCancelled) {
+		if result.FinalAnswer != rig.Answer && !limited(result.Message) && !(stopped && result.FailureCode == plait.CodeCancelled) {
 			found = append(found, fmt.Sprintf("%s is %s: %s: %s", result.RequestID, result.Status, result.FailureCode, result.Message))
 		}
 		excused := result.Status != plait.StatusOK
@@ -150,29 +161,35 @@ func (j *job) failed() (found []string) {
 
 // readAgain finds a read that arrived more often than it was cut short. A dropped draft's reads are made anew.
 func (j *job) readAgain() (found []string) {
-	reads := j.arrived("look")
+	reads, allowed := j.arrived("look"), map[string]int{}
 	for _, result := range j.results {
-		for _, u := range units(result) {
-			allowed := 1
-			for _, attempt := range u.call.Attempts {
-				if attempt.Status != plait.AttemptSucceeded {
-					allowed++
-				}
+		for _, u := range units(result) { // a sub-agent that wrote nothing may run twice, with the same labels
+			allowed[u.label] += 1 + count(u.call.Attempts, func(a plait.Attempt) bool { return a.Status != plait.AttemptSucceeded })
+			if !u.done() || slices.ContainsFunc(result.Calls, func(c plait.Call) bool { return c.Dropped && c.Round == u.task.Round }) {
+				delete(reads, u.label)
 			}
-			dropped := slices.ContainsFunc(result.Calls, func(c plait.Call) bool { return c.Dropped && c.Round == u.task.Round })
-			if n := len(reads[u.label]); n > allowed && u.done() && !dropped {
-				found = append(found, fmt.Sprintf("%s arrived %d times", u.label, n))
-			}
+		}
+	}
+	for label, arrived := range reads {
+		if allowed[label] > 0 && len(arrived) > allowed[label] {
+			found = append(found, fmt.Sprintf("%s arrived %d times", label, len(arrived)))
 		}
 	}
 	return found
 }
 
-// sentTwice leaves out the window that cannot be closed: a person retries a write
-// that is still on its way from a paused worker. Both then have the same key.
+// sentTwice leaves out only the window that cannot be closed: a worker is paused with
+// a write on its way, and a person retries that write meanwhile. Both have the same key.
 func (j *job) sentTwice() (found []string) {
-	for label, sent := range j.arrived("pay") {
-		if len(sent) > 1+j.retried[label] || slices.ContainsFunc(sent, func(e entry) bool { return e.Key != sent[0].Key }) {
+	all := units(j.results...)
+	for label, sent := range j.arrived(writeTools...) {
+		caught := count(j.faults, func(f struck) bool {
+			begun := func(u unit) bool {
+				return u.label == label && len(u.call.Attempts) > 1 && u.call.StartedAt.Before(f.at)
+			}
+			return f.name == longPause && f.at.Before(j.retried[label]) && slices.ContainsFunc(all, begun)
+		})
+		if len(sent) > 1+caught || slices.ContainsFunc(sent, func(e entry) bool { return e.Key != sent[0].Key }) {
 			found = append(found, fmt.Sprintf("%s arrived %d times", label, len(sent)))
 		}
 	}
@@ -180,7 +197,7 @@ func (j *job) sentTwice() (found []string) {
 }
 
 func (j *job) unapproved() (found []string) {
-	for label, sent := range j.arrived("pay") {
+	for label, sent := range j.arrived(writeTools...) {
 		approval, approved := j.approved[label]
 		for _, e := range sent {
 			memo := rig.Arg[string](e.Call, "memo")
@@ -195,11 +212,11 @@ func (j *job) unapproved() (found []string) {
 }
 
 func (j *job) misreported() (found []string) {
-	unreported := j.arrived("pay")
+	unreported := j.arrived(writeTools...)
 	sent := maps.Clone(unreported)
 	all := units(j.results...)
 	for _, u := range all {
-		if u.task.ToolName != "pay" {
+		if !u.writes() {
 			continue
 		}
 		if u.done() || u.unknown() {
@@ -233,7 +250,7 @@ func (j *job) pastLimits() (found []string) {
 	if j.maxTokens > 0 && tokens > j.maxTokens+soakConcurrency*dearest {
 		found = append(found, fmt.Sprintf("%d tokens", tokens))
 	}
-	if tasks := len(j.arrived("look", "pay")) + len(inputs) - 1; j.maxTasks > 0 && tasks > j.maxTasks {
+	if tasks := len(j.arrived("look")) + len(j.arrived(writeTools...)) + len(inputs) - 1; j.maxTasks > 0 && tasks > j.maxTasks {
 		found = append(found, fmt.Sprintf("%d tasks", tasks))
 	}
 	if open := j.mostOpen(); open > soakConcurrency {

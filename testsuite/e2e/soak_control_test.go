@@ -16,7 +16,7 @@ import (
 
 // soundJob has four reads and then an approved write, one at a time. Task n is entry n of its ledger.
 func soundJob() *job {
-	j := &job{id: "job-0", retried: map[string]int{}, approved: map[string]approval{"job-0/4": {}}}
+	j := &job{id: "job-0", retried: map[string]time.Time{}, approved: map[string]approval{"job-0/4": {}}}
 	result := plait.Result{Status: plait.StatusOK, FinalAnswer: rig.Answer}
 	for n, tool := range []string{"look", "look", "look", "look", "pay"} {
 		call := rig.Call{Name: tool, Body: fmt.Appendf(nil, `{"id":"job-0/%d"}`, n), Start: time.Unix(int64(n), 0), End: time.Unix(int64(n), 1)}
@@ -31,6 +31,11 @@ func soundJob() *job {
 func TestEachSoakCheckCanFail(t *testing.T) {
 	fail := func(j *job, n int, code plait.Code) {
 		j.results[0].Tasks[n].FailureCode, j.results[0].Calls[n].Status = code, plait.CallTerminalFailure
+	}
+	// The write began at second 4, and a person retried it at second 11.
+	retry := func(j *job, paused int64) {
+		j.retried["job-0/4"], j.ledger, j.faults = time.Unix(11, 0), append(j.ledger, j.ledger[4]), []struck{{longPause, time.Unix(paused, 0)}}
+		j.results[0].Calls[4].StartedAt, j.results[0].Calls[4].Attempts = time.Unix(4, 0), make([]plait.Attempt, 2)
 	}
 	for name, test := range map[string]struct {
 		spoil func(*job)
@@ -53,8 +58,10 @@ func TestEachSoakCheckCanFail(t *testing.T) {
 			fail(j, 4, plait.CodeOutcomeUnknown)
 			j.results[0].Tasks[0].Arguments = []byte(`{"input":"job-0"}`)
 		}, "writes misreported"},
+		"a pause catches a write on its way":            {func(j *job) { retry(j, 5) }, ""},
+		"a worker sends what it was given while paused": {func(j *job) { retry(j, 3) }, "writes sent twice"},
 		"a retry has a new key": {func(j *job) {
-			j.retried["job-0/4"], j.ledger = 1, append(j.ledger, j.ledger[4])
+			retry(j, 5)
 			j.ledger[5].Key = "another"
 		}, "writes sent twice"},
 		"too many tasks": {func(j *job) { j.maxTasks = 3 }, "limits passed"},

@@ -106,9 +106,8 @@ func (s *site) newWorker() target {
 		return func() { worker.Signal(syscall.SIGCONT) }
 	}
 	start()
-	killed, paused := fault{"worker killed", 0, 0.4, kill}, fault{"worker paused briefly", 0.1, 1, pause}
-	// A long pause outlasts an activity's heartbeat timeout, and some a workflow task's too.
-	return target{35, 2, []fault{killed, killed, killed, killed, paused, paused, paused, {"worker paused past its timeouts", 7, 12, pause}}}
+	killed, paused := fault{"worker killed", 0, 0.2, kill}, fault{"worker paused briefly", 0.05, 0.5, pause}
+	return target{32, 1.8, []fault{killed, killed, killed, killed, paused, paused, paused, paused, paused, {longPause, 7, 11, pause}}}
 }
 
 // server stands behind a relay, as a port that it let go of could be taken by another test.
@@ -131,7 +130,7 @@ func (s *site) server() target {
 	start()
 	s.Use(listener.Addr().String(), "soak")
 	s.connect(listener.Addr().String(), "soak")
-	return target{6, 30, []fault{{"server killed", 0, 1, func() func() {
+	return target{4, 30, []fault{{"server killed", 0, 1, func() func() {
 		dev.Swap(nil).Kill()
 		return start
 	}}}}
@@ -169,6 +168,6 @@ func (s *site) store() target {
 			return func() { point("values") }
 		}
 	}
-	failing, missing := fault{"store failing", 0.1, 1, swap("file")}, fault{"store missing", 0.1, 1, swap("nowhere")}
-	return target{24, 6, []fault{failing, failing, failing, missing, missing, {failing.name, 3, 8, failing.strike}}}
+	failing, missing := fault{"store failing", 0.05, 0.5, swap("file")}, fault{"store missing", 0.05, 0.5, swap("nowhere")}
+	return target{32, 3, []fault{failing, failing, failing, failing, failing, missing, missing, missing, missing, {failing.name, 2, 6, failing.strike}}}
 }

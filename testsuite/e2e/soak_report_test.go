@@ -19,6 +19,9 @@ type struck struct {
 	at   time.Time
 }
 
+// longPause outlasts an activity's heartbeat timeout, and at times a workflow task's too.
+const longPause = "worker paused past its timeouts"
+
 // report has a soak's figures. A fault counts only if some run had calls both before and after it.
 func (jobs evidence) report(faults []struck) string {
 	figures := map[string]int{}
@@ -57,6 +60,10 @@ func (jobs evidence) report(faults []struck) string {
 }
 
 func (j *job) tally(figures map[string]int) {
+	if j.rejected() {
+		figures["requests rejected while the store was down"]++
+		return
+	}
 	figures["runs"]++
 	figures["runs: "+j.name]++
 	figures["runs that ended "+cmp.Or(string(j.results[0].FailureCode), string(j.results[0].Status))]++
@@ -64,13 +71,13 @@ func (j *job) tally(figures map[string]int) {
 	for _, check := range soakChecks {
 		figures["wrong: "+check.name] += len(check.find(j))
 	}
-	sent := j.arrived("pay")
+	sent := j.arrived(writeTools...)
 	figures["writes that arrived"] += len(sent)
 	figures["writes that a person retried"] += len(j.retried)
 	figures["writes that a person retried, and that arrived twice"] += count(slices.Collect(maps.Keys(j.retried)), func(label string) bool { return len(sent[label]) > 1 })
 	for _, u := range units(j.results...) {
 		switch {
-		case u.task.ToolName != "pay":
+		case !u.writes():
 		case u.unknown() && sent[u.label] == nil:
 			figures["writes that ended outcome_unknown, and never arrived"]++
 		case u.code != "":

@@ -16,7 +16,7 @@ import (
 )
 
 var (
-	faults = flag.Int("faults", 25, "how many faults TestSoak makes")
+	faults = flag.Int("faults", 30, "how many faults TestSoak makes")
 	seed   = flag.Uint64("seed", 1, "the seed of TestSoak's faults and decisions")
 )
 
@@ -48,7 +48,7 @@ func TestSoak(t *testing.T) {
 	defer time.AfterFunc(3*rig.Patience, giveUp).Stop() // a run that is still open then is lost
 	lanes.Wait()
 
-	evidence := work.evidence()
+	evidence := work.evidence(made)
 	t.Logf("seed %d, %v of faults\n%s", *seed, took.Round(time.Second), evidence.report(made))
 	for _, check := range soakChecks {
 		for _, j := range evidence {

@@ -1,7 +1,9 @@
 package e2e
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"hash/crc32"
@@ -23,6 +25,8 @@ import (
 // argument, its label, says whose it is. A plan's first label is in no other.
 type workload struct {
 	name string
+	// settings, if set, is its agent's own YAML: tools, controls and the like.
+	settings string
 	// rounds are the run's plans, and sub those of each of its sub-agents.
 	rounds, sub []string
 	// A workload with maxTasks or maxTokens asks for more than that.
@@ -30,6 +34,9 @@ type workload struct {
 }
 
 const soakConcurrency = 3
+
+// writeTools are the tools whose calls must arrive once, and as approved. The one read is look.
+var writeTools = []string{"pay"}
 
 var workloads = []workload{
 	{name: "graph", rounds: []string{`
@@ -90,6 +97,8 @@ approval: ask
 retry: {max_attempts: 100, transport_retries: 99}
 `
 
+const conversing = "\njoiner: null\n"
+
 var (
 	inputPattern = regexp.MustCompile(`(job-\d+)(s\d+)?`)
 	labelPattern = regexp.MustCompile(`@/\w+`)
@@ -106,12 +115,19 @@ type work struct {
 
 func newWork(p *project, seed uint64) *work {
 	w := &work{project: p, seed: seed, calling: make(chan struct{})}
-	p.Agent("a", soakAgent+"agents: [b]\ntools: {pay: {parallel: true}, b: {parallel: true, approval: auto}}")
-	p.Agent("b", soakAgent)
+	// Each workload has an agent with a joiner of its own, and one whose run is a conversation.
+	for n, workload := range workloads {
+		agent := soakAgent + cmp.Or(workload.settings, "tools: {pay: {parallel: true}, b: {parallel: true, approval: auto}}") + "\nagents: [b]"
+		p.Agent(fmt.Sprint("a", n), agent)
+		p.Agent(fmt.Sprint("a", n, "c"), agent+conversing)
+	}
+	p.Agent("b", soakAgent+conversing)
 	p.Script("planner", rig.ReplyFunc(w.reply))
 	p.Script("joiner", rig.ReplyFunc(w.reply))
 	p.SetTool("look", rig.Tool{Params: []string{"id:string", "large:boolean?"}, ReadOnly: true, Run: w.serve})
-	p.SetTool("pay", rig.Tool{Params: []string{"id:string", "memo:string?"}, Run: w.serve})
+	for _, name := range writeTools {
+		p.SetTool(name, rig.Tool{Params: []string{"id:string", "memo:string?"}, Run: w.serve})
+	}
 	return w
 }
 
@@ -158,7 +174,7 @@ func (w workload) script(call rig.Call) (label string, reply rig.Text) {
 	return label, rig.Text(own(rounds[next]))
 }
 
-// serve is both tools. A write takes effect as it arrives.
+// serve is every tool. A write takes effect as it arrives.
 func (w *work) serve(ctx context.Context, call rig.Call) (any, error) {
 	w.arrive()
 	result := struct {
@@ -173,10 +189,11 @@ func (w *work) serve(ctx context.Context, call rig.Call) (any, error) {
 
 // attend takes the nth job to its end, and reads its sub-agents' results.
 func (w *work) attend(ctx context.Context, n int) {
-	j := &job{workload: workloads[n%len(workloads)], id: fmt.Sprint("job-", n), approved: map[string]approval{}, retried: map[string]int{}}
+	j := &job{workload: workloads[n%len(workloads)], id: fmt.Sprint("job-", n), approved: map[string]approval{}, retried: map[string]time.Time{}}
 	j.headless = w.roll(j.id, 3) == 0
 	w.jobs.Store(j.id, j)
-	request := plait.Request{Agent: "a", Input: j.id, Interactive: !j.headless, Controls: plait.Controls{Concurrency: new(soakConcurrency), MaxTokens: &j.maxTokens}}
+	agent := fmt.Sprint("a", n%len(workloads), []string{"", "c"}[n%2])
+	request := plait.Request{Agent: agent, Input: j.id, Interactive: !j.headless, Controls: plait.Controls{Concurrency: new(soakConcurrency), MaxTokens: &j.maxTokens}}
 	if j.headless {
 		request.Approval = plait.ApprovalAuto
 	}
@@ -184,48 +201,63 @@ func (w *work) attend(ctx context.Context, n int) {
 		request.Controls.MaxTasks = &j.maxTasks
 	}
 	result, err := persist(ctx, func(ctx context.Context) (plait.Result, error) { return w.runs.Start(ctx, j.id, request) })
-	for err == nil && !result.Status.Done() {
-		time.Sleep(500 * time.Millisecond)
+	for err == nil && !j.headless && !result.Status.Done() {
+		time.Sleep(time.Second)
 		result, err = persist(ctx, func(ctx context.Context) (plait.Result, error) {
-			result, err := w.runs.Status(ctx, j.id)
+			result, err := w.runs.Showing(starter.Detail{Asks: starter.All}).Status(ctx, j.id)
 			for _, ask := range result.Waiting {
 				w.settle(ctx, j, ask)
 			}
 			return result, err
 		})
 	}
+	wait := func(id string) (plait.Result, error) {
+		return persist(ctx, func(ctx context.Context) (plait.Result, error) { return w.runs.Wait(ctx, id) })
+	}
+	if err == nil {
+		result, err = wait(j.id)
+	}
 	j.results, j.err = []plait.Result{result}, err
 	for _, u := range units(result) {
 		if u.task.ToolName != "b" || u.call.Step == "" {
 			continue
 		}
-		child, err := persist(ctx, func(ctx context.Context) (plait.Result, error) {
-			return w.runs.Wait(ctx, protocol.ChildID(j.id, u.call.Step))
-		})
+		child, err := wait(protocol.ChildID(j.id, u.call.Step))
 		if !errors.Is(err, starter.ErrNotFound) { // or it was never started
 			j.results, j.err = append(j.results, child), errors.Join(j.err, err)
 		}
 	}
 }
 
-// settle denies one write in eight. It retries one whose outcome is unknown if
-// the ledger does not have it, as the ask advises. An answer that is lost or
-// refused needs no handling, since an ask that is still open comes again.
+// approves denies one write in eight, and notes the others as they were first shown.
+func (w *work) approves(j *job, arguments json.RawMessage) bool {
+	label := labelOf(rig.Call{Body: arguments})
+	approve := w.roll("approve "+label, 8) > 0
+	if _, known := j.approved[label]; approve && !known {
+		j.approved[label] = approval{time.Now(), arguments}
+	}
+	return approve
+}
+
+// settle is the person. An answer that is lost or refused needs no handling,
+// since an ask that is still open comes again.
 func (w *work) settle(ctx context.Context, j *job, ask plait.Ask) {
-	label := labelOf(rig.Call{Body: ask.Arguments})
-	if ask.Kind == plait.AskApproval {
-		approve := w.roll("approve "+label, 8) > 0
-		if _, known := j.approved[label]; approve && !known {
-			j.approved[label] = approval{time.Now(), ask.Arguments}
+	if strings.HasPrefix(string(ask.Arguments), `"`) {
+		return // only a preview, as the store is down, and nobody signs what they cannot read
+	}
+	switch ask.Kind {
+	case plait.AskApproval:
+		_ = w.runs.Answer(ctx, j.id, plait.AnswerSignal{Step: ask.Step, AskID: ask.AskID, Approve: new(w.approves(j, ask.Arguments))})
+	case plait.AskRetry: // only of a write that the ledger does not have, as the ask advises
+		label := labelOf(rig.Call{Body: ask.Arguments})
+		retry := slices.Contains(writeTools, ask.Tool) && !slices.ContainsFunc(w.ToolCalls(ask.Tool), func(call rig.Call) bool { return labelOf(call) == label })
+		if retry {
+			j.retried[label] = time.Now()
 		}
-		_ = w.runs.Answer(ctx, j.id, plait.AnswerSignal{Step: ask.Step, AskID: ask.AskID, Approve: &approve})
-		return
+		_ = w.runs.Retry(ctx, j.id, plait.RetrySignal{Step: ask.Step, ExpectedFailedAttempt: ask.FailedAttempt, Skip: !retry})
+	default:
+		w.t.Errorf("%s has an ask of the kind %s", j.id, ask.Kind)
 	}
-	retry := ask.Tool == "pay" && !slices.ContainsFunc(w.ToolCalls("pay"), func(call rig.Call) bool { return labelOf(call) == label })
-	if retry {
-		j.retried[label] = max(j.retried[label], ask.FailedAttempt)
-	}
-	_ = w.runs.Retry(ctx, j.id, plait.RetrySignal{Step: ask.Step, ExpectedFailedAttempt: ask.FailedAttempt, Skip: !retry})
 }
 
 // persist tries until ctx ends. It waits little at first, as a paused worker may
@@ -240,8 +272,8 @@ func persist(ctx context.Context, try func(context.Context) (plait.Result, error
 	}
 }
 
-// evidence gives each job its part of the ledger.
-func (w *work) evidence() (jobs evidence) {
+// evidence gives each job its part of the ledger, and the faults.
+func (w *work) evidence(faults []struck) (jobs evidence) {
 	for _, call := range w.ModelCalls("") {
 		j := w.jobOf(call.Prompt)
 		label, _ := j.script(call)
@@ -252,6 +284,7 @@ func (w *work) evidence() (jobs evidence) {
 		j.ledger = append(j.ledger, entry{call, labelOf(call)})
 	}
 	for _, j := range w.jobs.Range {
+		j.(*job).faults = faults
 		jobs = append(jobs, j.(*job))
 	}
 	return jobs
