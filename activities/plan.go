@@ -62,6 +62,10 @@ func (a *activities) write(ctx context.Context, t *attempt, role plait.Role, pla
 			case defect != nil:
 				return defect, nil
 			case reply.Verdict != nil:
+				// It may be a price or a script, so the model is asked once, and only if that costs the run nothing else.
+				if defect := env.Unfilled(reply.Verdict.Text); defect != nil && !reply.Verdict.Replan && t.mayAskAgain() {
+					return defect, nil
+				}
 				return a.keepVerdict(ctx, t, *reply.Verdict, input.Last)
 			case redacted || parser.Restarted(): // the steps that were sent are not this plan's
 				stream = newStream()
@@ -76,6 +80,11 @@ func (a *activities) write(ctx context.Context, t *attempt, role plait.Role, pla
 			return nil, err
 		},
 	})
+}
+
+// mayAskAgain reports whether this is a call's first reply, and its budgets have room for a repair.
+func (t *attempt) mayAskAgain() bool {
+	return t.Repair == nil && t.agent.Retry.OutputInvalidRetries > 0 && t.Outcome.Attempt.Number < t.agent.Retry.MaxAttempts
 }
 
 // planned puts a parsed plan in the form that the workflow keeps.

@@ -115,3 +115,33 @@ func TestAJoinerWithAModelOfItsOwnSeesTheToolsAndWritesNoSteps(t *testing.T) {
 	require.Equal(t, "2", sent(r.put))
 	require.Contains(t, r.model.Requests(plait.RoleJoiner)[0].System, "\nask_user: ")
 }
+
+func TestASubAgentsForcedAnswerIsSaidAtTheTop(t *testing.T) {
+	r, helper := delegate(t, `1. get(1)`)
+	helper.Controls.MaxReplans = new(0)
+	warnings := r.succeeds(nil).Warnings
+	require.Len(t, warnings, 1)
+	require.Contains(t, warnings[0], "sub-agent of task-1")
+}
+
+func TestAReferenceInAnAnswerIsQueriedOnce(t *testing.T) {
+	for second, want := range map[string]string{"Action: Finish(It is 7.)": "It is 7.", "Action: Finish(It is ${1}.)": "It is ${1}."} {
+		r := newRig(t, `1. get(7)`)
+		r.model.Joiner("Action: Finish(It is ${1}.)", second)
+		require.Equal(t, want, r.succeeds(nil).FinalAnswer)
+	}
+}
+
+func TestADirectFinishIsNoAnswerIfAWriteWasLeftOut(t *testing.T) {
+	for name, replies := range map[string][]string{
+		"by an earlier round's failure": {`1. get("bad")`, lines(`3. put($1)`, `4. finish("sent")`)},
+		"by a failure that it has met":  {lines(`1. get("bad")`, `2. put($1)`, `3. finish(first($1, "sent"))`)},
+	} {
+		r := newRig(t, replies[0])
+		r.model.Joiner(replies[1:]...)
+		r.agent.Controls.DirectFinish = new(true)
+		slowFeed(r)
+		require.Equal(t, "the answer", r.succeeds(nil).FinalAnswer, name)
+		require.Contains(t, r.turn(plait.RoleJoiner), "did not run", name)
+	}
+}

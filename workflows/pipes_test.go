@@ -110,12 +110,14 @@ func TestFailFastStopsAtAFailureThatNoStepWatches(t *testing.T) {
 }
 
 func TestNoWriteRunsOnAnUnknownOutcome(t *testing.T) {
-	r := newRig(t, `1. put("card")`, `2. put("wire") if failed($1)`, `3. get("balance") if failed($1)`)
+	r := newRig(t, `1. put("card")`, `2. put("wire") if failed($1)`, `3. get("balance") if failed($1)`,
+		`4. get($1)`, `5. put("cheque") if failed($4)`)
 	r.request.Interactive = false
 	r.put.Does(func(context.Context, json.RawMessage) (any, error) {
 		return nil, &plait.TransportError{Err: errors.New("cut off")}
 	})
 	result := r.succeeds(nil)
-	require.Equal(t, "failed:outcome_unknown skipped completed", states(result))
+	require.Equal(t, "failed:outcome_unknown skipped completed skipped skipped", states(result))
+	require.Contains(t, result.Tasks[4].Message, "may have taken effect")
 	require.Contains(t, result.Tasks[1].Message, "may have taken effect")
 }

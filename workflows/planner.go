@@ -155,8 +155,13 @@ func (p *planner) accept(ctx workflow.Context, plan protocol.Planned) {
 
 // conclude evaluates the plan's last line: finish(value), or a note for the joiner.
 func (p *planner) conclude(ctx workflow.Context) {
+	last := p.rounds.Plan.End
+	if id := p.tasks.Graph.LeftOut(last.Uses, last.Watches); id != 0 && p.rounds.Plan.Finish && p.version >= protocol.VersionConversation {
+		p.rounds.Concluded(protocol.Finished{Problem: fmt.Sprintf("the plan's finish was not given as the answer, since step %d did not run", id)})
+		return
+	}
 	var end protocol.Finished
-	binding, err := p.tasks.bind(ctx, p.rounds.Plan.End)
+	binding, err := p.tasks.bind(ctx, last)
 	if err == nil {
 		input := protocol.FinishInput{Run: p.Run, Binding: binding, Answer: p.rounds.Plan.Finish}
 		err = p.chores.compute(ctx, protocol.ActivityFinish, "end of plan", input, &end)
@@ -185,6 +190,7 @@ func (p *planner) join(ctx workflow.Context, c *call) {
 		p.beginRound()
 	default:
 		if outcome.Forced && p.version >= protocol.VersionConversation {
+			p.Forced = true
 			p.warn(fmt.Sprintf("the run was made to finish, as max_replans (%d) allowed no more rounds; if work was left undone, raise controls.max_replans", limit))
 		}
 		p.succeed(outcome.Value)

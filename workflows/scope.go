@@ -24,6 +24,8 @@ type scope struct {
 	// Started is this run's own start. A sub-agent's Run has that of the top run.
 	Started  time.Time `json:"started"`
 	Warnings []string  `json:"warnings,omitempty"`
+	// Forced says that the run, or a sub-agent, had to answer for want of rounds.
+	Forced bool `json:"forced,omitempty"`
 
 	budget  budget.Budget
 	rounds  rounds.Rounds

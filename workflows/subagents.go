@@ -134,6 +134,10 @@ func (s *subAgents) reported(report protocol.ChildReport) {
 	}
 	s.failIf(s.budget.Absorb(c.child.report, report))
 	c.child.report = report
+	if report.Forced && !s.Forced { // once, as a loop may have thousands
+		s.Forced = true
+		s.warn("the sub-agent of " + c.Step + ", or one below it, was made to finish by its max_replans; if work was left undone, raise that agent's controls.max_replans")
+	}
 	if len(report.Writes) > 0 {
 		s.bookkeeper.Book.Hear(report.Writes...)
 	}

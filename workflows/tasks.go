@@ -54,7 +54,7 @@ func (t *task) message(node *schedule.Task) protocol.Value {
 	case schedule.WriteFailed:
 		format = "step %d, an earlier write to the same source, did not succeed"
 	case schedule.OutcomeUnknown:
-		format = "step %d may have taken effect, so no write runs on its failure"
+		format = "step %d, or a write that it needs, may have taken effect, so no write runs on its failure"
 	case schedule.ListIncomplete:
 		format = "it would write the list from step %d, in which some elements failed"
 	}

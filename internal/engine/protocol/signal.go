@@ -46,6 +46,8 @@ type ChildReport struct {
 	Waiting []Question  `json:"waiting,omitempty"`
 	Answer  Value       `json:"answer,omitzero"`
 	Claim   Claim       `json:"claim,omitzero"`
+	// Forced says that it, or a sub-agent of its own, had to answer for want of rounds.
+	Forced bool `json:"forced,omitempty"`
 	// Lacks says which of its steps wait for a worker that has what they need.
 	Lacks []string `json:"lacks,omitempty"`
 	// Writes holds what has changed of its writes since its last report. Last says that it is ending.

@@ -68,7 +68,8 @@ type Task struct {
 	// Late marks a task that could not start before its plan was accepted, as it
 	// is not early or comes after one that is not.
 	Late bool `json:"late,omitempty"`
-	// Watched marks a task that a later step watches, and Unsure a write that failed but may have taken effect.
+	// Watched marks a task that a later step watches, and Unsure a write that failed but
+	// may have taken effect, or a task that was skipped because of one.
 	Watched bool `json:"watched,omitempty"`
 	Unsure  bool `json:"unsure,omitempty"`
 	// Met lists the failures that the task knows of, and so is not held back by.
@@ -251,6 +252,7 @@ func (g *Graph) admit(t *Task) bool {
 		}
 	}
 	if t.Why != "" {
+		t.Unsure = g.skippedInDoubt(t)
 		return false
 	}
 	if t.State == plait.TaskPlanned {

@@ -16,6 +16,11 @@ func (g *Graph) Watch(ids []int) {
 // Doubt says that one of a write's calls failed but may have taken effect.
 func (g *Graph) Doubt(id int) { g.Task(id).Unsure = true }
 
+// skippedInDoubt reports whether a skip goes back to such a write, and so is no more a sign that it did not happen.
+func (g *Graph) skippedInDoubt(t *Task) bool {
+	return slices.ContainsFunc(t.Deps, func(id int) bool { return g.Task(id).Unsure })
+}
+
 // Expected reports whether the plan provides for the task's failure.
 func (t *Task) Expected() bool { return t.Watched && !t.Unsure }
 
@@ -30,6 +35,18 @@ func (g *Graph) Failed(uses, watches []int) bool {
 	return slices.ContainsFunc(g.Current(), func(t *Task) bool {
 		return t.Lost || t.State == plait.TaskFailed && !slices.Contains(met, t.ID)
 	})
+}
+
+// LeftOut is the first write of the round that a failure kept from running, and
+// that a step with these uses and watches knows nothing of, or 0.
+func (g *Graph) LeftOut(uses, watches []int) int {
+	met := g.met(uses, watches)
+	for _, t := range g.Current() {
+		if t.State == plait.TaskSkipped && !t.Read && !t.Harmless && !slices.Contains(met, t.ID) {
+			return t.ID
+		}
+	}
+	return 0
 }
 
 // met lists the failures that a step looks at, or that a step which it depends on did.

@@ -88,6 +88,14 @@ func TestAReplyIsStepsOrAnAction(t *testing.T) {
 
 		"{\"name\": \"send\", \"arguments\": {\"text\": \"b\"}}\nAction: Finish(Sent.)": mixed,
 
+		"3. send(\"b\")\n4. join()\nBut nobody asked for that.\nAction: Finish(No.)":                       mixed,
+		"3. search(\"a\")\n4. join()\nThat will do.\nAction: Finish(7)":                                    search,
+		"3. send(\"b\")\n4. join()\nResults:\nStep 3, send: <result>ok</result>\nAction: Finish(Sent.)":    send,
+		"3. search(\"a\")\n4. join()\nStep 3, search: <result>b</result>\n5. send(\"b\")\n6. join()":       search,
+		"3. search(\"a\")\nResults:\nStep 3, search: <result>b</result>\n4. send(\"b\")\n5. join()":        "repair bad_end",
+		"3. search(\"a\")\nObservation: it is b\n4. send(\"b\")":                                           "repair bad_end",
+		"Step 1, search: <result>b</result>\nThought: That <result> is enough.\n3. send(\"b\")\n4. join()": send,
+
 		"3. join()":     "repair no_action",
 		"It is 7.":      "repair no_step",
 		"Finish(\"7\")": "repair bad_end",
@@ -108,6 +116,9 @@ func TestWhatEachTurnAllows(t *testing.T) {
 		{"Action: Finish(Hello.)", plait.RolePlanner, false, "answer Hello."},
 		{"Action: Replan(more)", plait.RolePlanner, false, "repair no_step"},
 		{"1. send(\"b\")\nAction: Finish($1)", plait.RolePlanner, false, `run 1. send("b") 2. finish($1)`},
+		{"1. search(\"a\")\nAction: Finish(\"It is 7.\")", plait.RolePlanner, false, `run 1. search("a") 2. join()`},
+		{"1. send(\"b\")\nAction: Finish(\"Sent.\")", plait.RolePlanner, false, "repair malformed_action"},
+		{"1. send(\"b\")\n2. finish(\"Sent.\")\nAction: Finish(Sent.)", plait.RolePlanner, false, `run 1. send("b") 2. finish("Sent.")`},
 		{"1. finish(\"a\")", plait.RoleJoiner, false, `run 1. finish("a")`},
 		{"1. search(\"a\")", plait.RoleJoiner, true, "repair no_replan_left"},
 		{"1. search(\"a\")\nAction: Finish(7)", plait.RoleJoiner, true, "repair no_replan_left"},
@@ -117,5 +128,14 @@ func TestWhatEachTurnAllows(t *testing.T) {
 	} {
 		got, _ := turn(t, c.text, env(), c.role, c.last)
 		assert.Equal(t, c.want, got, c.text)
+	}
+}
+
+func TestAnAnswerThatRefersToAStepIsFound(t *testing.T) {
+	for answer, refers := range map[string]bool{
+		"$1": true, "It is ${1}.": true, "Sent to ${1.email}": true, "It is $1.total": true, "$9 or $1[0]": true,
+		"$9": false, "It is $1.": false, "$1.50": false, "It is $1.Thanks": false, "echo ${9} ${HOME}": false,
+	} {
+		assert.Equal(t, refers, env(1).Unfilled(answer) != nil, answer)
 	}
 }

@@ -32,6 +32,9 @@ type draft struct {
 	// native is set once a call in a model's own form, which may take many lines, is reported.
 	native bool
 	action *acting
+	// imagined is set once the model has written a result for a step of its own, and
+	// reconsidered if it goes on in prose after the end, with no such result.
+	imagined, reconsidered bool
 }
 
 func newDraft(env Env, inputAmounts map[int]bool) *draft {
@@ -63,6 +66,9 @@ func (d *draft) add(h head, tokens []token) (parsed bool) {
 			d.flaws.add(h.idAt, badEnd, "a second plan starts here; write only the one that should run")
 		}
 		return p.broken == nil
+	}
+	if d.imagined && ending == "" && len(d.flaws) == 0 {
+		d.flaws.add(h.nameAt, badEnd, "this step follows a result that you wrote yourself; refer to a result as $N, or end with join() and wait for it")
 	}
 	if h.numbered {
 		d.checkID(h, ending != "")

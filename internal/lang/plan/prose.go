@@ -22,6 +22,12 @@ func (d *draft) prose(h head, line string, offset int) {
 	}
 	body := line[int(h.nameAt)-offset:]
 	name, at := d.findCall(body)
+	if len(d.ids) > 0 && !d.env.Fixed && !d.env.FirstEdition && isResult(body) {
+		d.imagined = true
+	}
+	if d.ended && !d.imagined && d.action == nil && isWordy(body) {
+		d.reconsidered = true
+	}
 	switch {
 	case !h.numbered && !d.env.Fixed && !d.native && !strings.HasPrefix(body, "Thought:") && d.env.nativeCallIn(line):
 		d.native = true
@@ -45,6 +51,11 @@ func (d *draft) prose(h head, line string, offset int) {
 			d.suspects = append(d.suspects, suspect{h.nameAt + pos(at), id, len(d.ids) > 0})
 		}
 	}
+}
+
+// isResult reports whether a line gives a result, as Plait's prompts do or as ReAct's do.
+func isResult(line string) bool {
+	return line == "Results:\n" || strings.HasPrefix(line, "Observation:") || strings.Contains(line, "<result>") && !strings.HasPrefix(line, "Thought:")
 }
 
 // settleSuspects runs once all of the steps are known.

@@ -25,6 +25,8 @@ type acting struct {
 	// steps counts those before it, and late says that something before it was meant as a call.
 	steps int
 	late  bool
+	// afterEnd says that the plan had its last line already.
+	afterEnd bool
 }
 
 // danglingLabel is "Action:" with its verb on a later line.
@@ -49,7 +51,7 @@ func (s *Stream) watchForAction(h head, src string, end int) {
 	at := line + int(a.at)
 	mention := isWordy(src[line:at]) && unclosed(src[at:end]) == 0
 	if d.action == nil || !mention {
-		d.action, s.held = &acting{line, at, mention, len(d.steps), d.calls()}, true
+		d.action, s.held = &acting{line, at, mention, len(d.steps), d.calls(), d.ended}, true
 	}
 }
 
@@ -86,7 +88,7 @@ func (s *Stream) reply(last bool) (Reply, *Defect) {
 	case a != nil && defect == nil && a.mention && len(whole.Steps) > a.steps && unclosed(text[a.at:]) == 0:
 	case a == nil || !a.late:
 		return s.env.verdict(text, last)
-	case defect == nil && len(whole.Steps) == a.steps && s.draft.ended: // by join() or a direct finish
+	case defect == nil && len(whole.Steps) == a.steps && s.draft.standsBy(whole):
 	default:
 		// The answer came too soon. Reads can run without it, but a write may not have been meant.
 		whole, defect = Parse(text[:a.line], s.env)
@@ -103,6 +105,31 @@ func (s *Stream) reply(last bool) (Reply, *Defect) {
 		return Reply{}, defect
 	}
 	return Reply{Plan: &whole}, nil
+}
+
+// standsBy reports whether a plan is what the model meant, though an action follows its steps.
+func (d *draft) standsBy(whole Plan) bool {
+	switch {
+	case !d.ended || d.reconsidered:
+		return false
+	case d.action.afterEnd || d.action.mention:
+		return true
+	}
+	// The action is a direct finish. Unless it takes a result, it is a guess at one.
+	return len(whole.End.Uses)+len(whole.End.Watches) > 0
+}
+
+var answerReference = regexp.MustCompile(`\$\{(\d+)[^{}\n]*\}|\$(\d+)(?:\.[a-z_]|\[)|^\$(\d+)$`)
+
+// Unfilled finds fault with an answer that seems to refer to a step, since a person would read the reference.
+func (e Env) Unfilled(answer string) *Defect {
+	for _, match := range answerReference.FindAllStringSubmatch(answer, -1) {
+		if slices.Contains(e.Earlier, parseID(match[1]+match[2]+match[3])) {
+			return newDefect(plait.CodeOutputInvalid, "", flaw{nowhere, malformedRef,
+				"a reference such as " + quote(match[0]) + " is not filled in inside Action: Finish(...); write the value itself. If it is no reference, give the same answer again"})
+		}
+	}
+	return nil
 }
 
 // hasWritten reports whether the draft has a step or a call, sound or not.

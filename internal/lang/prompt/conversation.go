@@ -38,7 +38,8 @@ func (w *Writer) Conversation(story Story, rounds []Round, last bool) (Prompt, e
 			Omitted int
 			Last    bool
 		}{Round: rounds[i], Last: last && i == len(rounds)-1}
-		shown, err := show(choose(told.Tasks, min(max(allowance/leastTask, shownItems), shownTasks)), allowance, true)
+		whole := len(told.Tasks) * allowance / max(told.size(), 1)
+		shown, err := story.show(choose(told.Tasks, min(max(whole, allowance/leastTask, shownItems), shownTasks)), allowance, true)
 		if err != nil {
 			return p, err
 		}
@@ -59,7 +60,20 @@ const (
 	leastTask = resultBytes / shownTasks
 	// leastRound is what an old round keeps, while there are not too many.
 	leastRound = 2000
+	// frameBytes is about what the prompt puts around a result.
+	frameBytes = 40
 )
+
+// size is the allowance with which nothing of a round is clipped.
+func (r Round) size() (bytes int) {
+	for _, task := range r.Tasks {
+		bytes += task.size() + len(task.Source) + frameBytes
+		if task.Loop != nil {
+			bytes += min(len(task.Loop.Failures), shownItems) * leastTask
+		}
+	}
+	return bytes
+}
 
 // allowances says how many bytes each round may take. It goes through the run
 // from its start, so that the answer changes only at a round that does not fit.
@@ -68,10 +82,7 @@ func allowances(rounds []Round) []int {
 	var allowed []int
 	total := 0
 	for _, round := range rounds {
-		size := 0
-		for _, task := range round.Tasks {
-			size += task.size() + len(task.Source)
-		}
+		size := round.size()
 		if total+size > resultBytes {
 			for i, had := range allowed {
 				least := min(had, leastRound, resultBytes/4/len(allowed))

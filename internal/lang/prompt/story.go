@@ -32,6 +32,8 @@ type Story struct {
 	// Reasons holds why the joiner asked for each replan.
 	Reasons []string
 	Note    string
+	// FirstEdition shows results as the first release did, whose recordings hold its prompts.
+	FirstEdition bool
 }
 
 // Shown is a task as a prompt shows it.
@@ -85,7 +87,7 @@ const clipMark = "… [clipped: 999999 more bytes]\n"
 
 // Tell adds tasks to the story.
 func (s *Story) Tell(tasks []Task) (err error) {
-	s.Tasks, err = show(choose(tasks, shownTasks), resultBytes, false)
+	s.Tasks, err = s.show(choose(tasks, shownTasks), resultBytes, false)
 	s.Omitted = len(tasks) - len(s.Tasks)
 	return err
 }
@@ -94,7 +96,7 @@ func (t Task) size() int { return t.Size + min(len(t.Message), messageBytes) }
 
 // show has results share a budget: the small are shown whole, and the large get
 // equal parts of the rest. With sources set, so do the steps' own lines.
-func show(chosen []Task, budget int, sources bool) (all []Shown, _ error) {
+func (s *Story) show(chosen []Task, budget int, sources bool) (all []Shown, _ error) {
 	sizes, failures := make([]int, len(chosen)), make([]int, len(chosen))
 	for i, task := range chosen {
 		if sizes[i] = task.size(); sources {
@@ -104,7 +106,7 @@ func show(chosen []Task, budget int, sources bool) (all []Shown, _ error) {
 			failures[i] = len(task.Loop.Failures)
 		}
 	}
-	share, items := fairShare(sizes, budget), min(max(fairShare(failures, sharedItems), 1), shownItems)
+	share, items := fairShare(sizes, budget), min(max(fairShare(failures, min(sharedItems, budget/leastTask)), 1), shownItems)
 	line := sourceBytes
 	if sources {
 		share = max(share, leastShare)
@@ -113,19 +115,19 @@ func show(chosen []Task, budget int, sources bool) (all []Shown, _ error) {
 	for _, task := range chosen {
 		shown := Shown{
 			Source: ClipText(task.Source, line), State: string(task.State), Code: string(task.Code),
-			Message: asData(ClipText(task.Message, min(share, messageBytes))),
+			Message: s.asData(ClipText(task.Message, min(share, messageBytes))),
 		}
 		if task.State == plait.TaskCompleted {
 			output, err := task.Load()
 			if err != nil {
 				return nil, err
 			}
-			shown.Output = asData(output.clip(share))
+			shown.Output = s.asData(output.clip(share))
 		}
 		if loop := task.Loop; loop != nil {
 			shown.Total, shown.Failed = loop.Total, len(loop.Failures)
 			for _, failure := range loop.Failures[:min(len(loop.Failures), items)] {
-				failure.Message = asData(failure.Message)
+				failure.Message = s.asData(failure.Message)
 				shown.Failures = append(shown.Failures, failure)
 			}
 		}
@@ -171,7 +173,16 @@ func fairShare(sizes []int, budget int) int {
 	return budget
 }
 
-var closingTag = regexp.MustCompile(`(?i)</(\s*result)`)
+var (
+	closingTag = regexp.MustCompile(`(?i)</(\s*result)`)
+	openingTag = regexp.MustCompile(`(?i)<(\s*result\s*>)`)
+)
 
-// asData keeps a tool's text from closing the tag that marks it as data.
-func asData(text string) string { return closingTag.ReplaceAllString(text, `<\/$1`) }
+// asData keeps a tool's text from closing the tag that marks it as data, and from
+// opening one, which the real closing tag would make into another step's result.
+func (s *Story) asData(text string) string {
+	if !s.FirstEdition {
+		text = openingTag.ReplaceAllString(text, `\u003c$1`)
+	}
+	return closingTag.ReplaceAllString(text, `<\/$1`)
+}
