@@ -101,3 +101,23 @@ func TestWatchAsksOnlyWhenTheRunHasChanged(t *testing.T) {
 		})
 	}
 }
+
+func TestWatchLeavesABusyRunsHistoryAloneBetweenUpdates(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		run := &openRun{events: make(chan *historypb.HistoryEvent)}
+		go func() {
+			_, _ = New(run, Options{}).Watch(t.Context(), "r", WatchOptions{}, func(plait.Result) {}) // it ends with the test
+		}()
+		read := 0
+		for range 1000 {
+			time.Sleep(10 * time.Millisecond)
+			select {
+			case run.events <- &historypb.HistoryEvent{EventType: enumspb.EVENT_TYPE_WORKFLOW_TASK_COMPLETED}:
+				read++
+			default:
+			}
+		}
+		require.Less(t, read, 100)
+		require.GreaterOrEqual(t, run.journals.Load(), int32(9), "each update still looks")
+	})
+}

@@ -2,6 +2,7 @@ package history
 
 import (
 	"context"
+	"time"
 
 	enumspb "go.temporal.io/api/enums/v1"
 
@@ -28,11 +29,30 @@ func (r Reader) Journal(ctx context.Context, id string, after int) (journal.Page
 	return journal.Page{Events: earlier.Events, Last: page.Last}, err
 }
 
+// catchUp is how long Changes reads on before it waits for its signal to be taken.
+const catchUp = 20 * time.Millisecond
+
 // Changes signals whenever a run's journal may have grown, which is after each
 // workflow task. It waits in the server's long poll of history, so an idle run costs
-// no query. The channel is closed when the run or ctx ends, or the poll fails.
+// no query. While a signal is not taken it stops polling, as each poll holds up a busy
+// run's next commit. The channel is closed when the run or ctx ends, or the poll fails.
 func (r Reader) Changes(ctx context.Context, id string) <-chan struct{} {
 	changes := make(chan struct{}, 1)
+	var resumed time.Time
+	signal := func() {
+		select {
+		case changes <- struct{}{}:
+		default:
+			if time.Since(resumed) < catchUp {
+				return
+			}
+			select {
+			case changes <- struct{}{}:
+			case <-ctx.Done():
+			}
+			resumed = time.Now()
+		}
+	}
 	follow := func(execution string) (next string) {
 		for events := r.Client.GetWorkflowHistory(ctx, id, execution, true, enumspb.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT); events.HasNext(); {
 			event, err := events.Next()
@@ -40,10 +60,7 @@ func (r Reader) Changes(ctx context.Context, id string) <-chan struct{} {
 				return ""
 			}
 			if event.GetEventType() == enumspb.EVENT_TYPE_WORKFLOW_TASK_COMPLETED {
-				select {
-				case changes <- struct{}{}:
-				default: // the last one has not been taken yet
-				}
+				signal()
 			}
 			next = event.GetWorkflowExecutionContinuedAsNewEventAttributes().GetNewExecutionRunId()
 		}

@@ -91,6 +91,8 @@ func settings() dc.StaticClient {
 		dc.TimerProcessorMaxTimeShift.Key():          10 * time.Millisecond,
 		dc.MatchingNumTaskqueueReadPartitions.Key():  1,
 		dc.MatchingNumTaskqueueWritePartitions.Key(): 1,
+		// With so short a time shift, the timer queue would take itself for stuck, and commit a checkpoint, many times a second.
+		dc.QueueReaderStuckCriticalAttempts.Key(): 0,
 		// A wait for a result can miss its wake-up; this bounds the delay.
 		dc.HistoryLongPollExpirationInterval.Key(): time.Second,
 
