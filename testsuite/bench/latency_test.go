@@ -30,6 +30,14 @@ func paced(text string) testsuite.Reply {
 	}
 }
 
+// script queues one run's replies.
+func script(model *testsuite.Model, replies []string, say func(string) testsuite.Reply) {
+	model.Queue(plait.RolePlanner, say(replies[0]))
+	for _, reply := range replies[1:] {
+		model.Queue(plait.RoleJoiner, say(reply))
+	}
+}
+
 func (s shape) tools() []plait.Tool {
 	type input struct {
 		Text string `json:"text"`
@@ -86,9 +94,10 @@ func BenchmarkLatency(b *testing.B) {
 				b.ReportMetric(float64(median(times))/float64(shape.limit()), "x-limit")
 			})
 		}
-		model := new(testsuite.Model).Always(plait.RolePlanner, paced(strings.Join(shape.lines(), ""))).Always(plait.RoleJoiner, paced(answer))
+		model := new(testsuite.Model)
 		run, calls := s.agent(b, model, shape.tools()...), slices.Concat(shape.levels()...)
 		measure("plait", func(b *testing.B) {
+			script(model, append(shape.plans(), answer), paced)
 			result, err := run()
 			require.NoError(b, err)
 			require.Len(b, calls, result.Usage.ToolCalls)

@@ -22,7 +22,7 @@ import (
 
 func TestMain(m *testing.M) {
 	if flag.Parse(); flag.Lookup("test.bench").Value.String() == "" {
-		return // there are no tests here, so spare the build
+		os.Exit(m.Run()) // the tests need no binary, so spare the build
 	}
 	os.Exit(rig.Main(m))
 }

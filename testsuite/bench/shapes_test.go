@@ -33,6 +33,8 @@ type call struct {
 type shape struct {
 	name  string
 	calls []call
+	// stepwise says that the model must read each result before it can choose the next call.
+	stepwise bool
 }
 
 const listed = 20
@@ -45,8 +47,8 @@ func searches(n int) []call {
 	return calls
 }
 
-// shapes are two lookups to compare, a fan-out, a graph, a chain, and a list
-// that is known only at run time.
+// shapes are two lookups to compare, a fan-out, a graph, a chain, a list that is
+// known only at run time, and a search whose every step the model has to think about.
 func shapes() []shape {
 	dag := searches(4)
 	for id := 1; id <= 4; id++ {
@@ -58,44 +60,70 @@ func shapes() []shape {
 		chain = append(chain, call{"step", fmt.Sprintf("${%d}", id), 50 * time.Millisecond, []int{id}, false})
 	}
 	return []shape{
-		{"compare2", searches(2)}, {"fan8", searches(8)}, {"dag9", dag}, {"chain10", chain},
-		{"map20", []call{
+		{name: "compare2", calls: searches(2)}, {name: "fan8", calls: searches(8)}, {name: "dag9", calls: dag}, {name: "chain10", calls: chain},
+		{name: "map20", calls: []call{
 			{tool: "list_items", text: "reports of 2026", takes: 400 * time.Millisecond},
 			{tool: "read_page", takes: 500 * time.Millisecond, after: []int{1}, each: true},
 		}},
+		{name: "rounds6", calls: searches(6), stepwise: true},
 	}
 }
 
-func (s shape) lines() []string {
+// rounds splits the calls by the reply that makes them.
+func (s shape) rounds() [][]call {
+	if s.stepwise {
+		return slices.Collect(slices.Chunk(s.calls, 1))
+	}
+	return [][]call{s.calls}
+}
+
+// plans is the model's reply for each round.
+func (s shape) plans() (plans []string) {
+	first := 1
+	for _, round := range s.rounds() {
+		plans = append(plans, strings.Join(lines(round, first), ""))
+		first += len(round) + 1
+	}
+	return plans
+}
+
+func lines(round []call, first int) []string {
 	var lines []string
-	for i, c := range s.calls {
+	for i, c := range round {
 		if c.each {
-			lines = append(lines, fmt.Sprintf("%d. %s($item) for $item in $%d\n", i+1, c.tool, c.after[0]))
+			lines = append(lines, fmt.Sprintf("%d. %s($item) for $item in $%d\n", first+i, c.tool, c.after[0]))
 		} else {
-			lines = append(lines, fmt.Sprintf("%d. %s(%q)\n", i+1, c.tool, c.text))
+			lines = append(lines, fmt.Sprintf("%d. %s(%q)\n", first+i, c.tool, c.text))
 		}
 	}
-	return append(lines, fmt.Sprintf("%d. join()\n", len(s.calls)+1))
+	return append(lines, fmt.Sprintf("%d. join()\n", first+len(round)))
 }
 
 // limit is the least time that any scheduler needs: each call starts the moment
 // its line has been said and its inputs exist.
 func (s shape) limit() time.Duration {
-	lines := s.lines()
-	ends := []time.Duration{speaking(strings.Join(lines, ""))}
-	for i, c := range s.calls {
-		start := speaking(strings.Join(lines[:i+1], ""))
-		for _, id := range c.after {
-			start = max(start, ends[id])
+	total, first := speaking(answer), 1
+	for _, round := range s.rounds() {
+		said := lines(round, first)
+		ends := []time.Duration{speaking(strings.Join(said, ""))}
+		for i, c := range round {
+			start := speaking(strings.Join(said[:i+1], ""))
+			for _, id := range c.after {
+				start = max(start, ends[id])
+			}
+			ends = append(ends, start+c.takes)
 		}
-		ends = append(ends, start+c.takes)
+		total, first = total+slices.Max(ends), first+len(said)
 	}
-	return slices.Max(ends) + speaking(answer)
+	return total
 }
 
 // levels groups the calls as a tool-call loop must make them: it needs a turn of
 // the model to see a result before it can use it.
 func (s shape) levels() [][]call {
+	if s.stepwise {
+		return s.rounds()
+	}
 	var levels [][]call
 	depth := make([]int, len(s.calls)+1)
 	for i, c := range s.calls {
