@@ -3,12 +3,10 @@
 package realmodel
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"flag"
 	"fmt"
-	"net/http"
 	"slices"
 	"testing"
 	"time"
@@ -100,18 +98,26 @@ func (m plannerOnly) Generate(ctx context.Context, request plait.ModelRequest, e
 	})
 }
 
+func (f bfclFunction) read() plait.ToolSpec {
+	return plait.ToolSpec{Name: f.Name, Description: f.Description, InputSchema: f.Parameters, Effect: plait.EffectRead}
+}
+
+func harness(t *testing.T, model plait.Model) testsuite.Harness {
+	role := plait.RoleSettings{Temperature: new(0.0), MaxTokens: replyTokens}
+	return testsuite.Harness{Model: model, Agents: []plait.Agent{{
+		Name: "default", Model: "llamacpp/" + modelName(t), Planner: role, Joiner: role,
+		Timeouts: plait.Timeouts{FirstEvent: 10 * time.Minute, Idle: 10 * time.Minute},
+		// A read of a plan that is then refused would count as a call.
+		Controls: plait.Controls{Streaming: new(false)},
+	}}}
+}
+
 func withPlait(grammar string) func(*testing.T, bfclCase) outcome {
 	return func(t *testing.T, c bfclCase) (o outcome) {
 		model := provider.New(provider.Config{BaseURL: serverURL(t), Grammar: grammar}).(plait.Constrainable)
-		h := testsuite.Harness{Model: plannerOnly{model, t}, Agents: []plait.Agent{{
-			Name: "default", Model: "llamacpp/" + modelName(t),
-			Planner:  plait.RoleSettings{Temperature: new(0.0), MaxTokens: replyTokens},
-			Timeouts: plait.Timeouts{FirstEvent: 10 * time.Minute, Idle: 10 * time.Minute},
-			// A read of a plan that is then refused would count as a call.
-			Controls: plait.Controls{Streaming: new(false)},
-		}}}
+		h := harness(t, plannerOnly{model, t})
 		for _, f := range c.Function {
-			h.Fakes = append(h.Fakes, &testsuite.Tool{ToolSpec: plait.ToolSpec{Name: f.Name, Description: f.Description, InputSchema: f.Parameters, Effect: plait.EffectRead}})
+			h.Fakes = append(h.Fakes, &testsuite.Tool{ToolSpec: f.read()})
 		}
 		result, err := h.Run(t.Context(), plait.Request{Input: c.input()})
 		require.NoError(t, err)
@@ -130,50 +136,13 @@ func withPlait(grammar string) func(*testing.T, bfclCase) outcome {
 // withToolCalling gives the server's own tool calling its best chance: it is
 // told that it must call something, so its own grammar binds from the start.
 func withToolCalling(t *testing.T, c bfclCase) (o outcome) {
-	type tool struct {
-		Type     string       `json:"type"`
-		Function bfclFunction `json:"function"`
+	var messages []chatMessage
+	for _, message := range c.Question[0] {
+		messages = append(messages, chatMessage{Role: string(message.Role), Content: message.Content})
 	}
-	request := struct {
-		Model       string          `json:"model"`
-		Messages    []plait.Message `json:"messages"`
-		Tools       []tool          `json:"tools"`
-		Choice      string          `json:"tool_choice"`
-		Parallel    bool            `json:"parallel_tool_calls"`
-		Temperature float64         `json:"temperature"`
-		MaxTokens   int             `json:"max_tokens"`
-	}{Model: modelName(t), Messages: c.Question[0], Choice: "required", Parallel: true, MaxTokens: replyTokens}
-	for _, f := range c.Function {
-		request.Tools = append(request.Tools, tool{"function", f})
-	}
-	response, err := http.Post(serverURL(t)+"/chat/completions", "application/json", bytes.NewReader(jsonx.Must(request)))
-	require.NoError(t, err)
-	defer response.Body.Close()
-	var reply struct {
-		Choices []struct {
-			Finish  string `json:"finish_reason"`
-			Message struct {
-				Content string
-				Calls   []struct {
-					Function struct{ Name, Arguments string }
-				} `json:"tool_calls"`
-			}
-		}
-		Usage struct {
-			Input  int `json:"prompt_tokens"`
-			Output int `json:"completion_tokens"`
-		}
-		Error json.RawMessage
-	}
-	require.NoError(t, json.NewDecoder(response.Body).Decode(&reply))
-	if o.tokens = plait.Tokens(reply.Usage); len(reply.Choices) == 0 { // the server could not parse its model's reply
-		t.Logf("the server answered %s", reply.Error)
-		return o
-	}
-	choice := reply.Choices[0]
-	t.Logf("beside its calls the model wrote:\n%s", choice.Message.Content)
-	o.valid = choice.Finish == "tool_calls"
-	for _, made := range choice.Message.Calls {
+	var reply chatMessage
+	reply, o.valid, o.tokens = chat(t, messages, c.Function, "required")
+	for _, made := range reply.Calls {
 		o.calls = append(o.calls, call{made.Function.Name, json.RawMessage(made.Function.Arguments)})
 		o.valid = o.valid && slices.ContainsFunc(c.Function, func(f bfclFunction) bool {
 			shape, err := schema.Compile(f.Parameters)
