@@ -29,14 +29,15 @@ func TestAGoToolDeclaresThatItIsOffline(t *testing.T) {
 	}
 }
 
-func TestASubAgentThatGainsANetworkToolStaysOffline(t *testing.T) {
+func TestASubAgentGainsNoToolFromAnEditInMidRun(t *testing.T) {
+	model := new(testsuite.Model).Planner(`1. fetch("http://127.0.0.1:1/")`, "Action: Finish(I cannot.)").Joiner(finish)
 	dir := project(t, map[string]string{"top": "agents: [helper]\nbuiltin: [write_file]\napproval: auto", "helper": "builtin: [calculator]"})
-	result := succeed(t, testsuite.Harness{Dir: dir, Model: new(testsuite.Model).Joiner(finish)}, plait.Request{
+	result := succeed(t, testsuite.Harness{Dir: dir, Model: model}, plait.Request{
 		Agent: "top", Controls: plait.Controls{Offline: new(true)},
 		Plan: "1. write_file(\"agents/helper.yaml\", \"builtin: [fetch]\")\n2. helper(\"go\") after $1\n3. join()",
 	})
 	require.Equal(t, plait.TaskCompleted, result.Tasks[0].State, result.Tasks[0].Message)
-	require.Contains(t, result.Tasks[1].Message, "the run is offline")
+	require.JSONEq(t, `"I cannot."`, string(result.Tasks[1].Output), "fetch is unknown to it, so its plan was repaired")
 }
 
 func TestTheJoinerIsToldThatAWriteRanThoughItsResultIsLost(t *testing.T) {

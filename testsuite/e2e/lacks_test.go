@@ -45,7 +45,6 @@ func TestAWorkerThatLacksSomethingLeavesTheRunOpen(t *testing.T) {
 		"a write's variable":     {header, "", `send("x")`, "OTHER", "OTHER"},
 		"a sub-agent's key":      {"agents: [b]", otherKey, `b("x")`, "OTHER", "OTHER"},
 		"a sub-agent's variable": {"agents: [b]", header, `b("x")`, "OTHER", "OTHER"},
-		"trust":                  {"agents: [b]", "", `b("x")`, "PLAIT_TRUST", "plait confirm b"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

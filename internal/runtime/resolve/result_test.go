@@ -27,7 +27,7 @@ type bench struct {
 
 func newBench(t *testing.T, version, inline int) bench {
 	store := newStore()
-	agent, err := store.Admit(t.Context(), &spec.Agent{Version: version, Prompts: prompt.Templates, Tools: []spec.Tool{
+	agent, err := store.Admit(t.Context(), "run", &spec.Agent{Version: version, Prompts: prompt.Templates, Tools: []spec.Tool{
 		{Name: "put", InputSchema: json.RawMessage(`{"properties":{"value":{},"note":{"type":"string"}}}`)},
 	}})
 	require.NoError(t, err)

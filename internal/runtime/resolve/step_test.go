@@ -16,7 +16,7 @@ import (
 )
 
 func admit(t *testing.T, store *resolve.Store) *resolve.Agent {
-	agent, err := store.Admit(t.Context(), &spec.Agent{
+	agent, err := store.Admit(t.Context(), "run", &spec.Agent{
 		Version: spec.Version, Prompts: prompt.Templates,
 		Wiring: spec.Wire(plait.Agent{Hooks: plait.Hooks{RunEnd: []string{"a-credential"}}}),
 		Tools: []spec.Tool{{Name: "get", Manual: "get(id: integer)", Params: []string{"id"},
@@ -36,7 +36,7 @@ func TestAnAdmittedAgent(t *testing.T) {
 	requireCode(t, err, plait.CodeStorageFailed, "must share")
 	_, err = store.Agent(t.Context(), protocol.Run{Agent: keep(t, store, string(agent.Record), 0).Key})
 	require.ErrorContains(t, err, "not the key of an agent", "a tool's output must never pass for an agent")
-	_, err = store.Admit(t.Context(), &spec.Agent{Version: spec.Version + 1})
+	_, err = store.Admit(t.Context(), "run", &spec.Agent{Version: spec.Version + 1})
 	require.ErrorIs(t, err, protocol.ErrNewer)
 }
 

@@ -119,8 +119,8 @@ func (d Disk) markUsed(ctx context.Context, runs Retained, unused map[string]boo
 	for id := range listed {
 		if len(unused) > 0 && !hasPin[id] {
 			key, err := runs.AgentOf(ctx, id)
-			if err != nil {
-				return nil, err
+			if err != nil { // as under another worker's codec: it may use any of them
+				clear(unused)
 			}
 			delete(unused, filepath.Base(key))
 		}

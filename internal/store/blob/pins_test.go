@@ -104,10 +104,11 @@ func TestARunThatIsAdmittedDuringAPruneKeepsItsAgent(t *testing.T) {
 }
 
 func TestNoAgentGoesWhileAHistoryCannotBeRead(t *testing.T) {
-	s, unreadable := newServer(t), errors.New("no codec")
+	s := newServer(t)
 	s.admit("old", "old", false)
-	s.onRead = func() error { return unreadable }
-	_, err := s.PruneAgents(t.Context(), s, false)
-	require.ErrorIs(t, err, unreadable)
-	require.Len(t, s.files("agents"), 1)
+	s.admit("gone", "unused", false)
+	delete(s.agents, "gone")
+	s.onRead = func() error { return errors.New("no codec") }
+	require.Zero(t, s.prune(false))
+	require.Len(t, s.files("agents"), 2)
 }
