@@ -23,6 +23,8 @@ type Result struct {
 	EnvironmentFingerprint string `json:"environment_fingerprint,omitempty"`
 	Streaming              bool   `json:"streaming"`
 	Replans                int    `json:"replans"`
+	// Context is the request's, with each value in its declared type.
+	Context *Context `json:"context,omitempty"`
 	// Plan is the accepted plans' text, fit to run again as [Request.Plan].
 	// RawPlanHash is its SHA-256.
 	Plan        string `json:"plan,omitempty"`

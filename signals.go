@@ -60,6 +60,8 @@ type Ask struct {
 	Tool    string   `json:"tool_name,omitempty"`
 	// Arguments are resolved: they are what the tool would be sent.
 	Arguments json.RawMessage `json:"arguments,omitempty"`
+	// Bound names those of the arguments that come from the context, which nobody may change.
+	Bound []string `json:"bound,omitempty"`
 	// Diff previews a file change.
 	Diff          string `json:"diff,omitempty"`
 	FailedAttempt int    `json:"failed_attempt,omitempty"`

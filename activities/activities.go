@@ -38,6 +38,7 @@ func Register(registry Registry, setup world.Setup) {
 		protocol.ActivityTask:    step(a, a.task),
 		protocol.ActivityJoin:    step(a, a.join),
 		protocol.ActivityResolve: chore(a, a.resolve),
+		protocol.ActivityWeigh:   chore(a, a.weigh),
 		protocol.ActivityGather:  chore(a, a.Store.Gather),
 		protocol.ActivityFinish:  chore(a, a.finish),
 		protocol.ActivitySave:    chore(a, a.save),

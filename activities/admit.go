@@ -90,7 +90,7 @@ func (a *activities) admission(ctx context.Context, raw json.RawMessage, input p
 		ID: workflowID(ctx), Execution: input.Execution, Started: input.Started, Request: request, Parent: input.Parent, Above: above,
 		Prepare: func(agent *spec.Agent) ([]plait.Role, error) {
 			agent.Conversation = agent.Conversation && input.Version >= protocol.VersionConversation
-			return m.prepare(ctx, agent)
+			return m.prepare(ctx, agent, input.Parent != nil)
 		},
 	})
 	if err != nil {
@@ -113,11 +113,14 @@ func (a *activities) admission(ctx context.Context, raw json.RawMessage, input p
 }
 
 // prepare stores the agent and the request's text, and parses a fixed plan.
-func (m *admitter) prepare(ctx context.Context, agent *spec.Agent) (roles []plait.Role, err error) {
+func (m *admitter) prepare(ctx context.Context, agent *spec.Agent, below bool) (roles []plait.Role, err error) {
 	if m.agent, err = m.Store.Admit(ctx, workflowID(ctx), agent); err != nil {
 		return nil, err
 	}
 	m.run.Agent = m.agent.Key
+	if err := m.supply(below); err != nil {
+		return nil, err
+	}
 	if m.admission.Input, err = m.Store.KeepText(ctx, m.run, m.request.Input); err != nil {
 		return nil, err
 	}
@@ -141,6 +144,22 @@ func (m *admitter) prepare(ctx context.Context, agent *spec.Agent) (roles []plai
 	return roles, err
 }
 
+// supply gives the run its context: the request's, or for a sub-agent the one that it inherits.
+func (m *admitter) supply(below bool) error {
+	if values := spec.ContextOf(m.run.Context); below {
+		if !m.agent.Fits(values) || m.agent.With(values).CheckValues() != nil { // the parent's model reads this
+			return spec.Errorf(plait.CodeInvalidRequest, "the run's context does not fit agent %s and its tools", m.agent.Name)
+		}
+		return nil
+	}
+	values, err := m.agent.Supply(m.request.Context.All())
+	if err != nil {
+		return err
+	}
+	m.run.Context = spec.EncodeContext(values)
+	return m.agent.With(values).CheckValues()
+}
+
 func (m *admitter) complete(ctx context.Context, admitted world.Admitted) (err error) {
 	agent, d := m.agent, &m.admission
 	d.Agent, d.SpecDigest, d.Fingerprint, d.Question = agent.Name, agent.Digest, agent.Fingerprint, text.Line(m.request.Input, 300)
@@ -161,7 +180,7 @@ func (m *admitter) complete(ctx context.Context, admitted world.Admitted) (err e
 	for _, t := range agent.Tools {
 		d.Tools[t.Name] = t.Policy
 	}
-	for _, event := range []string{protocol.HookSessionStart, protocol.HookRunStart, protocol.HookRunEnd} {
+	for _, event := range []string{protocol.HookSessionStart, protocol.HookRunStart, protocol.HookWaiting, protocol.HookRunEnd} {
 		if len(protocol.HookCommand(agent.Wiring.Hooks, event)) > 0 && (event != protocol.HookSessionStart || admitted.NewSession) {
 			d.Hooks = append(d.Hooks, event)
 		}

@@ -31,7 +31,8 @@ func (a *activities) findRepeats(ctx context.Context, step *resolve.Step, tool s
 		}
 		id := writes.Print(tool, arguments)
 		if unit.Repeats = writes.Repeats(*input.Earlier, pages, id); input.Only != nil {
-			unit.Write = protocol.Write{Print: id, Again: unit.Repeats != nil, Call: tool.Name + "(" + text.Clip(string(arguments), callBytes) + ")"}
+			free, _ := step.Free(item) // the parent's model may read the call
+			unit.Write = protocol.Write{Print: id, Again: unit.Repeats != nil, Call: tool.Name + "(" + text.Clip(string(free), callBytes) + ")"}
 		}
 	}
 	return nil

@@ -125,6 +125,12 @@ func (a *activities) detail(ctx context.Context, step *resolve.Step, call world.
 			return unit, err
 		}
 	}
+	if len(call.Tool.Policy.Bound) > 0 {
+		free, _ := step.Free(item) // the whole arguments were made from them
+		if unit.Unbound, err = a.Store.Keep(ctx, call.Run, free, inline); err != nil {
+			return unit, err
+		}
+	}
 	unit.Arguments, err = a.Store.Keep(ctx, call.Run, call.Arguments, inline)
 	return unit, err
 }

@@ -92,6 +92,7 @@ func (a *activities) callTool(ctx context.Context, t *attempt, call world.Call, 
 	if changes {
 		calling = tool.WithGuard(calling, a.lease(ctx))
 	}
+	calling = plait.WithRunContext(calling, spec.ContextOf(t.Run.Context))
 	record.StartedAt = time.Now().UTC()
 	result, err := a.invoke(plait.WithIdempotencyKey(calling, resolve.IdempotencyKey(call.ID, t.Step, t.Digest)), call)
 	record.ServiceTime = time.Since(record.StartedAt)

@@ -15,7 +15,17 @@ func (a *activities) hook(ctx context.Context, input protocol.HookInput) (string
 	if err != nil {
 		return "", err
 	}
-	return a.Keeper.Hook(ctx, agent.Agent, input.Run.Workspace, input.Event), nil
+	event := input.Event
+	if event.Context = input.Run.Context; input.Shown != nil {
+		shown, err := input.Shown.Fill(func(keys []string) ([][]byte, error) {
+			return protocol.Fetch(keys, func(load protocol.LoadInput) (protocol.Page, error) { return a.Store.Page(ctx, load) })
+		})
+		if err != nil {
+			return "", err
+		}
+		event.Input, event.FinalAnswer, event.Waiting = shown.Input, shown.FinalAnswer, shown.Waiting
+	}
+	return a.Keeper.Hook(ctx, agent.Agent, input.Run.Workspace, event), nil
 }
 
 // remember adds a run's question and answer to its session.

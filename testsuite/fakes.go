@@ -3,6 +3,7 @@ package testsuite
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"strings"
 
@@ -92,7 +93,18 @@ func (w *fakedWorld) fake(config *host.Config, involved cast, fakes []plait.Tool
 	config.Agents = involved.agents
 	for i := range config.Agents {
 		agent := &config.Agents[i]
-		kinds.Isolate(agent)
+		sources := len(kinds.Sources(*agent))
+		if kinds.Isolate(agent); len(kinds.Sources(*agent)) < sources || len(agent.GoTools) > 0 {
+			// A guard that matches no tool is a mistake, but a test need not fake every tool.
+			present := slices.Concat(offered, own, agent.Builtin)
+			for _, name := range slices.Concat(present, agent.Agents) {
+				present = append(present, name, tool.Alias(name))
+			}
+			agent.Tools = maps.Clone(agent.Tools)
+			maps.DeleteFunc(agent.Tools, func(key string, s plait.ToolSettings) bool {
+				return spec.Guarding(s) != "" && !spec.Matches(key, present...)
+			})
+		}
 		agent.Hooks = plait.Hooks{}
 		kept := slices.DeleteFunc(slices.Clone(agent.GoTools), func(pattern string) bool { return !spec.Matches(pattern, own...) })
 		agent.GoTools = append(kept, offered...)

@@ -40,6 +40,10 @@ type call struct {
 	Record plait.Call `json:"call,omitzero"`
 	// Moved says that an attempt was cut off for continue-as-new.
 	Moved bool `json:"moved,omitempty"`
+	// Counted identifies the arguments with which the call is in its tool's totals.
+	Counted string `json:"counted,omitempty"`
+	// Waived says that a change of mode approved it, which is not enough for ask_if.
+	Waived bool `json:"waived,omitempty"`
 	// Code and Message are the failure that the call stopped at.
 	Code    plait.Code     `json:"code,omitempty"`
 	Message protocol.Value `json:"message,omitzero"`
@@ -65,6 +69,7 @@ func (c *call) isTask() bool { return c.Role != plait.RolePlanner && c.Role != p
 // startAgain forgets a failure, and restores the budgets.
 func (c *call) startAgain() {
 	c.Ledger.Refresh()
+	c.Counted = ""
 	c.Model, c.Repair, c.Code, c.Message, c.Record.Status = 0, nil, "", protocol.Value{}, ""
 }
 

@@ -147,13 +147,21 @@ func unpack[T any](ctx workflow.Context, ch *chores, packed protocol.Packed[T]) 
 }
 
 // hook runs the agent's command for an event. Its failure is only a warning.
-func (ch *chores) hook(ctx workflow.Context, event protocol.HookEvent) {
+func (ch *chores) hook(ctx workflow.Context, event protocol.HookEvent, asks ...protocol.Question) {
 	if !slices.Contains(ch.Admission.Hooks, event.Event) || ctx.Err() != nil {
 		return
 	}
 	event.RequestID, event.Agent, event.Session = ch.info.WorkflowExecution.ID, ch.Admission.Agent, ch.Run.Session
+	shown := new(protocol.Snapshot)
+	shown.Put(protocol.FieldInput, 0, ch.Admission.Input)
+	putWaiting(shown, asks)
+	if event.Event == protocol.HookRunEnd {
+		event.Usage = new(ch.budget.Usage)
+		ch.putAnswer(shown)
+	}
 	var warning string
-	err := ch.remote(ctx, chore("hook "+event.Event, 2*protocol.HookTimeout), protocol.ActivityHook, &warning, protocol.HookInput{Run: ch.Run, Event: event})
+	input := protocol.HookInput{Run: ch.Run, Event: event, Shown: shown}
+	err := ch.remote(ctx, chore("hook "+event.Event, 2*protocol.HookTimeout), protocol.ActivityHook, &warning, input)
 	if err != nil && !temporal.IsCanceledError(err) {
 		warning = "the " + event.Event + " hook did not run: " + coded(err).Message
 	}

@@ -165,6 +165,7 @@ func (cs *commands) parseApproval(payload json.RawMessage) (command, error) {
 		for _, c := range cs.calls.inOrder() {
 			cs.subAgents.passMode(ctx, c)
 			if decision, ok := cs.desk.ByMode(&c.Case); ok {
+				c.Waived = cs.Admission.Tools[c.Tool].Conditional
 				cs.people.settle(c, decision)
 			}
 		}
@@ -271,5 +272,5 @@ func (cs *commands) checkArguments(ctx workflow.Context, c *call, arguments json
 	if resolved.Error != "" {
 		return override, errors.New(resolved.Error)
 	}
-	return resolved.Arguments, nil
+	return resolved.Free(), nil
 }

@@ -29,10 +29,12 @@ type state struct {
 	*bookkeeper
 	*dispatcher
 	*commands
+	*scales
+	*pager
 }
 
 func (r *run) state() *state {
-	return &state{stateFormat, r.scope, &r.budget, &r.rounds, &r.desk, r.inbox, r.calls, r.tasks, r.tasks.bookkeeper, r.dispatcher, r.commands}
+	return &state{stateFormat, r.scope, &r.budget, &r.rounds, &r.desk, r.inbox, r.calls, r.tasks, r.tasks.bookkeeper, r.dispatcher, r.commands, r.dispatcher.scales, r.pager}
 }
 
 func continues(info *workflow.Info, carry *protocol.Carry) bool {

@@ -19,6 +19,7 @@ type dispatcher struct {
 	calls     *calls
 	tasks     *tasks
 	people    *people
+	scales    *scales
 	subAgents *subAgents
 	foreign   *foreign
 
@@ -94,7 +95,7 @@ func (d *dispatcher) weight(t *task, item int) int {
 	for _, id := range t.Uses {
 		values += len(d.tasks.ByID[id].Output.JSON) + reference
 	}
-	return envelope + len(t.Source.JSON) + len(d.Admission.Input.JSON) + min(values, protocol.PackBytes)
+	return envelope + len(d.Run.Context) + len(t.Source.JSON) + len(d.Admission.Input.JSON) + min(values, protocol.PackBytes)
 }
 
 func (d *dispatcher) begin(t *task, item int) *call {
@@ -182,7 +183,7 @@ func (d *dispatcher) perform(ctx workflow.Context, c *call) {
 			return
 		}
 	}
-	if !d.people.clearedToRepeat(ctx, c, &resolved) {
+	if !d.people.clearedToRepeat(ctx, c, &resolved) || !d.scales.cleared(ctx, c) {
 		return
 	}
 	switch outcome, end := d.calls.attempts(ctx, c, func(ctx workflow.Context) protocol.Outcome { return d.booked(ctx, c, resolved, way) }); end {

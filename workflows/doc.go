@@ -28,6 +28,8 @@
 //	bookkeeper  the writes that ran or may have, here and in sub-agents
 //	tasks       each task's arguments and result
 //	people      the calls that wait for a person
+//	scales      ask_if, and the totals that it reads
+//	pager       the waiting hook
 //	loans       the limits that a run shares with its sub-agents
 //	subAgents   child runs
 //	foreign     activities on other people's workers

@@ -56,6 +56,11 @@ func (p *people) askAbout(c *call, resolved protocol.Unit, question bool) {
 	default:
 		ask.Kind, ask.Prompt = plait.AskApproval, "Call "+c.Tool+"?"
 	}
+	if resolved.Why != "" {
+		ask.Prompt, ask.Always = resolved.Why+". "+ask.Prompt, true
+	} else if !question && p.Admission.Tools[c.Tool].Approval == plait.ApprovalAlways && !ask.Always {
+		ask.Prompt, ask.Always = c.Tool+" always needs approval. "+ask.Prompt, true
+	}
 	p.open(c, ask)
 }
 
@@ -89,7 +94,7 @@ func (p *people) giveUp(ctx workflow.Context, c *call) {
 }
 
 func (p *people) open(c *call, ask protocol.Question) {
-	ask.Tool = c.Tool
+	ask.Tool, ask.Bound = c.Tool, p.Admission.Tools[c.Tool].Bound
 	p.asksChanged()
 	if decision, recorded := p.desk.Open(&c.Case, ask); recorded {
 		p.settle(c, decision)

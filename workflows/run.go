@@ -7,6 +7,7 @@ import (
 
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/engine/protocol"
+	"github.com/plait-run/plait/internal/lang/condition"
 )
 
 // Registry is a Temporal worker, WorkflowReplayer or test environment.
@@ -52,6 +53,7 @@ type run struct {
 	planner    *planner
 	commands   *commands
 	uplink     *uplink
+	pager      *pager
 	view       *view
 }
 
@@ -66,6 +68,7 @@ func newRun(s *scope) *run {
 	r.subAgents = &subAgents{scope: s, pace: r.pace, inbox: r.inbox, chores: r.chores, calls: r.calls, loans: r.loans, bookkeeper: r.tasks.bookkeeper}
 	r.dispatcher = &dispatcher{
 		scope: s, pace: r.pace, calls: r.calls, tasks: r.tasks, people: people, subAgents: r.subAgents,
+		scales:  &scales{scope: s, chores: r.chores, calls: r.calls, tasks: r.tasks, people: people, Totals: map[string]condition.Totals{}},
 		foreign: &foreign{scope: s, chores: r.chores, calls: r.calls, openKeys: map[string]bool{}},
 	}
 	r.planner = &planner{scope: s, chores: r.chores, calls: r.calls, tasks: r.tasks, people: people}
@@ -74,6 +77,7 @@ func newRun(s *scope) *run {
 		Applied: map[string]bool{},
 	}
 	r.uplink = &uplink{scope: s, bookkeeper: r.tasks.bookkeeper, inbox: r.inbox, calls: r.calls, graph: &r.tasks.Graph}
+	r.pager = &pager{scope: s, chores: r.chores, Paged: map[string]bool{}}
 	r.view = &view{scope: s, inbox: r.inbox, calls: r.calls, tasks: r.tasks}
 	return r
 }
@@ -89,6 +93,8 @@ func (r *run) listen(ctx workflow.Context) error {
 	}))
 	r.inbox.listen(ctx, protocol.SignalChild, "Internal.", decoded(r.subAgents.reported))
 	r.inbox.listen(ctx, protocol.SignalGrant, "Internal.", decoded(r.budget.Granted))
+	r.inbox.listen(ctx, protocol.SignalWeigh, "Internal.", decoded(r.dispatcher.scales.referred))
+	r.inbox.listen(ctx, protocol.SignalWeighed, "Internal.", decoded(r.dispatcher.scales.answered))
 	err := r.commands.serve(ctx)
 	workflow.Go(ctx, r.inbox.serve)
 	return err
@@ -124,6 +130,9 @@ func (r *run) advance() {
 	r.loans.balance()
 	r.uplink.tell() // also while draining, which may wait for an answer from above
 	if r.pace.draining {
+		if r.pace.children > 0 { // a sub-agent's ask may be what the hand-over waits for
+			r.pager.page()
+		}
 		return
 	}
 	r.dispatcher.dispatch()
@@ -131,6 +140,7 @@ func (r *run) advance() {
 		r.planner.advance()
 	}
 	r.loans.balance() // some tasks end as they are dispatched
+	r.pager.page()
 	if r.Admission.Replay && r.active == 0 && !r.changed {
 		r.fail(plait.CodeToolReplayMiss, "the run waits for a decision that is not in the recording; freeze it again")
 	}

@@ -45,6 +45,8 @@ type scope struct {
 	// changed wakes the main loop, and active counts the coroutines it started.
 	changed bool
 	active  int
+	// opened counts the asks that have opened in this history.
+	opened int
 	// admissionLack is what the last worker to be asked for admission was missing.
 	admissionLack string
 	// choreLacks has the same for each chore that waits.
@@ -73,6 +75,7 @@ func newScope(root workflow.Context, version protocol.Version) *scope {
 		event := journal.Event{Kind: journal.Settled, Step: ask.Step, State: string(ask.Kind), AskID: ask.AskID}
 		if open {
 			event.Kind = journal.Waiting
+			s.opened++
 		}
 		s.record(event)
 	}

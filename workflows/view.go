@@ -12,6 +12,7 @@ import (
 	"github.com/plait-run/plait/internal/base/jsonx"
 	"github.com/plait-run/plait/internal/engine/journal"
 	"github.com/plait-run/plait/internal/engine/protocol"
+	"github.com/plait-run/plait/internal/engine/spec"
 )
 
 // view shows a run to those who look, and changes nothing.
@@ -73,15 +74,14 @@ func (v *view) snapshot(status plait.Status) *protocol.Snapshot {
 		IgnoredSignals:  append([]plait.IgnoredSignal{}, v.inbox.Ignored...),
 		Calls:           v.calls.records(), Usage: usage, Warnings: v.Warnings,
 	}}
+	if v.Run.Context != nil {
+		s.Result.Context = new(spec.ContextOf(v.Run.Context))
+	}
 	s.Put(protocol.FieldInput, 0, v.Admission.Input)
 	s.Put(protocol.FieldPlan, 0, v.rounds.Plan.Text)
 	if status.Done() {
 		s.Result.Termination, s.Result.FailureCode, s.Result.Message = v.ending.termination, v.ending.code, v.ending.message
-		if v.Admission.Structured {
-			s.Put(protocol.FieldOutput, 0, v.ending.answer)
-		} else {
-			s.Put(protocol.FieldAnswer, 0, v.ending.answer)
-		}
+		v.putAnswer(s)
 	} else {
 		for _, lack := range v.calls.lacks() {
 			s.Result.Warnings = append(slices.Clip(s.Result.Warnings), "a step is being retried, at no cost, until a worker can run it: "+lack)
@@ -90,6 +90,14 @@ func (v *view) snapshot(status plait.Status) *protocol.Snapshot {
 	v.putTasks(s)
 	v.putAsks(s)
 	return s
+}
+
+func (s *scope) putAnswer(to *protocol.Snapshot) {
+	if s.Admission.Structured {
+		to.Put(protocol.FieldOutput, 0, s.ending.answer)
+	} else {
+		to.Put(protocol.FieldAnswer, 0, s.ending.answer)
+	}
 }
 
 func (v *view) putTasks(s *protocol.Snapshot) {
@@ -105,15 +113,19 @@ func (v *view) putTasks(s *protocol.Snapshot) {
 	}
 }
 
+func putWaiting(s *protocol.Snapshot, asks []protocol.Question) {
+	for i, ask := range asks {
+		s.Result.Waiting = append(s.Result.Waiting, ask.Ask)
+		s.Put(protocol.FieldAskPrompt, i, ask.Text)
+		s.Put(protocol.FieldAskArguments, i, ask.Args)
+		s.Put(protocol.FieldAskDiff, i, ask.Changes)
+	}
+}
+
 func (v *view) putAsks(s *protocol.Snapshot) {
 	s.Result.Waiting = []plait.Ask{}
 	if v.ending == nil {
-		for i, ask := range v.desk.Waiting() {
-			s.Result.Waiting = append(s.Result.Waiting, ask.Ask)
-			s.Put(protocol.FieldAskPrompt, i, ask.Text)
-			s.Put(protocol.FieldAskArguments, i, ask.Args)
-			s.Put(protocol.FieldAskDiff, i, ask.Changes)
-		}
+		putWaiting(s, v.desk.Waiting())
 	}
 	for i, d := range v.desk.Decisions {
 		s.Result.Decisions = append(s.Result.Decisions, plait.Decision{Step: d.Step, Kind: d.Kind, Proceed: d.Proceed})

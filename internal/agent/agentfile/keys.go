@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/internal/lang/condition"
 	"github.com/plait-run/plait/internal/model/provider"
 	"github.com/plait-run/plait/internal/model/wire"
 	"github.com/plait-run/plait/internal/tool/builtin"
@@ -195,10 +196,17 @@ var toolSettings = block(func(t *plait.ToolSettings) []key {
 		field("allow_hosts", &t.AllowHosts, set(host), "Private hosts that fetch may reach."),
 		field("network", &t.Network, optional(boolean), "Whether the tool uses the network. False cannot clear a built-in tool or a sub-agent."),
 		given(field("bind", &t.Bind, bindings, "Parameters that are sent a context value, and that no model sees or sets.")),
-		given(field("ask_if", &t.AskIf, someText, "A condition on args, context, count and total. If it is true a person must approve, and if false nobody.")),
+		given(field("ask_if", &t.AskIf, askIf, "A condition on args, context, count and total. If it is true a person must approve, and if false nobody.")),
 		given(field("undo", &t.Undo, someText, "The call that takes the write back, such as cancel($result.id, guest=$args.guest).")),
 	}
 })
+
+var askIf = refined(someText, func(source string) string {
+	if _, err := condition.Compile(source); err != nil {
+		return "is not a usable condition: " + err.Error()
+	}
+	return ""
+}, nil)
 
 var (
 	contextName    = matching(`^[A-Za-z_]\w*$`, "must be a name of letters, digits and _, unlike %s")

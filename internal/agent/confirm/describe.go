@@ -184,6 +184,12 @@ func overrides(agent plait.Agent) (lines []string) {
 		if settings.Approval != "" {
 			parts = append(parts, "approval "+string(settings.Approval))
 		}
+		if settings.AskIf != "" {
+			parts = append(parts, "runs without asking unless "+quote(settings.AskIf))
+		}
+		for param, name := range sorted(settings.Bind) {
+			parts = append(parts, "is sent context."+name+" as "+quote(param))
+		}
 		if settings.Network != nil && !*settings.Network {
 			parts = append(parts, "treated as using no network")
 		}

@@ -62,6 +62,8 @@ func (d *Desk) Judge(step string, tool spec.Policy, question bool) (ask bool, re
 		return question || mode == plait.ApprovalAsk, nil
 	case question:
 		return false, &plait.Error{Code: plait.CodeNotInteractive, Message: "nobody can be asked in a headless run; start it as interactive"}
+	case mode == plait.ApprovalAsk && tool.Approval == plait.ApprovalAlways:
+		return false, &plait.Error{Code: plait.CodeApprovalRequired, Message: "the call needs a person's approval and the run is headless; start it as interactive"}
 	case mode == plait.ApprovalAsk:
 		return false, &plait.Error{Code: plait.CodeApprovalRequired,
 			Message: "the call needs approval and the run is headless; start it as interactive, or set approval to auto"}

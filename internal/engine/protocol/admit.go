@@ -117,6 +117,8 @@ type Run struct {
 	Workspace string    `json:"workspace,omitempty"`
 	Session   string    `json:"session,omitempty"`
 	Started   time.Time `json:"started"`
+	// Context is the request's, as admitted.
+	Context json.RawMessage `json:"context,omitempty"`
 	// Unreachable lists the models, of the top agent and its sub-agents, that could
 	// not be called even at admission. Any other is waited for. It is nil if not known.
 	Unreachable []string `json:"unreachable,omitzero"`

@@ -1,6 +1,7 @@
 package protocol
 
 import (
+	"encoding/json"
 	"time"
 
 	"github.com/plait-run/plait"
@@ -9,6 +10,7 @@ import (
 // The events that hooks hear.
 const (
 	HookRunStart     = "run_start"
+	HookWaiting      = "waiting"
 	HookRunEnd       = "run_end"
 	HookSessionStart = "session_start"
 	HookSessionEnd   = "session_end"
@@ -25,12 +27,20 @@ type HookEvent struct {
 	Session     string       `json:"session,omitempty"`
 	Status      plait.Status `json:"status,omitempty"`
 	FailureCode plait.Code   `json:"failure_code,omitempty"`
+	Usage       *plait.Usage `json:"usage,omitempty"`
+	// The activity fills in the rest, which may be large.
+	Input       string          `json:"input,omitempty"`
+	Context     json.RawMessage `json:"context,omitempty"`
+	FinalAnswer string          `json:"final_answer,omitempty"`
+	Waiting     []plait.Ask     `json:"waiting,omitempty"`
 }
 
 // HookInput runs a hook. The activity returns a warning, or "".
 type HookInput struct {
 	Run   Run       `json:"run"`
 	Event HookEvent `json:"event"`
+	// Shown has the input, and the answer or the asks.
+	Shown *Snapshot `json:"shown,omitempty"`
 }
 
 // HookCommand is the command that an agent runs on an event, if any.
@@ -38,6 +48,8 @@ func HookCommand(hooks plait.Hooks, event string) []string {
 	switch event {
 	case HookRunStart:
 		return hooks.RunStart
+	case HookWaiting:
+		return hooks.Waiting
 	case HookRunEnd:
 		return hooks.RunEnd
 	case HookSessionStart:

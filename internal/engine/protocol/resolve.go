@@ -56,6 +56,10 @@ type Unit struct {
 	Error     string     `json:"error,omitempty"`
 	Arguments Value      `json:"arguments,omitzero"`
 	Diff      Value      `json:"diff,omitzero"`
+	// Unbound is Arguments without the bound parameters, if the tool has any.
+	Unbound Value `json:"unbound,omitzero"`
+	// Why is what makes ask_if ask. The workflow sets it.
+	Why string `json:"-"`
 	// Question and Choices are those of ask_user.
 	Question Value    `json:"question,omitzero"`
 	Choices  []string `json:"choices,omitempty"`
@@ -65,6 +69,14 @@ type Unit struct {
 	// Write is set for a single unit too. Repeats is the same write in an earlier round.
 	Write   Write  `json:"write,omitzero"`
 	Repeats *Write `json:"repeats,omitempty"`
+}
+
+// Free is the arguments as a person may give them and a model may see them.
+func (u Unit) Free() Value {
+	if u.Unbound.IsZero() {
+		return u.Arguments
+	}
+	return u.Unbound
 }
 
 // GatherInput builds a loop's list. Elements are keyed by number, from 1.

@@ -106,7 +106,7 @@ func CheckRequest(r plait.Request) error {
 			return invalid("controls.%s must be from %d to %d, not %d", bound.name, bound.least, bound.most, *v)
 		}
 	}
-	return nil
+	return checkContextSize(r.Context)
 }
 
 // CheckModel refuses a name that is not provider/model.
@@ -117,7 +117,7 @@ func CheckModel(name string) error {
 	return nil
 }
 
-// IsApproval reports whether mode is an approval mode.
+// IsApproval reports whether mode is one that a request or a signal may set.
 func IsApproval(mode plait.Approval) bool {
 	return slices.Contains([]plait.Approval{plait.ApprovalAsk, plait.ApprovalAuto, plait.ApprovalDeny}, mode)
 }
@@ -130,6 +130,9 @@ func RequestDigest(raw json.RawMessage) string {
 	}
 	if request.Agent == DefaultAgent {
 		request.Agent = ""
+	}
+	if len(request.Context.All()) == 0 {
+		request.Context = nil
 	}
 	if request.Mode == plait.ModeFull {
 		request.Mode = ""

@@ -44,6 +44,8 @@ type Agent struct {
 	Guides       []Guide            `json:"guides,omitempty"`
 	// Context has the schema of each value that a request supplies.
 	Context map[string]json.RawMessage `json:"context,omitempty"`
+	// Guards is what its sub-agents inherit, by tool.
+	Guards map[string]Guard `json:"guards,omitempty"`
 	// Conversation means that the roles have one model, and each of its replies is steps or the answer.
 	Conversation bool `json:"conversation,omitempty"`
 	// Warnings go into the result of each run.
@@ -180,10 +182,16 @@ type Tool struct {
 	AllowHosts []string `json:"allow_hosts,omitempty"`
 	Policy     Policy   `json:"policy"`
 	// Bind, AskIf and Undo are the agent's settings. InputSchema has the bound
-	// parameters, and Params and Manual do not.
+	// parameters, and Params and Manual do not. One bound to "" is barred, and not sent.
 	Bind  map[string]string `json:"bind,omitempty"`
 	AskIf string            `json:"ask_if,omitempty"`
 	Undo  string            `json:"undo,omitempty"`
+
+	// AskIfAbove is the conditions that it inherited, and Sums the parameters that are added up.
+	AskIfAbove []string `json:"ask_if_above,omitempty"`
+	Sums       []string `json:"sums,omitempty"`
+	// Held is set in a replay: the steps for which a condition was true.
+	Held *[]string `json:"held,omitempty"`
 
 	// Cuts is what Manual leaves out. Unhinted means that it counts as a write only
 	// because nobody has said what it is. They are for `plait check`, and not stored.
@@ -204,7 +212,16 @@ type Policy struct {
 	// Target is the activity type or agent to call, and TaskQueue the activity's.
 	Target    string `json:"target,omitempty"`
 	TaskQueue string `json:"task_queue,omitempty"`
+	// Bound lists the parameters that are sent a value of the context.
+	Bound []string `json:"bound,omitempty"`
+	// Conditional says that ask_if makes some calls [plait.ApprovalAlways]. Approval is for the rest.
+	Conditional bool `json:"conditional,omitempty"`
+	// Tally is the tool's name among the run's totals, if some ask_if reads them.
+	Tally string `json:"tally,omitempty"`
 }
+
+// Weighed reports whether each call must be tested or counted before it is sent.
+func (p Policy) Weighed() bool { return p.Conditional || p.Tally != "" }
 
 // Mode is ask, auto or deny: the tool's mode under a run's override, which lifts neither deny nor always.
 func (p Policy) Mode(override plait.Approval) plait.Approval {
@@ -222,5 +239,5 @@ func (p Policy) Mode(override plait.Approval) plait.Approval {
 
 // Early reports whether a call may start before its plan is accepted.
 func (p Policy) Early() bool {
-	return p.Effect == plait.EffectRead && p.Approval == "" && p.Kind != KindQuestion && p.Kind != KindAgent
+	return p.Effect == plait.EffectRead && p.Approval == "" && !p.Weighed() && p.Kind != KindQuestion && p.Kind != KindAgent
 }

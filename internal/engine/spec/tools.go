@@ -2,7 +2,6 @@ package spec
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"path"
 	"slices"
@@ -54,22 +53,33 @@ func Tools(agent plait.Agent, offers []Offer) (tools []Tool, warnings []string, 
 		return nil, nil, err
 	}
 	tools = make([]Tool, 0, len(offers))
+	guards := newGuards(agent)
 	for i, offer := range offers {
-		settings := Settings(agent.Tools, names[i], offer.Alias, offer.Name)
+		known := []string{names[i], offer.Alias, offer.Name}
+		settings := Settings(agent.Tools, known...)
 		if !first(true, settings.Enabled) {
+			guards.pass(known)
 			continue
 		}
 		input, err := schema.Compile(offer.InputSchema)
 		if err != nil {
 			warnings = append(warnings, fmt.Sprintf("tool %s is not offered, as its input schema is unusable (%v); fix it at %s, or set enabled: false under tools",
 				names[i], err, offer.Source))
+			guards.pass(known)
 			continue
 		}
 		tool, err := configure(offer, input, names[i], settings, cmp.Or(agent.Approval, plait.ApprovalAsk))
 		if err != nil {
 			return nil, nil, Errorf(plait.CodeAgentInvalid, "tool %s: %v", names[i], err)
 		}
+		if err := guards.apply(&tool, input, settings.Approval, known); err != nil {
+			return nil, nil, err
+		}
+		tool.describe(input)
 		tools = append(tools, tool)
+	}
+	if err := guards.unused(agent.Agents, names); err != nil {
+		return nil, nil, err
 	}
 	slices.SortFunc(tools, func(a, b Tool) int { return strings.Compare(a.Name, b.Name) })
 	return tools, warnings, nil
@@ -150,7 +160,7 @@ func checkKeys(settings map[string]plait.ToolSettings, offers []Offer, names []s
 		}
 		near := text.Closest(key, known)
 		if _, set := settings[near]; near != "" && !set && len(key) > 3 && abs(len(near)-len(key)) <= 1 {
-			return Errorf(plait.CodeAgentInvalid, "tools: no tool is named %q; did you mean %q?", key, near)
+			return &Fault{Path: []string{"tools", key}, Message: fmt.Sprintf("no tool is named %q; did you mean %q?", key, near)}
 		}
 	}
 	return nil
@@ -234,15 +244,10 @@ func configure(offer Offer, input *schema.Schema, name string, settings plait.To
 	if tool.Params, err = order(input.Params(), settings.ArgumentOrder); err != nil {
 		return tool, err
 	}
-	returns := tool.OutputSchema
 	if tool.Returns = settings.Returns; len(tool.Returns) > 0 {
-		if returns, err = schema.OfResult(tool.Returns); err != nil {
+		if _, err = schema.OfResult(tool.Returns); err != nil {
 			return tool, fmt.Errorf("returns must be a usable JSON Schema, or an example in JSON: %w", err)
 		}
-	}
-	tool.Manual, tool.Cuts = manual(tool, input, returns)
-	if !json.Valid(tool.OutputSchema) { // it could not be stored
-		tool.OutputSchema = nil
 	}
 	return tool, nil
 }

@@ -29,7 +29,8 @@ func bind(s *statement, tool Tool, found *flaws) *object {
 		return len(tool.Params)
 	}
 	slices.SortStableFunc(args.fields, func(a, b argument) int { return rank(a) - rank(b) })
-	for _, issue := range tool.Schema.Validate(tool.Schema.OmitNulls(tree(args, knownNow))) {
+	known := tool.Schema.OmitNulls(tree(args, knownNow))
+	for _, issue := range append(tool.Schema.Validate(known), tool.Schema.Strays(known)...) {
 		if found.full() {
 			break
 		}

@@ -36,11 +36,8 @@ func (s *Schema) signature(order []string, shape func(name string, place Place) 
 	for _, name := range s.ordered(order) {
 		place := root.Field(name)
 		param := label(name, required) + shape(name, place)
-		for _, node := range place.expand(false) {
-			if node.Default != nil && *node.Default != nil {
-				param += " = " + show(*node.Default)
-				break
-			}
+		if usual := place.Default(); usual != nil {
+			param += " = " + show(usual)
 		}
 		params = append(params, param)
 	}

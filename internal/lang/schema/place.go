@@ -132,6 +132,9 @@ func (s *Schema) Params() []string { return s.Root().fields(true) }
 // Accepts reports whether name may be an argument. A schema that lists
 // properties takes no others unless it says so.
 func (s *Schema) Accepts(name string) bool {
+	if s != nil && s.whole != nil { // validation says why a hidden one may not
+		return s.whole.Accepts(name)
+	}
 	lists := false
 	for _, node := range s.Root().expand(true) {
 		if declared(node, name) != nil || slices.Contains(node.Required, name) || invitesMore(node) {

@@ -30,6 +30,9 @@ type Schema struct {
 	root Place
 	// literal is set when the schema was read as written.
 	literal bool
+	// whole is set when root leaves out the parameters in hidden.
+	whole  *Schema
+	hidden []string
 }
 
 // Compile reads a schema of draft 4 to 2020-12 as its author meant it, past the

@@ -44,6 +44,9 @@ type Unknown struct{}
 
 // Validate checks a value as jsonx.Decode returns it. Issues are ordered by location.
 func (s *Schema) Validate(value any) []Issue {
+	if s != nil && s.whole != nil {
+		return s.validateShown(value)
+	}
 	root := s.Root()
 	if len(root) == 0 {
 		return nil

@@ -57,7 +57,7 @@ func (h *Host) admit(ctx context.Context, claim world.Claim) (world.Admitted, er
 		if h.enrol(ctx); claim.Parent == nil {
 			admitted.Unreachable = h.surveyAdmitted(ctx, agent, admitted.Workspace).models()
 		}
-		admitted.Turns, admitted.NewSession, err = lease.take(ctx, agent.Planner.Model, claim.Request.Model)
+		admitted.Turns, admitted.NewSession, err = lease.take(ctx, agent, claim.Request.Model)
 	}
 	admitted.Redacted = redacted || slices.ContainsFunc(admitted.Turns, func(turn plait.Turn) bool { return secret.Marked([]byte(turn.Answer)) })
 	return admitted, err
@@ -118,6 +118,11 @@ func (h *Host) build(ctx context.Context, claim world.Claim, file *agentfile.Fil
 		agent.Wiring.Team = team
 	}
 	agent.Tools, agent.Guides, agent.Fingerprint = catalog.Tools, catalog.Guides, catalog.Fingerprint
+	if claim.Above != nil {
+		agent.Inherit(claim.Above.Guards)
+	} else if err := agent.Lead(team); err != nil {
+		return nil, false, file.Locate(err)
+	}
 	agent.Wiring.Kin = map[string]spec.Wiring{}
 	for _, m := range team {
 		agent.Wiring.Kin[m.Digest] = spec.Wire(m.Agent)

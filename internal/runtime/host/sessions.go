@@ -62,10 +62,14 @@ func (h *Host) checkFree(ctx context.Context, record *session.Record) error {
 }
 
 // take claims the session, making it if need be. override is what model returned.
-func (l lease) take(ctx context.Context, model, override string) (turns []plait.Turn, founded bool, err error) {
+func (l lease) take(ctx context.Context, agent *spec.Agent, override string) (turns []plait.Turn, founded bool, err error) {
 	name := l.claim.Request.Session
 	if name == "" {
 		return nil, false, nil
+	}
+	values, err := agent.Supply(l.claim.Request.Context.All())
+	if err != nil {
+		return nil, false, err
 	}
 	err = l.sessions.Update(ctx, name, func(record *session.Record) (*session.Record, error) {
 		if record == nil {
@@ -76,7 +80,10 @@ func (l lease) take(ctx context.Context, model, override string) (turns []plait.
 		} else if record.Pinned && record.Model != override {
 			return nil, spec.Errorf(plait.CodeSessionChanged, "the model of session %q changed during admission; send the request again with a new id", name)
 		}
-		record.Model, turns = model, record.Claim(l.holder())
+		if changed := record.Keep(values); changed != "" {
+			return nil, spec.Errorf(plait.CodeSessionChanged, "session %q began with another context value for %s; use another session", name, changed)
+		}
+		record.Model, turns = agent.Planner.Model, record.Claim(l.holder())
 		founded = record.Unused()
 		return record, nil
 	})

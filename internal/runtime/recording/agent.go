@@ -54,11 +54,15 @@ func (p *Player) adapt(r *Recording, tool *spec.Tool) {
 	if policy.Kind != spec.KindLLM || !p.live() {
 		policy.Timeout = patience
 	}
+	same := func(was spec.Tool) bool { return was.Name == tool.Name && was.AskIf == tool.AskIf }
+	if !p.live() && policy.Tally != "" && slices.ContainsFunc(r.Agent.Tools, same) {
+		tool.Held = new(append([]string{}, r.Held...))
+	}
 	// A live model numbers its steps as it likes, so approvals go by tool. Only
 	// the calls that were allowed are on record.
 	denial := func(d plait.Decision) bool { return isApproval(d) && !d.Proceed }
 	switch {
-	case !p.live() || policy.Approval != plait.ApprovalAsk:
+	case !p.live() || policy.Mode("") != plait.ApprovalAsk:
 	case r.called(*tool):
 		policy.Approval = ""
 	case slices.ContainsFunc(r.Decisions, denial):
@@ -122,6 +126,9 @@ func (p *Player) today(was *spec.Agent, request plait.Request) (*spec.Agent, err
 	if agent.Tools, agent.Warnings, err = spec.Tools(file, p.offers(file, was)); err != nil {
 		return nil, err
 	}
+	if err := agent.Lead(nil); err != nil {
+		return nil, err
+	}
 	instructions := map[string]string{}
 	for _, guide := range was.Guides {
 		instructions[guide.Server] = guide.Text
@@ -139,7 +146,7 @@ func (p *Player) today(was *spec.Agent, request plait.Request) (*spec.Agent, err
 func sameEntry(a, b spec.Tool) bool {
 	return a.Name == b.Name && a.Description == b.Description && a.Policy.Effect == b.Policy.Effect &&
 		slices.Equal(a.Params, b.Params) && bytes.Equal(a.InputSchema, b.InputSchema) && bytes.Equal(a.OutputSchema, b.OutputSchema) &&
-		bytes.Equal(a.Returns, b.Returns)
+		bytes.Equal(a.Returns, b.Returns) && slices.Equal(a.Policy.Bound, b.Policy.Bound)
 }
 
 // offers is the recorded tools that a file's sources would still offer, or else

@@ -1,6 +1,7 @@
 package recording
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -109,6 +110,7 @@ func (f Freezer) record(ctx context.Context, result plait.Result, top *Recording
 	if err := b.calls(ctx); err != nil {
 		return nil, err
 	}
+	b.held()
 	r.redact(f.Secrets(b.agent.Agent))
 	return r, nil
 }
@@ -135,6 +137,25 @@ func (b *builder) admission(ctx context.Context) (err error) {
 		return err
 	}
 	return json.Unmarshal(memory, &b.recording.Turns)
+}
+
+// held fills in [Recording.Held].
+func (b *builder) held() {
+	hold := func(step string, needed bool) {
+		if needed && b.agent.ByName[b.task(step).ToolName].Policy.Tally != "" && !slices.Contains(b.recording.Held, step) {
+			b.recording.Held = append(b.recording.Held, step)
+		}
+	}
+	for _, decision := range b.result.Decisions {
+		hold(decision.Step, isApproval(decision))
+	}
+	refused := []plait.Code{plait.CodeApprovalRequired, plait.CodeDenied}
+	for _, task := range b.result.Tasks {
+		hold(protocol.TaskStep(task.TaskID, 0), slices.Contains(refused, task.FailureCode))
+		for _, failure := range cmp.Or(task.Loop, new(plait.Loop)).Failures {
+			hold(protocol.TaskStep(task.TaskID, failure.Index+1), slices.Contains(refused, failure.FailureCode))
+		}
+	}
 }
 
 // inheritApproval spells out as decisions a mode that a person set before the

@@ -54,6 +54,23 @@ var kinds = map[string]func(*live) string{
 		l.model.Planner("4. echo($1.a)").Joiner(replan)
 		return `"step":"replan-2"`
 	},
+	"bound, with a cap that plan order would spend otherwise": func(l *live) string {
+		l.tool("pay", plait.EffectRead, "customer", "n").Returns("paid")
+		asked := make(chan struct{})
+		l.tool("slow", plait.EffectRead).Does(func(context.Context, json.RawMessage) (any, error) { <-asked; return 60, nil })
+		l.tool("release", plait.EffectRead).Does(func(context.Context, json.RawMessage) (any, error) { close(asked); return 0, nil })
+		l.agent.Context, l.request.Context = map[string]json.RawMessage{"who": []byte(`{}`)}, &plait.Context{"who": "c_ada"}
+		l.agent.Tools = map[string]plait.ToolSettings{"pay": {Bind: map[string]string{"customer": "who"}, AskIf: "total.n > 100"}}
+		l.script("slow()", "pay($1)", "pay(70)", "release() after $3")
+		return `"held":["task-2"]`
+	},
+	"ask_if approved and denied": func(l *live) string {
+		l.tool("pay", plait.EffectWrite, "n").Returns("paid")
+		l.agent.Tools = map[string]plait.ToolSettings{"pay": {AskIf: "total.n > 100"}}
+		l.script("pay($item) for $item in [60, 70, 80]")
+		l.decide(func(ask plait.Ask) plait.Decision { return plait.Decision{Proceed: ask.Step == "task-1.2"} })
+		return `"held":["task-1.2","task-1.3"]`
+	},
 	"repairs and transport retries": func(l *live) string {
 		l.model.Queue(plait.RolePlanner, overloaded, testsuite.Text("1. nonsense()"), cutOff, testsuite.Text(" ")).Joiner("no verdict")
 		l.script(`llm("a number", schema={"type": "integer"})`, `llm("a word")  after $1`)

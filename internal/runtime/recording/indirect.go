@@ -70,7 +70,11 @@ func (b *builder) sent(ctx context.Context, step string, tool spec.Tool) (sent [
 	candidates := []json.RawMessage{planned}
 	for _, decision := range b.result.Decisions {
 		if decision.Step == step && len(decision.Arguments) > 0 {
-			candidates = append(candidates, jsonx.Unescape(decision.Arguments))
+			edited, err := b.agent.Bound(tool.Name, jsonx.Unescape(decision.Arguments))
+			if err != nil {
+				return nil, err
+			}
+			candidates = append(candidates, edited)
 		}
 	}
 	for _, arguments := range candidates {

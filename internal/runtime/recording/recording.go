@@ -29,6 +29,9 @@ type Recording struct {
 	Responses []Response       `json:"responses"`
 	Tools     []Tool           `json:"tools"`
 	Decisions []plait.Decision `json:"decisions,omitempty"`
+	// Held lists the steps that needed a person, of tools whose ask_if reads totals.
+	// Those depend on the order in which calls began, which a replay does not keep.
+	Held []string `json:"held,omitempty"`
 	// SubAgents are by the step that called them.
 	SubAgents map[string]*Recording `json:"sub_agents,omitempty"`
 	// SystemPrompts hold the start that all of a channel's prompts share.

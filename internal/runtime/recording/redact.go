@@ -6,6 +6,7 @@ import (
 
 	"github.com/plait-run/plait/internal/agent/secret"
 	"github.com/plait-run/plait/internal/base/jsonx"
+	"github.com/plait-run/plait/internal/engine/spec"
 )
 
 // redact removes secrets from what people and other workers wrote, which
@@ -35,6 +36,9 @@ func (r *Recording) redact(secrets *secret.Redactor) {
 	for i := range agent.Tools {
 		texts(&agent.Tools[i].Description, &agent.Tools[i].Manual)
 		value(&agent.Tools[i].InputSchema)
+	}
+	if r.Request.Context != nil {
+		r.Request.Context = new(spec.ContextOf(secrets.JSON(jsonx.Must(r.Request.Context))))
 	}
 	for i := range r.Turns {
 		texts(&r.Turns[i].Question, &r.Turns[i].Answer)

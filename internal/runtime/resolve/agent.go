@@ -11,6 +11,7 @@ import (
 	"github.com/plait-run/plait/internal/base/text"
 	"github.com/plait-run/plait/internal/engine/protocol"
 	"github.com/plait-run/plait/internal/engine/spec"
+	"github.com/plait-run/plait/internal/lang/condition"
 	"github.com/plait-run/plait/internal/lang/plan"
 	"github.com/plait-run/plait/internal/lang/prompt"
 	"github.com/plait-run/plait/internal/lang/schema"
@@ -32,6 +33,16 @@ type Agent struct {
 	ByName     map[string]spec.Tool
 	// Output is nil unless answers are JSON.
 	Output *schema.Schema
+	// Values is the run's context, and all that differs between runs of one agent.
+	Values plait.Context
+
+	conditions map[string]*condition.Condition
+}
+
+// With is the agent of a run that has a context.
+func (a Agent) With(values plait.Context) *Agent {
+	a.Values = values
+	return &a
 }
 
 // Admit stores an agent for the run with the id. Runs of the same agent share one copy.
@@ -52,7 +63,7 @@ func (s *Store) Agent(ctx context.Context, run protocol.Run) (*Agent, error) {
 	if err := s.Check(run.Store); err != nil {
 		return nil, err
 	}
-	return s.agents.Get(run.Agent, 1, func() (*Agent, error) {
+	agent, err := s.agents.Get(run.Agent, 1, func() (*Agent, error) {
 		if !blob.IsAgent(run.Agent) {
 			return nil, fmt.Errorf("%q is not the key of an agent", run.Agent)
 		}
@@ -65,6 +76,10 @@ func (s *Store) Agent(ctx context.Context, run protocol.Run) (*Agent, error) {
 		}
 		return compile(run.Agent, admitted)
 	})
+	if err != nil || run.Context == nil {
+		return agent, err
+	}
+	return agent.With(spec.ContextOf(run.Context)), nil
 }
 
 // compile reads a schema as the Plait that admitted the agent did, so that a
@@ -79,7 +94,7 @@ func (a *Agent) compile(raw json.RawMessage) (*schema.Schema, error) {
 func compile(key string, admitted *spec.Agent) (*Agent, error) {
 	agent := &Agent{
 		Agent: admitted, Key: key, Record: jsonx.Must(admitted.Public()),
-		Signatures: map[string]plan.Tool{}, ByName: map[string]spec.Tool{},
+		Signatures: map[string]plan.Tool{}, ByName: map[string]spec.Tool{}, conditions: map[string]*condition.Condition{},
 	}
 	var manuals, summaries []string
 	for _, tool := range admitted.Tools {
@@ -87,7 +102,12 @@ func compile(key string, admitted *spec.Agent) (*Agent, error) {
 		if err != nil {
 			return nil, fmt.Errorf("the input schema of %s: %w", tool.Name, err)
 		}
-		agent.Signatures[tool.Name] = plan.Tool{Name: tool.Name, Schema: input, Params: tool.Params, Read: tool.Policy.Effect == plait.EffectRead}
+		for _, source := range tool.Conditions() {
+			if agent.conditions[source], err = condition.Compile(source); err != nil {
+				return nil, fmt.Errorf("the ask_if of %s: %w", tool.Name, err)
+			}
+		}
+		agent.Signatures[tool.Name] = plan.Tool{Name: tool.Name, Schema: tool.Hide(input), Params: tool.Params, Read: tool.Policy.Effect == plait.EffectRead}
 		agent.ByName[tool.Name] = tool
 		manuals = append(manuals, tool.Manual)
 		summaries = append(summaries, strings.TrimSuffix(tool.Name+": "+text.Line(tool.Description, summaryBytes), ": "))

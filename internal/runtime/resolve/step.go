@@ -13,6 +13,7 @@ import (
 
 // Step is a step with the values that it reads at hand.
 type Step struct {
+	agent    *Agent
 	compiled *plan.Compiled
 	scope    plan.Scope
 	tool     plan.Tool
@@ -21,7 +22,7 @@ type Step struct {
 
 // Step loads what a binding refers to.
 func (s *Store) Step(ctx context.Context, agent *Agent, binding protocol.Binding) (*Step, error) {
-	step := &Step{tool: agent.Signatures[binding.Tool], scope: plan.Scope{Results: map[int]*plan.Value{}, Failed: binding.Failed, Output: agent.Output}}
+	step := &Step{agent: agent, tool: agent.Signatures[binding.Tool], scope: plan.Scope{Results: map[int]*plan.Value{}, Failed: binding.Failed, Output: agent.Output}}
 	var err error
 	if step.compiled, err = s.compiled(ctx, binding.Source); err != nil {
 		return nil, err
@@ -79,6 +80,15 @@ func (s *Step) Runs(item int) (bool, error) {
 // Arguments is what the tool is sent for an element, numbered from 1, or for
 // a plain call with item 0. Its error has the code invalid_arguments.
 func (s *Step) Arguments(item int) (json.RawMessage, error) {
+	arguments, err := s.Free(item)
+	if err != nil {
+		return nil, err
+	}
+	return s.agent.Bound(s.tool.Name, arguments)
+}
+
+// Free is [Step.Arguments] without the bound parameters, and so fit for a model.
+func (s *Step) Free(item int) (json.RawMessage, error) {
 	var arguments json.RawMessage
 	var err error
 	if len(s.override) > 0 {

@@ -2,6 +2,8 @@ package mcpserve
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/engine/protocol"
@@ -43,6 +45,27 @@ func Choose(h *host.Host, names []string) ([]plait.Agent, []Omission, error) {
 		}
 	}
 	return agents, omitted, err
+}
+
+// Supply gives each agent the part of a context that it declares, and leaves out
+// those that it does not satisfy. A value that no agent declares is an error.
+func Supply(agents []plait.Agent, given plait.Context) (served []plait.Agent, contexts map[string]*plait.Context, omitted []Omission, err error) {
+	contexts = map[string]*plait.Context{}
+	for name := range given {
+		if !slices.ContainsFunc(agents, func(agent plait.Agent) bool { return agent.Context[name] != nil }) {
+			return nil, nil, nil, spec.Errorf(plait.CodeInvalidRequest, "no agent to be served has the context value %q", name)
+		}
+	}
+	for _, agent := range agents {
+		own := maps.Clone(given)
+		maps.DeleteFunc(own, func(name string, _ any) bool { return agent.Context[name] == nil })
+		if _, err := (&spec.Agent{Name: agent.Name, Context: agent.Context}).Supply(own); err != nil {
+			omitted = append(omitted, Omission{agent.Name, spec.Coded(err, "").Message})
+		} else if served = append(served, agent); len(own) > 0 {
+			contexts[agent.Name] = &own
+		}
+	}
+	return served, contexts, omitted, nil
 }
 
 // runnable loads an agent if it and its sub-agents are confirmed, as admission will demand.

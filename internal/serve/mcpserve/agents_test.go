@@ -1,6 +1,7 @@
 package mcpserve
 
 import (
+	"encoding/json"
 	"os"
 	"path/filepath"
 	"testing"
@@ -9,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/zap"
 
+	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/runtime/host"
 )
 
@@ -69,4 +71,19 @@ func TestNamedAgentsMustAllBeServed(t *testing.T) {
 		_, _, err := Choose(h, []string{"confirmed", name})
 		assert.ErrorContains(t, err, want)
 	}
+}
+
+func TestEachAgentGetsTheContextThatItDeclares(t *testing.T) {
+	needs := func(name, value string) plait.Agent {
+		return plait.Agent{Name: name, Context: map[string]json.RawMessage{value: []byte(`{}`)}}
+	}
+	agents := []plait.Agent{{Name: "plain"}, needs("support", "who"), needs("admin", "role")}
+	served, contexts, omitted, err := Supply(agents, plait.Context{"who": "ada"})
+	require.NoError(t, err)
+	assert.Equal(t, agents[:2], served)
+	assert.Equal(t, map[string]*plait.Context{"support": {"who": "ada"}}, contexts)
+	assert.Contains(t, omitted[0].Reason, `needs the context value "role"`)
+
+	_, _, _, err = Supply(agents, plait.Context{"whom": "ada"})
+	assert.ErrorContains(t, err, `"whom"`)
 }

@@ -27,7 +27,7 @@ func (s Server) call(ctx context.Context, agent string, call *mcp.CallToolReques
 	if err := jsonx.Strict(call.Params.Arguments, &arguments); err != nil {
 		return failure(spec.Errorf(plait.CodeInvalidRequest, `give one argument, the string "input", such as {"input": "a question"}`))
 	}
-	request := plait.Request{Agent: agent, Input: arguments.Input}
+	request := plait.Request{Agent: agent, Input: arguments.Input, Context: s.Contexts[agent]}
 	if err := spec.CheckRequest(request); err != nil {
 		return failure(err)
 	}

@@ -25,9 +25,11 @@ type Runs interface {
 
 // Server offers each of Agents as a tool.
 type Server struct {
-	Agents  []plait.Agent
-	Runs    Runs
-	Version string
+	Agents []plait.Agent
+	// Contexts has the context of each agent's runs, by name. No caller can set one, as a caller is a model.
+	Contexts map[string]*plait.Context
+	Runs     Runs
+	Version  string
 	// Logf gets a line for each run that ends, from any goroutine.
 	Logf func(format string, args ...any)
 }

@@ -10,8 +10,10 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -53,6 +55,8 @@ type Record struct {
 	Answered bool `json:"answered,omitempty"`
 	// Founder is the run that made the session.
 	Founder Holder `json:"founder"`
+	// Context has a digest of each context value, as it was first given.
+	Context map[string]string `json:"context,omitempty"`
 	// EncodedTurns takes the place of Turns on disk when the store has a codec.
 	EncodedTurns []byte `json:"encoded_turns,omitempty"`
 }
@@ -63,6 +67,22 @@ func (r *Record) Claim(holder Holder) []plait.Turn {
 	r.Answered = r.Answered && r.Holder == holder
 	r.Holder = holder
 	return r.earlier()
+}
+
+// Keep notes the context values that the session meets for the first time. It
+// returns the name of one that has changed, or "".
+func (r *Record) Keep(values plait.Context) (changed string) {
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		digest := jsonx.SHA256(jsonx.Must([]any{r.Name, values[name]}))
+		if first, known := r.Context[name]; known && first != digest {
+			return name
+		}
+		if r.Context == nil {
+			r.Context = map[string]string{}
+		}
+		r.Context[name] = digest
+	}
+	return ""
 }
 
 // Unused reports whether the holder made the session, and nothing has been said in it.

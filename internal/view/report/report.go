@@ -109,6 +109,9 @@ func byline(r plait.Result, run *outline.Run) string {
 	if r.Agent != "" {
 		parts = append(parts, "agent "+line(r.Agent))
 	}
+	if values := outline.Context(r); values != "" {
+		parts = append(parts, "context "+values)
+	}
 	if r.Session != "" {
 		parts = append(parts, "session "+line(r.Session))
 	}

@@ -36,6 +36,9 @@ func (s screen) ask(ask plait.Ask) []string {
 	if ask.Kind != plait.AskQuestion {
 		lines = append(lines, s.arguments(ask.Arguments)...)
 	}
+	if len(ask.Bound) > 0 {
+		lines = append(lines, "    "+s.paint(faint, "From the context, and fixed: "+escaped(strings.Join(ask.Bound, ", "))))
+	}
 	return append(lines, s.diff(ask.Diff)...)
 }
 

@@ -1,8 +1,10 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -25,16 +27,22 @@ type checked struct {
 	Planner     string        `json:"planner,omitempty"`
 	Joiner      string        `json:"joiner,omitempty"`
 	Tools       []checkedTool `json:"tools"`
+	// Context names the values that every request must supply.
+	Context []string `json:"context,omitempty"`
 	// Secrets are the variables whose values a run hides.
 	Secrets  []string `json:"secrets"`
 	Warnings []string `json:"warnings"`
 }
 
 type checkedTool struct {
-	Name     string         `json:"name"`
-	Source   string         `json:"source"`
-	Effect   plait.Effect   `json:"effect"`
-	Approval plait.Approval `json:"approval"`
+	Name   string       `json:"name"`
+	Source string       `json:"source"`
+	Effect plait.Effect `json:"effect"`
+	// Approval is for the calls of which AskIf is not true.
+	Approval plait.Approval    `json:"approval"`
+	AskIf    string            `json:"ask_if,omitempty"`
+	Bind     map[string]string `json:"bind,omitempty"`
+	Undo     string            `json:"undo,omitempty"`
 }
 
 func (a *app) checkCommand() *cobra.Command {
@@ -57,6 +65,7 @@ func (a *app) check(ctx context.Context, name string) error {
 		return err
 	}
 	report := checked{Agent: file.Agent.Name, Path: file.Path, SpecDigest: file.Digest, Tools: []checkedTool{}, Warnings: []string{}}
+	report.Context = slices.Sorted(maps.Keys(file.Agent.Context))
 	agent, models, err := h.Inspect(ctx, file)
 	switch {
 	case err != nil && spec.Coded(err, "").Code == plait.CodeNotConfirmed:
@@ -84,7 +93,10 @@ func (c *checked) describe(agent *spec.Agent, models error) {
 	c.Warnings = slices.Concat(c.Warnings, agent.Warnings, agent.Cuts())
 	var fix strings.Builder
 	for _, tool := range agent.Tools {
-		c.Tools = append(c.Tools, checkedTool{tool.Name, tool.Policy.Source, tool.Policy.Effect, tool.Policy.Mode("")})
+		bind := maps.Clone(tool.Bind)
+		maps.DeleteFunc(bind, func(_, name string) bool { return name == "" })
+		approval := cmp.Or(tool.Policy.Approval, plait.ApprovalAuto)
+		c.Tools = append(c.Tools, checkedTool{tool.Name, tool.Policy.Source, tool.Policy.Effect, approval, tool.AskIf, bind, tool.Undo})
 		if tool.Unhinted {
 			fmt.Fprintf(&fix, "\n  %s: {effect: read}", yamlKey(tool.Name))
 		}
@@ -109,18 +121,33 @@ func (c *checked) print(a *app, file *agentfile.File) {
 	fmt.Fprintf(a.stdout, "%s is valid.\n\n", where(file))
 	for _, fact := range [][2]string{
 		{"planner", c.Planner}, {"joiner", c.Joiner}, {"spec_digest", c.SpecDigest}, {"environment_fingerprint", c.Fingerprint},
-		{"secrets", strings.Join(c.Secrets, ", ")},
+		{"secrets", strings.Join(c.Secrets, ", ")}, {"context", strings.Join(c.Context, ", ")},
 	} {
 		if fact[1] != "" {
 			fmt.Fprintf(a.stdout, "%-24s %s\n", fact[0], text.Safe(fact[1]))
 		}
 	}
-	var rows [][]string
+	var rows, guards [][]string
 	for _, tool := range c.Tools {
+		for _, param := range slices.Sorted(maps.Keys(tool.Bind)) {
+			guards = append(guards, []string{tool.Name, "bind", text.Line(param, 100) + " = context." + tool.Bind[param]})
+		}
+		for _, setting := range [][2]string{{"ask_if", tool.AskIf}, {"undo", tool.Undo}} {
+			if setting[1] != "" {
+				guards = append(guards, []string{tool.Name, setting[0], text.Line(setting[1], 400)})
+			}
+		}
+		if tool.AskIf != "" && tool.Approval == plait.ApprovalAuto {
+			tool.Approval = "ask_if"
+		}
 		rows = append(rows, []string{tool.Name, text.Line(tool.Source, 60), string(tool.Effect), string(tool.Approval)})
 	}
 	if len(rows) > 0 {
 		fmt.Fprintln(a.stdout)
 		screen.Table(a.stdout, []string{"TOOL", "SOURCE", "EFFECT", "APPROVAL"}, rows)
+	}
+	if len(guards) > 0 {
+		fmt.Fprintln(a.stdout)
+		screen.Table(a.stdout, []string{"TOOL", "SETTING", "VALUE"}, guards)
 	}
 }

@@ -56,6 +56,7 @@ until the questions, the agent, the model or the timeout change.`,
 	flags := command.Flags()
 	flags.SortFlags = false
 	a.agentFlag(command, &f.Request.Agent)
+	addContextFlag(command, &f.Request.Context)
 	flags.StringVar(&f.Request.Model, "model", "", "provider/model to use in place of the agent's")
 	flags.StringVar(&f.timeout, "timeout", "", "deadline of each run, such as 90s or 10m")
 	flags.IntVar(&f.Concurrency, "concurrency", 4, "runs at once")

@@ -49,6 +49,7 @@ same --id, or plait watch, carries the run on.`,
 	}
 	flags := command.Flags()
 	a.agentFlag(command, &f.request.Agent)
+	addContextFlag(command, &f.request.Context)
 	flags.StringVar(&f.id, "id", "", "request id: a run with the same id is carried on, never repeated")
 	flags.StringVar(&f.request.Session, "session", "", "session whose earlier questions and answers the planner sees")
 	flags.StringVar(&f.request.Model, "model", "", "provider/model to use in place of the agent's")

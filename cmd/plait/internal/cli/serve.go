@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/base/text"
 	"github.com/plait-run/plait/internal/serve/backend"
 	"github.com/plait-run/plait/internal/serve/mcpserve"
@@ -22,7 +23,8 @@ func (a *app) serveCommand() *cobra.Command {
 		Use: "serve", Short: "Offer agents to other programs", Example: "  plait serve mcp", Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error { return usagef("say how to serve: plait serve mcp") },
 	}
-	command.AddCommand(&cobra.Command{
+	var values *plait.Context
+	mcp := &cobra.Command{
 		Use:   "mcp [AGENT...]",
 		Short: "Serve agents as MCP tools over stdio",
 		Long: `Serve each agent that may run, or only the named ones, as an MCP tool that takes
@@ -31,12 +33,16 @@ one string, input. An agent that awaits plait confirm is left out.
 Each call is a headless run. Cancelling the call, or closing standard input, cancels it.`,
 		Example:           "  plait serve mcp\n  plait serve mcp --dir ~/helpdesk support billing",
 		ValidArgsFunction: a.completeAgents,
-		RunE:              func(command *cobra.Command, names []string) error { return a.serveMCP(command.Context(), names) },
-	})
+		RunE: func(command *cobra.Command, names []string) error {
+			return a.serveMCP(command.Context(), names, values.All())
+		},
+	}
+	addContextFlag(mcp, &values)
+	command.AddCommand(mcp)
 	return command
 }
 
-func (a *app) serveMCP(ctx context.Context, names []string) error {
+func (a *app) serveMCP(ctx context.Context, names []string, values plait.Context) error {
 	a.json = false // stdout is the protocol's
 	h, err := a.inspector()
 	if err != nil {
@@ -46,7 +52,11 @@ func (a *app) serveMCP(ctx context.Context, names []string) error {
 	if err != nil {
 		return err
 	}
-	for _, omission := range omitted {
+	agents, contexts, unsupplied, err := mcpserve.Supply(agents, values)
+	if err != nil {
+		return err
+	}
+	for _, omission := range append(omitted, unsupplied...) {
 		a.sayf("Left out %s: %s", text.Line(omission.Name, 100), text.Safe(omission.Reason))
 	}
 	if len(agents) == 0 {
@@ -68,7 +78,7 @@ func (a *app) serveMCP(ctx context.Context, names []string) error {
 		served[i] = agent.Name
 	}
 	a.sayf("Serving over stdio: %s", strings.Join(served, ", "))
-	server := mcpserve.Server{Agents: agents, Runs: runs.Showing(starter.Detail{Answer: starter.All}), Version: version(), Logf: a.sayf}
+	server := mcpserve.Server{Agents: agents, Contexts: contexts, Runs: runs.Showing(starter.Detail{Answer: starter.All}), Version: version(), Logf: a.sayf}
 	if err := server.Serve(ctx, mcpserve.Stream(a.stdin, a.stdout)); err != nil && !errors.Is(err, syscall.EPIPE) {
 		return fmt.Errorf("the MCP connection broke: %w", err)
 	}
