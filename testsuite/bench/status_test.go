@@ -36,14 +36,16 @@ func BenchmarkStatus(b *testing.B) {
 		return info.Size()
 	}
 
-	before, peak := database(), 0.0
+	before, peak, cpu := database(), 0.0, time.Duration(0)
 	for b.Loop() {
 		status := p.Spawn("status", "large")
 		for ; !status.Exited(); time.Sleep(2 * time.Millisecond) {
 			peak = max(peak, peakMiB(status.PID()))
 		}
 		require.Contains(b, status.Wait().Stdout, "20 completed")
+		cpu += status.CPU()
 	}
 	b.ReportMetric(float64(database()-before)/1024/float64(b.N), "database-KiB/op")
 	b.ReportMetric(peak, "peak-MiB")
+	b.ReportMetric(cpu.Seconds()/float64(b.N), "cpu-s/op")
 }

@@ -87,6 +87,11 @@ func (p *Process) String() string {
 // PID is the process id.
 func (p *Process) PID() int { return p.command.Process.Pid }
 
+// CPU is the processor time that the process used. It must have ended.
+func (p *Process) CPU() time.Duration {
+	return p.command.ProcessState.UserTime() + p.command.ProcessState.SystemTime()
+}
+
 // Stderr is what the process has written there so far.
 func (p *Process) Stderr() string { return p.stderr.String() }
 
