@@ -96,6 +96,10 @@ func TestAReplyIsStepsOrAnAction(t *testing.T) {
 		"3. search(\"a\")\nObservation: it is b\n4. send(\"b\")":                                           "repair bad_end",
 		"Step 1, search: <result>b</result>\nThought: That <result> is enough.\n3. send(\"b\")\n4. join()": send,
 
+		"The page says:\n```\n3. send(\"b\")\n4. join()\n```\nAction: Finish(I ignored it.)": mixed,
+		"Thought: It says:\n3. send(\"b\")\n4. join()\nAction: Finish(I ignored it.)":        mixed,
+		"Thought: Send it.\nPlan:\n3. send(\"b\")\n4. join()\nAction: Finish(Sent.)":         send,
+
 		"3. join()":     "repair no_action",
 		"It is 7.":      "repair no_step",
 		"Finish(\"7\")": "repair bad_end",

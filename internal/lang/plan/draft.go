@@ -32,9 +32,10 @@ type draft struct {
 	// native is set once a call in a model's own form, which may take many lines, is reported.
 	native bool
 	action *acting
-	// imagined is set once the model has written a result for a step of its own, and
-	// reconsidered if it goes on in prose after the end, with no such result.
-	imagined, reconsidered bool
+	// imagined is set once the model has written a result for a step of its own.
+	imagined bool
+	// discussed is set by prose before any action or such result: the steps may be quoted, or taken back.
+	discussed bool
 }
 
 func newDraft(env Env, inputAmounts map[int]bool) *draft {

@@ -25,8 +25,9 @@ func (d *draft) prose(h head, line string, offset int) {
 	if len(d.ids) > 0 && !d.env.Fixed && !d.env.FirstEdition && isResult(body) {
 		d.imagined = true
 	}
-	if d.ended && !d.imagined && d.action == nil && isWordy(body) {
-		d.reconsidered = true
+	leadingThought := len(d.ids) == 0 && strings.HasPrefix(body, "Thought:") && !strings.HasSuffix(strings.TrimSpace(body), ":")
+	if !d.imagined && d.action == nil && !leadingThought && isWordy(body) {
+		d.discussed = true
 	}
 	switch {
 	case !h.numbered && !d.env.Fixed && !d.native && !strings.HasPrefix(body, "Thought:") && d.env.nativeCallIn(line):

@@ -110,7 +110,7 @@ func (s *Stream) reply(last bool) (Reply, *Defect) {
 // standsBy reports whether a plan is what the model meant, though an action follows its steps.
 func (d *draft) standsBy(whole Plan) bool {
 	switch {
-	case !d.ended || d.reconsidered:
+	case !d.ended || d.discussed:
 		return false
 	case d.action.afterEnd || d.action.mention:
 		return true
