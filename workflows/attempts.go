@@ -133,7 +133,7 @@ func (cs *calls) abort(c *call, outcome protocol.Outcome) {
 
 // explain turns a call's last failure into a code and advice.
 func (c *call) explain(outcome protocol.Outcome) (plait.Code, protocol.Value) {
-	last, made := outcome.Attempt, c.Ledger.Calls
+	last, made := outcome.Attempt, c.Ledger.Calls+c.Ledger.Spared
 	cause := outcome.Message.Text()
 	if cause == "" && last.Failure != nil {
 		cause = last.Failure.SafeMessage
@@ -174,7 +174,11 @@ func (cs *calls) bookFinal(c *call, outcome protocol.Outcome) {
 func (cs *calls) book(c *call, outcome protocol.Outcome) {
 	attempt := outcome.Attempt
 	cs.bookLost(c, attempt.Number-1)
-	c.verdict = c.Ledger.Record(cs.Admission.Retry, attempt.Reason, attempt.RetryAfter)
+	if cs.version >= protocol.VersionSteady && c.lostAgain(attempt) && c.Ledger.Spare() {
+		c.verdict = retry.Retry
+	} else {
+		c.verdict = c.Ledger.Record(cs.Admission.Retry, attempt.Reason, attempt.RetryAfter)
+	}
 	if c.Once && c.verdict == retry.Retry && !outcome.NotSent {
 		c.verdict = retry.Exhausted
 	}
@@ -186,6 +190,13 @@ func (cs *calls) book(c *call, outcome protocol.Outcome) {
 	cs.budget.Charge(c.Role, attempt)
 	cs.record(journal.Event{Kind: journal.Attempt, Round: c.Round, Step: c.Step, State: string(attempt.Status)})
 	cs.changed = true
+}
+
+// lostAgain reports whether an attempt was lost with its worker, as the last one was.
+func (c *call) lostAgain(attempt plait.Attempt) bool {
+	lost := func(a plait.Attempt) bool { return a.Failure != nil && a.Failure.Kind == plait.KindWorkerLost }
+	past := c.Record.Attempts
+	return len(past) > 0 && lost(past[len(past)-1]) && lost(attempt)
 }
 
 // bookLost fills in the attempts, up to number last, whose records died with a worker.

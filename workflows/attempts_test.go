@@ -160,6 +160,26 @@ func TestAttemptsThatDiedWithTheirWorkerAreCounted(t *testing.T) {
 	require.True(t, result.Usage.Incomplete)
 }
 
+func TestAPausedWorkersPollersCostOneRetry(t *testing.T) {
+	for _, c := range []struct {
+		lost, retries, attempts int
+		want                    string
+	}{{9, 1, 10, "completed"}, {9, 0, 1, "failed:attempts_exhausted"}, {99, 5, 16, "failed:attempts_exhausted"}} {
+		r := newRig(t, `1. get(1)`)
+		r.request.Interactive, r.agent.Retry.TransportRetries = false, &c.retries
+		r.activities[protocol.ActivityTask] = func(ctx context.Context, input protocol.TaskInput) (protocol.Outcome, error) {
+			attempt := input.Attempt(input.Ledger.Attempts + int(activity.GetInfo(ctx).Attempt))
+			if attempt.Status = plait.AttemptSucceeded; attempt.Number <= c.lost {
+				return protocol.Outcome{}, temporal.NewHeartbeatTimeoutError()
+			}
+			return protocol.Outcome{Attempt: attempt, Value: protocol.Inline(1)}, nil
+		}
+		result := r.succeeds(nil)
+		require.Equal(t, c.want, states(result))
+		require.Len(t, call(t, result, "task-1").Attempts, c.attempts)
+	}
+}
+
 func TestCallsBeyondTheProvidersQueueParkAtNoCost(t *testing.T) {
 	const calls, inQueue = 270, 1 + 256
 	r := newRig(t, fmt.Sprintf(`1. llm("say ${item}") for $item in %s`, numbers(calls)))

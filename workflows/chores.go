@@ -12,6 +12,7 @@ import (
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/base/jsonx"
 	"github.com/plait-run/plait/internal/engine/protocol"
+	"github.com/plait-run/plait/internal/engine/retry"
 )
 
 // chores runs Plait's own activities.
@@ -30,9 +31,9 @@ func choreRetries() *temporal.RetryPolicy {
 }
 
 func chore(summary string, timeout time.Duration) workflow.ActivityOptions {
-	return workflow.ActivityOptions{
-		Summary: summary, StartToCloseTimeout: timeout, HeartbeatTimeout: protocol.HeartbeatTimeout, RetryPolicy: choreRetries(),
-	}
+	retries := choreRetries()
+	retries.MaximumAttempts = 2 + retry.MaxSpared // enough to pass all the pollers of a paused worker
+	return workflow.ActivityOptions{Summary: summary, StartToCloseTimeout: timeout, HeartbeatTimeout: protocol.HeartbeatTimeout, RetryPolicy: retries}
 }
 
 // remote runs a chore as an ordinary activity, for as long as it takes to reach

@@ -21,7 +21,7 @@ const (
 	VersionRounds
 	// VersionLoans has sub-agents borrow their tasks, tokens and concurrency.
 	VersionLoans
-	// VersionSteady keeps continue-as-new from waiting for slow calls.
+	// VersionSteady keeps continue-as-new from waiting for slow calls, and a paused worker from using up a call's retries.
 	VersionSteady
 	// VersionConversation lets the planner answer and the joiner plan, where they have one model.
 	VersionConversation

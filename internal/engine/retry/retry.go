@@ -29,6 +29,8 @@ type Ledger struct {
 	Calls     int `json:"calls,omitempty"`
 	Transport int `json:"transport,omitempty"`
 	Repairs   int `json:"repairs,omitempty"`
+	// Spared counts the attempts that cost nothing.
+	Spared int `json:"spared,omitempty"`
 }
 
 // Verdict is what follows an attempt.
@@ -81,6 +83,21 @@ func (l *Ledger) Record(p Policy, reason plait.Reason, retryAfter time.Duration)
 	default:
 		return Refused
 	}
+}
+
+// MaxSpared is more than a worker has pollers. Temporal gives a task to the poller that has
+// waited longest, so one paused worker can take that many attempts in a row, beside a sound one.
+const MaxSpared = 10
+
+// Spare books, at no cost, an attempt that was lost with its worker just as the one before it was.
+// It reports false, and books nothing, once that has happened too often.
+func (l *Ledger) Spare() bool {
+	if l.Transport == 0 || l.Spared >= MaxSpared {
+		return false
+	}
+	l.Attempts++
+	l.Spared++
+	return true
 }
 
 // Refresh restores the budgets, for a fallback model or an operator's retry.
