@@ -1,6 +1,9 @@
 package plait
 
-import "encoding/json"
+import (
+	"encoding/json"
+	"time"
+)
 
 // The signals that steer a run. Each is also an Update of the same name, which
 // refuses with the reason where a signal would be ignored. A payload with a
@@ -18,7 +21,7 @@ type CancelSignal struct {
 	RequestID string `json:"request_id,omitempty"`
 }
 
-// AnswerSignal settles a question (Answer) or an approval (Approve).
+// AnswerSignal settles a question (Answer), or an approval or a review (Approve).
 type AnswerSignal struct {
 	// Step names the ask. A loop's own step, such as task-2, settles the open
 	// approvals of all its elements.
@@ -29,6 +32,24 @@ type AnswerSignal struct {
 	// first ask is settled.
 	AskID     string `json:"ask_id,omitempty"`
 	RequestID string `json:"request_id,omitempty"`
+	// Reason and By go into the [Decision]. The model is told the reason for
+	// an approval or a denial. Plait takes By on trust.
+	Reason string `json:"reason,omitempty"`
+	By     string `json:"by,omitempty"`
+	// Amendment is nil to approve what was asked as it stands.
+	*Amendment
+}
+
+// Amendment approves something other than what was asked. If any part of it is
+// refused, all of it is, and the ask stays open.
+type Amendment struct {
+	// Arguments replace all those of an approval's call.
+	Arguments json.RawMessage `json:"arguments,omitempty"`
+	// Drop lists the steps of a review that are not to be sent. A loop's own step stands for all its elements.
+	Drop []string `json:"drop,omitempty"`
+	// Edits replace all the arguments of steps of a review. One that is left as
+	// the reference that was shown stays a reference.
+	Edits map[string]json.RawMessage `json:"edits,omitempty"`
 }
 
 // RetrySignal runs a paused step again with fresh budgets, or gives it up.
@@ -67,6 +88,25 @@ type Ask struct {
 	FailedAttempt int    `json:"failed_attempt,omitempty"`
 	// Always marks an approval that the mode auto does not give. Prompt says why.
 	Always bool `json:"always,omitempty"`
+	// Changes are the writes of a review, in plan order.
+	Changes []Change `json:"changes,omitempty"`
+}
+
+// Change is one write of a review.
+type Change struct {
+	// Step is as the run that asks names it, with no parent's step in front.
+	Step string `json:"step"`
+	Tool string `json:"tool_name"`
+	// Arguments are what the tool would be sent. References names those that
+	// come from an earlier change, and so show as a reference such as "$2.id".
+	Arguments  json.RawMessage `json:"arguments"`
+	References []string        `json:"references,omitempty"`
+	// Needs lists the earlier changes without which this one is not sent.
+	Needs []string `json:"needs,omitempty"`
+	// Diff previews a file change.
+	Diff string `json:"diff,omitempty"`
+	// Undo says how the write can be taken back, and is empty if it cannot.
+	Undo string `json:"undo,omitempty"`
 }
 
 // AskKind says what an [Ask] waits for.
@@ -77,6 +117,7 @@ const (
 	AskQuestion AskKind = "question"
 	AskApproval AskKind = "approval"
 	AskRetry    AskKind = "retry"
+	AskChanges  AskKind = "changes" // the review of a round's writes
 )
 
 // Decision records how a person settled an ask, directly or by changing the
@@ -85,9 +126,16 @@ type Decision struct {
 	Step string  `json:"step"`
 	Kind AskKind `json:"kind"`
 	// Proceed is false for a refusal or a skipped retry.
-	Proceed   bool            `json:"proceed"`
-	Answer    string          `json:"answer,omitempty"`
-	Arguments json.RawMessage `json:"arguments,omitempty"`
+	Proceed bool   `json:"proceed"`
+	Answer  string `json:"answer,omitempty"`
+	// Arguments, Drop and Edits are those of an [Amendment], or of a retry.
+	Arguments json.RawMessage            `json:"arguments,omitempty"`
+	Drop      []string                   `json:"drop,omitempty"`
+	Edits     map[string]json.RawMessage `json:"edits,omitempty"`
+	Reason    string                     `json:"reason,omitempty"`
+	By        string                     `json:"by,omitempty"`
+	// At is when the run took the decision in, by Temporal's clock.
+	At time.Time `json:"at,omitzero"`
 }
 
 // IgnoredSignal is a signal that was early, stale, repeated or malformed.

@@ -44,6 +44,7 @@ func Register(registry Registry, setup world.Setup) {
 		protocol.ActivitySave:    chore(a, a.save),
 		protocol.ActivityLoad:    chore(a, a.Store.Page),
 		protocol.ActivityReport:  chore(a, a.report),
+		protocol.ActivityReview:  chore(a, a.review),
 	}
 	if a.Keeper != nil {
 		all[protocol.ActivityHook] = chore(a, a.hook)

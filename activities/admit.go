@@ -16,6 +16,7 @@ import (
 	"github.com/plait-run/plait/internal/base/jsonx"
 	"github.com/plait-run/plait/internal/base/text"
 	"github.com/plait-run/plait/internal/engine/protocol"
+	"github.com/plait-run/plait/internal/engine/review"
 	"github.com/plait-run/plait/internal/engine/spec"
 	"github.com/plait-run/plait/internal/lang/plan"
 	"github.com/plait-run/plait/internal/runtime/resolve"
@@ -178,7 +179,9 @@ func (m *admitter) complete(ctx context.Context, admitted world.Admitted) (err e
 		d.Models[role] = agent.Models(role)
 	}
 	for _, t := range agent.Tools {
-		d.Tools[t.Name] = t.Policy
+		if d.Tools[t.Name] = t.Policy; agent.Controls.Review {
+			d.Tools[t.Name] = review.Policy(t.Policy)
+		}
 	}
 	for _, event := range []string{protocol.HookSessionStart, protocol.HookRunStart, protocol.HookWaiting, protocol.HookRunEnd} {
 		if len(protocol.HookCommand(agent.Wiring.Hooks, event)) > 0 && (event != protocol.HookSessionStart || admitted.NewSession) {

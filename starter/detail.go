@@ -18,7 +18,8 @@ type Detail struct {
 	Answer int
 	// Request is for the input and the plan.
 	Request int
-	// Asks is for the prompts, arguments and diffs of open asks.
+	// Asks is for the prompts, arguments and diffs of open asks. A review's
+	// changes come whole, or else only the first few.
 	Asks int
 	// Steps is for tasks' arguments and messages. At 0, a long run's early calls are left out too.
 	Steps int
@@ -47,7 +48,7 @@ func (d Detail) bound(field protocol.Field, termination plait.Termination) int {
 		return d.Request
 	case protocol.FieldInput:
 		return d.Request
-	case protocol.FieldAskPrompt, protocol.FieldAskArguments, protocol.FieldAskDiff:
+	case protocol.FieldAskPrompt, protocol.FieldAskArguments, protocol.FieldAskDiff, protocol.FieldAskChanges:
 		return d.Asks
 	case protocol.FieldTaskArguments, protocol.FieldTaskMessage:
 		return d.Steps

@@ -14,8 +14,8 @@ import (
 	"github.com/plait-run/plait/internal/runtime/history"
 )
 
-// Answer settles a question or an approval. Set AskID to that of the ask that
-// the person saw.
+// Answer settles a question, an approval or a review. Set AskID to that of the
+// ask that the person saw. An amendment that is refused leaves the ask open.
 func (c *Client) Answer(ctx context.Context, id string, signal plait.AnswerSignal) error {
 	return c.update(ctx, id, plait.SignalAnswer, signal)
 }

@@ -46,7 +46,7 @@ type Harness struct {
 	Fakes []plait.Tool
 
 	// OnAsk settles each question, approval and paused step of an interactive
-	// run. The Decision's Step and Kind are not read, and nor is Proceed for a question.
+	// run. The Decision's Step, Kind and At are not read, and nor is Proceed for a question.
 	OnAsk func(plait.Ask) plait.Decision
 	// Before gets the environment before the run starts, to register delayed
 	// signals, Updates and queries, or the activities that an agent calls. It

@@ -44,11 +44,16 @@ func (p *person) look() {
 }
 
 func signalFor(ask plait.Ask, decision plait.Decision) (name string, payload any) {
+	answer := plait.AnswerSignal{Step: ask.Step, AskID: ask.AskID, Reason: decision.Reason, By: decision.By}
 	switch ask.Kind {
 	case plait.AskQuestion:
-		return plait.SignalAnswer, plait.AnswerSignal{Step: ask.Step, AskID: ask.AskID, Answer: &decision.Answer}
-	case plait.AskApproval:
-		return plait.SignalAnswer, plait.AnswerSignal{Step: ask.Step, AskID: ask.AskID, Approve: &decision.Proceed}
+		answer.Answer = &decision.Answer
+		return plait.SignalAnswer, answer
+	case plait.AskApproval, plait.AskChanges:
+		if answer.Approve = &decision.Proceed; decision.Proceed {
+			answer.Amendment = &plait.Amendment{Arguments: decision.Arguments, Drop: decision.Drop, Edits: decision.Edits}
+		}
+		return plait.SignalAnswer, answer
 	default:
 		return plait.SignalRetry, plait.RetrySignal{
 			Step: ask.Step, ExpectedFailedAttempt: ask.FailedAttempt, Arguments: decision.Arguments, Skip: !decision.Proceed,

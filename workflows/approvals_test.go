@@ -104,14 +104,14 @@ func TestALoopsApprovalsOpenTogetherAndOneAnswerSettlesThem(t *testing.T) {
 			r.reaches("waiting")
 			require.Len(r, r.status().Waiting, 5)
 			r.approve("task-1.4", false)
-			require.Len(r, r.status().Waiting, 3, "a refusal gives up the writes after it")
+			require.Len(r, r.status().Waiting, 4, "a denial is of that element alone")
 			r.send(plait.SignalAnswer, `{"step":"task-1","approve":true}`)
 		})
-		require.Equal(r, "1 2 3", sent(r.put))
-		require.Equal(r, "[1,2,3,null,null]", string(result.Tasks[0].Output))
-		failures := result.Tasks[0].Loop.Failures
-		require.Len(r, failures, 2)
-		require.Equal(r, []plait.Code{plait.CodeDenied, ""}, []plait.Code{failures[0].FailureCode, failures[1].FailureCode})
+		require.Equal(r, "1 2 3 5", sent(r.put))
+		require.Equal(r, "[1,2,3,null,5]", string(result.Tasks[0].Output))
+		require.Len(r, result.Tasks[0].Loop.Failures, 1)
+		require.Equal(r, plait.CodeDenied, result.Tasks[0].Loop.Failures[0].FailureCode)
+		require.Empty(r, result.Warnings)
 	}, `1. put($item) for $item in [1, 2, 3, 4, 5]`)
 }
 

@@ -2,6 +2,7 @@ package workflows
 
 import (
 	"cmp"
+	"slices"
 
 	"go.temporal.io/sdk/workflow"
 
@@ -37,16 +38,17 @@ func (ts *tasks) bind(ctx workflow.Context, step protocol.Step) (protocol.Bindin
 // binding is bind, done once for all of a loop's elements, and once more for those that come before its list.
 func (ts *tasks) binding(ctx workflow.Context, t *task, item int) (binding protocol.Binding, err error) {
 	element := ts.element(t, item)
+	ahead := slices.ContainsFunc(t.Awaited, func(id int) bool { return !ts.Graph.Task(id).State.Done() })
 	kept := &t.binding
 	if t.Over != 0 && !ts.Graph.Completed(t.Over) {
 		kept = &t.earlyBinding
 	}
 	if *kept != nil {
 		binding = **kept
-	} else if binding, err = ts.bind(ctx, t.Step); err == nil && t.Loop {
+	} else if binding, err = ts.bind(ctx, t.Step); err == nil && t.Loop && !ahead {
 		*kept = new(binding)
 	}
-	binding.Element = element
+	binding.Element, binding.Awaited, binding.Ahead = element, t.Awaited, ahead
 	return binding, err
 }
 

@@ -103,6 +103,9 @@ type calls struct {
 	// Ended holds this history's records, and Archive the keys of earlier ones'.
 	Ended   []plait.Call `json:"calls,omitempty"`
 	Archive []string     `json:"archive,omitempty"`
+	// Owed holds, by step, the calls that were approved and have not been made. Unsent has the warnings of those that never were.
+	Owed   map[string]schedule.Key `json:"owed,omitempty"`
+	Unsent []string                `json:"unsent,omitempty"`
 	// running holds the calls that have a coroutine, by serial.
 	running map[int]*call
 }
@@ -164,6 +167,9 @@ func (cs *calls) end(c *call, status plait.CallStatus) {
 	cs.forget(c)
 	record := c.upTo(workflow.Now(cs.root))
 	record.Status, record.Dropped = status, c.dropped
+	if len(record.Attempts) > 0 || record.Reused {
+		delete(cs.Owed, c.Step)
+	}
 	switch {
 	case status != plait.CallCancelled:
 	case c.dropped:

@@ -27,6 +27,8 @@ func (r *run) close(ctx workflow.Context) (plait.Result, error) {
 	}
 	if r.ending.termination != plait.TerminationPlannerComplete {
 		r.tasks.abandon(ctx)
+		r.reviews.withdraw()
+		r.tasks.tellUnsent()
 	}
 	r.remember(ctx)
 	if r.admitted {

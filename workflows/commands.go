@@ -26,6 +26,8 @@ type command struct {
 	// prepare, if set, does what needs an activity. The command is checked again after it.
 	prepare func(workflow.Context) error
 	apply   func(workflow.Context)
+	// confirm, if set, keeps an Update waiting until a sub-agent has taken or refused the command.
+	confirm func() error
 }
 
 type parser func(json.RawMessage) (command, error)
@@ -46,7 +48,7 @@ type commands struct {
 func (cs *commands) serve(ctx workflow.Context) error {
 	return errors.Join(
 		cs.handle(ctx, plait.SignalCancel, `Stops the run: {"reason"?}`, cs.parseCancel),
-		cs.handle(ctx, plait.SignalAnswer, `Settles a question or approval: {"step", "answer" or "approve", "ask_id"?}`, cs.parseAnswer),
+		cs.handle(ctx, plait.SignalAnswer, `Settles a question, approval or review: {"step", "answer" or "approve", "ask_id"?, "reason"?, "by"?, "arguments"?, "drop"?, "edits"?}`, cs.parseAnswer),
 		cs.handle(ctx, plait.SignalRetry, `Resumes a paused step: {"step", "expected_failed_attempt", "arguments"?, "skip"?}`, cs.parseRetry),
 		cs.handle(ctx, plait.SignalApproval, `Changes the approval mode: {"mode"}`, cs.parseApproval),
 	)
@@ -68,6 +70,9 @@ func (cs *commands) handle(ctx workflow.Context, name, about string, parse parse
 		c, err := parse(payload)
 		if err == nil {
 			err = cs.obey(ctx, c)
+		}
+		if err == nil && c.confirm != nil {
+			err = c.confirm()
 		}
 		return "applied", refuse(err)
 	}
@@ -169,55 +174,9 @@ func (cs *commands) parseApproval(payload json.RawMessage) (command, error) {
 				cs.people.settle(c, decision)
 			}
 		}
+		cs.people.reviews.byMode()
 	}
 	return command{requestID: signal.RequestID, check: check, apply: apply}, err
-}
-
-func (cs *commands) parseAnswer(payload json.RawMessage) (command, error) {
-	var raw struct {
-		plait.AnswerSignal
-		// From a shell, a year arrives as a number.
-		Answer json.RawMessage `json:"answer"`
-	}
-	err := parsePayload(payload, &raw)
-	signal := raw.AnswerSignal
-	if len(raw.Answer) > 0 && string(raw.Answer) != "null" {
-		signal.Answer = new(jsonx.Text(raw.Answer))
-	}
-	c := command{step: signal.Step, requestID: signal.RequestID}
-	switch {
-	case err != nil:
-		return c, err
-	case signal.Step == "" || (signal.Answer == nil) == (signal.Approve == nil):
-		return c, errors.New(`give "step", and one of "answer" and "approve"`)
-	case len(raw.Answer) > plait.MaxTextBytes:
-		return c, errors.New("the answer is over 1 MiB")
-	}
-	var stored protocol.Value
-	if len(raw.Answer) > protocol.InlineBytes {
-		c.prepare = func(ctx workflow.Context) (err error) {
-			stored, err = cs.chores.save(ctx, protocol.SaveInput{Data: jsonx.Must(*signal.Answer)})
-			return err
-		}
-	}
-	var settled []protocol.Question
-	c.check = func() (err error) {
-		settled, err = cs.desk.Answered(signal)
-		return err
-	}
-	c.apply = func(ctx workflow.Context) {
-		if outer, inner, nested := strings.Cut(signal.Step, "/"); nested {
-			signal.Step = inner
-			cs.subAgents.forward(ctx, cs.calls.Open[outer], plait.SignalAnswer, signal, settled...)
-			return
-		}
-		for _, ask := range settled {
-			if open := cs.calls.Open[ask.Step]; open != nil { // denying an ordered write gives up those after it
-				cs.people.settle(open, asks.Decide(ask, signal, stored))
-			}
-		}
-	}
-	return c, nil
 }
 
 func (cs *commands) parseRetry(payload json.RawMessage) (command, error) {

@@ -27,6 +27,7 @@ type state struct {
 	*calls
 	*tasks
 	*bookkeeper
+	*reviews
 	*dispatcher
 	*commands
 	*scales
@@ -34,7 +35,7 @@ type state struct {
 }
 
 func (r *run) state() *state {
-	return &state{stateFormat, r.scope, &r.budget, &r.rounds, &r.desk, r.inbox, r.calls, r.tasks, r.tasks.bookkeeper, r.dispatcher, r.commands, r.dispatcher.scales, r.pager}
+	return &state{stateFormat, r.scope, &r.budget, &r.rounds, &r.desk, r.inbox, r.calls, r.tasks, r.tasks.bookkeeper, r.reviews, r.dispatcher, r.commands, r.dispatcher.scales, r.pager}
 }
 
 func continues(info *workflow.Info, carry *protocol.Carry) bool {
@@ -91,6 +92,7 @@ func (r *run) resume(ctx workflow.Context, carry *protocol.Carry) {
 	for _, c := range r.calls.inOrder() {
 		r.desk.Enter(c.Step, &c.Case)
 	}
+	r.reviews.resume()
 	r.pace.startEvents, r.pace.startBytes = r.info.GetCurrentHistoryLength(), r.info.GetCurrentHistorySize()
 	r.ready = true
 }

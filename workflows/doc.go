@@ -16,8 +16,8 @@
 //
 // # Owners
 //
-// The pure machines in internal/engine decide: schedule, rounds, asks, budget
-// and retry. The types here carry that out, and each owns its part of the state.
+// The pure machines in internal/engine decide: schedule, rounds, asks, review,
+// budget and retry. The types here carry that out, and each owns its part of the state.
 // One uses only those above it.
 //
 //	scope       what was admitted, the coroutines, the journal, and how the run ends
@@ -27,6 +27,7 @@
 //	calls       the open calls and their attempts
 //	bookkeeper  the writes that ran or may have, here and in sub-agents
 //	tasks       each task's arguments and result
+//	reviews     the one ask for all of a round's writes
 //	people      the calls that wait for a person
 //	scales      ask_if, and the totals that it reads
 //	pager       the waiting hook

@@ -29,7 +29,7 @@ func (ts *tasks) elementFailed(t *task, c *call, abandoned []int) {
 	if ts.Graph.Task(t.ID).Ordered() {
 		// Later elements may have been denied first. The report must not depend on that.
 		for i, failure := range t.Counts.Failures {
-			if failure.Index > index {
+			if failure.Index > index && (failure.FailureCode != plait.CodeDenied || !ts.heedsPeople()) {
 				t.Counts.Failures[i] = plait.ItemFailure{Index: failure.Index, Message: notRun}
 			}
 		}

@@ -16,7 +16,8 @@ import (
 // people holds the calls that need a person, and moves them on when the desk has a verdict.
 type people struct {
 	*scope
-	tasks *tasks
+	tasks   *tasks
+	reviews *reviews
 }
 
 // cleared reports whether a call may be sent now. If not, it has failed or waits for approval.
@@ -25,6 +26,9 @@ func (p *people) cleared(ctx workflow.Context, c *call) bool {
 	ask, refusal := p.desk.Recheck(&c.Case, policy)
 	if refusal != nil {
 		p.tasks.refuse(c, refusal)
+	}
+	if !ask && refusal == nil {
+		p.tasks.remark(c)
 	}
 	if !ask {
 		return refusal == nil
@@ -42,12 +46,12 @@ func (p *people) cleared(ctx workflow.Context, c *call) bool {
 
 // askAbout opens the question or approval of a held call.
 func (p *people) askAbout(c *call, resolved protocol.Unit, question bool) {
-	if !p.tasks.fits(c, resolved) {
+	if !question && p.reviews.decides(c) || !p.tasks.fits(c, resolved) {
 		return
 	}
-	ask := protocol.Question{Args: resolved.Arguments, Changes: resolved.Diff}
+	ask := protocol.Question{Args: resolved.Arguments, Patch: resolved.Diff}
 	switch warning, ok := p.tasks.mayRepeat(c, resolved); {
-	case !ok:
+	case !ok || !question && p.reviews.holds(c):
 		return
 	case question:
 		ask.Kind, ask.Text, ask.Choices = plait.AskQuestion, resolved.Question, resolved.Choices
@@ -104,9 +108,12 @@ func (p *people) open(c *call, ask protocol.Question) {
 // settle closes a call's ask, and lets the call go on or ends it.
 func (p *people) settle(c *call, decision asks.Decision) {
 	p.asksChanged()
+	if c.Ask.Kind == plait.AskApproval && decision.Proceed {
+		p.tasks.calls.owe(c.Key)
+	}
 	switch p.desk.Settle(&c.Case, decision) {
 	case asks.Refused:
-		p.tasks.refuse(c, asks.Denial())
+		p.tasks.refuse(c, asks.Denial(decision.Reason))
 	case asks.GivenUp:
 		p.tasks.callFailed(c)
 	case asks.StartAgain:

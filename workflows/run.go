@@ -47,6 +47,7 @@ type run struct {
 	chores     *chores
 	calls      *calls
 	tasks      *tasks
+	reviews    *reviews
 	loans      *loans
 	subAgents  *subAgents
 	dispatcher *dispatcher
@@ -63,7 +64,8 @@ func newRun(s *scope) *run {
 	r.chores = &chores{scope: s, pace: r.pace}
 	r.calls = &calls{scope: s, pace: r.pace, inbox: r.inbox, Open: map[string]*call{}, running: map[int]*call{}}
 	r.tasks = newTasks(s, r.chores, r.calls)
-	people := &people{scope: s, tasks: r.tasks}
+	r.reviews = &reviews{scope: s, chores: r.chores, calls: r.calls, tasks: r.tasks}
+	people := &people{scope: s, tasks: r.tasks, reviews: r.reviews}
 	r.loans = &loans{scope: s, pace: r.pace, calls: r.calls, graph: &r.tasks.Graph}
 	r.subAgents = &subAgents{scope: s, pace: r.pace, inbox: r.inbox, chores: r.chores, calls: r.calls, loans: r.loans, bookkeeper: r.tasks.bookkeeper}
 	r.dispatcher = &dispatcher{
@@ -136,6 +138,10 @@ func (r *run) advance() {
 		return
 	}
 	r.dispatcher.dispatch()
+	r.reviews.advance()
+	if r.tasks.Graph.Finished() {
+		r.tasks.tellUnsent()
+	}
 	if r.loans.mayConsult() {
 		r.planner.advance()
 	}

@@ -91,6 +91,9 @@ func newScope(root workflow.Context, version protocol.Version) *scope {
 func (s *scope) configure() {
 	s.budget.Limits = s.Admission.Controls
 	s.desk.Configure(&s.Admission)
+	if s.heedsPeople() && !s.Admission.Replay {
+		s.desk.Now = func() time.Time { return workflow.Now(s.root) }
+	}
 }
 
 // spawn runs f beside the main loop, which waits for it before the history ends.

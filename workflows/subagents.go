@@ -26,6 +26,8 @@ type child struct {
 	loan    *budget.Loan
 	// granted is the serial of the last grant that it was sent.
 	granted int
+	// refused has why it last ignored a signal for each of its steps.
+	refused map[string]string
 }
 
 func (c *child) send(ctx workflow.Context, name string, payload any) {
@@ -75,7 +77,7 @@ func (s *subAgents) attempt(ctx workflow.Context, c *call, resolved protocol.Uni
 }
 
 func (s *subAgents) runChild(ctx workflow.Context, c *call, request plait.Request, earlier *protocol.Earlier) error {
-	c.child = &child{id: protocol.ChildID(s.info.WorkflowExecution.ID, c.Step)}
+	c.child = &child{id: protocol.ChildID(s.info.WorkflowExecution.ID, c.Step), refused: map[string]string{}}
 	ctx = workflow.WithChildOptions(ctx, workflow.ChildWorkflowOptions{
 		WorkflowID:          c.child.id,
 		StaticSummary:       protocol.Label(c.Step, request.Agent+": "+request.Input),
@@ -103,7 +105,7 @@ func (s *subAgents) bequest(c *call, earlier *protocol.Earlier) *protocol.Parent
 		Model: s.Admission.Models[plait.RolePlanner][0], TimeoutSeconds: int(math.Ceil(s.Admission.Tools[c.Tool].Timeout.Seconds())),
 	}
 	parent.MaxTasks, parent.MaxTokens = s.budget.Share()
-	parent.Grant = s.loans.open(c)
+	parent.Grant, parent.Review = s.loans.open(c), s.Admission.Controls.Review
 	if s.Parent != nil {
 		parent.Depth += s.Parent.Depth
 	}
@@ -142,7 +144,13 @@ func (s *subAgents) reported(report protocol.ChildReport) {
 		s.bookkeeper.Book.Hear(report.Writes...)
 	}
 	s.desk.Relay(&c.Case, report.Waiting)
+	if report.Last {
+		for _, warning := range report.Unsent {
+			s.calls.warnUnsent("in " + c.Step + ", " + warning)
+		}
+	}
 	for _, ignored := range report.Ignored {
+		c.child.refused[ignored.Step] = ignored.Reason
 		ignored.Step = strings.TrimSuffix(c.Step+"/"+ignored.Step, "/")
 		s.inbox.ignore(ignored)
 	}
@@ -161,4 +169,22 @@ func (s *subAgents) forward(ctx workflow.Context, c *call, name string, payload 
 	c.child.send(ctx, name, payload)
 	s.desk.Hide(&c.Case, settled)
 	s.asksChanged()
+}
+
+// propose forwards an answer that only the sub-agent can judge, so its ask stays
+// up meanwhile. The function that it returns waits for the verdict.
+func (s *subAgents) propose(ctx workflow.Context, c *call, signal plait.AnswerSignal, ask protocol.Question) func() error {
+	refused := c.child.refused
+	delete(refused, signal.Step)
+	c.child.send(ctx, plait.SignalAnswer, signal)
+	return func() error {
+		_ = workflow.Await(ctx, func() bool { return refused[signal.Step] != "" || !s.desk.IsOpen(ask) || s.ending != nil }) // ctx is never cancelled
+		switch {
+		case refused[signal.Step] != "":
+			return errors.New(refused[signal.Step])
+		case s.desk.IsOpen(ask):
+			return errors.New("the run ended meanwhile")
+		}
+		return nil
+	}
 }

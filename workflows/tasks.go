@@ -28,6 +28,10 @@ type task struct {
 	Counts   *plait.Loop            `json:"counts,omitempty"`
 	Elements map[int]protocol.Value `json:"elements,omitempty"`
 
+	// Awaited lists the steps that its review showed as references. Remarks are by element.
+	Awaited []int                   `json:"awaited,omitempty"`
+	Remarks map[int]protocol.Remark `json:"remarks,omitempty"`
+
 	binding, earlyBinding *protocol.Binding
 	line                  string
 }
@@ -164,7 +168,12 @@ func (ts *tasks) callFailed(c *call) {
 }
 
 // refuse fails a call without sending it.
+// A denial is of one call alone, so the rest of its loop goes on, unless they stand or fall together.
 func (ts *tasks) refuse(c *call, failure *plait.Error) {
+	if t := ts.ByID[c.Key.ID]; failure.Code == plait.CodeDenied && ts.heedsPeople() && !ts.Admission.Controls.Atomic && t.Loop && len(c.Record.Attempts) == 0 {
+		ts.passOver(t, c, failure)
+		return
+	}
 	c.Code, c.Message = failure.Code, protocol.Inline(failure.Message)
 	ts.callFailed(c)
 }
@@ -227,7 +236,7 @@ func (ts *tasks) reports() (reports []protocol.Report) {
 	for _, node := range ts.Graph.Tasks {
 		t := ts.ByID[node.ID]
 		reports = append(reports, protocol.Report{
-			ID: t.ID, Source: t.Source, State: node.State, Output: t.Output, Code: t.Code, Message: t.message(node), Loop: t.Counts,
+			ID: t.ID, Source: t.Source, State: node.State, Output: t.Output, Code: t.Code, Message: t.message(node), Loop: t.Counts, Remarks: t.Remarks,
 		})
 	}
 	return reports

@@ -60,7 +60,7 @@ func (u *uplink) report(ctx workflow.Context, last bool) {
 		report.Writes = book.Tell()
 	}
 	if u.ending != nil {
-		report.Answer, report.Forced = u.ending.answer, u.Forced
+		report.Answer, report.Forced, report.Unsent = u.ending.answer, u.Forced, u.calls.Unsent
 	} else {
 		report.Lacks = u.calls.lacks()
 		for asks, bytes := u.desk.Waiting(), 0; len(asks) > 0 && len(report.Waiting) < maxReportedAsks && bytes < maxReportedBytes; asks = asks[1:] {

@@ -115,10 +115,12 @@ func (v *view) putTasks(s *protocol.Snapshot) {
 
 func putWaiting(s *protocol.Snapshot, asks []protocol.Question) {
 	for i, ask := range asks {
+		ask.Changes = ask.Start
 		s.Result.Waiting = append(s.Result.Waiting, ask.Ask)
 		s.Put(protocol.FieldAskPrompt, i, ask.Text)
 		s.Put(protocol.FieldAskArguments, i, ask.Args)
-		s.Put(protocol.FieldAskDiff, i, ask.Changes)
+		s.Put(protocol.FieldAskDiff, i, ask.Patch)
+		s.Put(protocol.FieldAskChanges, i, ask.List)
 	}
 }
 
@@ -128,10 +130,15 @@ func (v *view) putAsks(s *protocol.Snapshot) {
 		putWaiting(s, v.desk.Waiting())
 	}
 	for i, d := range v.desk.Decisions {
-		s.Result.Decisions = append(s.Result.Decisions, plait.Decision{Step: d.Step, Kind: d.Kind, Proceed: d.Proceed})
-		if d.Kind == plait.AskQuestion {
+		s.Result.Decisions = append(s.Result.Decisions, plait.Decision{
+			Step: d.Step, Kind: d.Kind, Proceed: d.Proceed, Drop: d.Drop, Reason: d.Reason, By: d.By, At: d.At,
+		})
+		switch d.Kind {
+		case plait.AskQuestion:
 			s.Put(protocol.FieldDecisionAnswer, i, d.Value)
-		} else {
+		case plait.AskChanges:
+			s.Put(protocol.FieldDecisionEdits, i, d.Value)
+		default:
 			s.Put(protocol.FieldDecisionArguments, i, d.Value)
 		}
 	}

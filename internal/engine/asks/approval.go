@@ -5,14 +5,17 @@ import (
 	"errors"
 
 	"github.com/plait-run/plait"
-	"github.com/plait-run/plait/internal/base/jsonx"
 	"github.com/plait-run/plait/internal/engine/protocol"
 	"github.com/plait-run/plait/internal/engine/spec"
 )
 
 // Denial is the failure of a call that was not approved.
-func Denial() *plait.Error {
-	return &plait.Error{Code: plait.CodeDenied, Message: "the call was not approved, and was not made"}
+func Denial(reason string) *plait.Error {
+	denial := &plait.Error{Code: plait.CodeDenied, Message: "the call was not approved, and was not made"}
+	if reason != "" {
+		denial.Message += ". The reason given: " + reason
+	}
+	return denial
 }
 
 // CheckMode says why a signal cannot set an approval mode. Until the run is
@@ -41,7 +44,7 @@ func (d *Desk) Admit() (err error) {
 
 // ByMode is the decision that the present mode makes of a step's open ask, if any.
 func (d *Desk) ByMode(c *Case) (Decision, bool) {
-	if c.Ask == nil || c.Ask.Kind != plait.AskApproval {
+	if c.Ask == nil || c.Ask.Kind != plait.AskApproval && c.Ask.Kind != plait.AskChanges {
 		return Decision{}, false
 	}
 	proceed := d.Approval == plait.ApprovalAuto && !c.Ask.Always
@@ -57,7 +60,8 @@ func (d *Desk) MayAsk(tool spec.Policy, question bool) bool {
 func (d *Desk) Judge(step string, tool spec.Policy, question bool) (ask bool, refusal *plait.Error) {
 	switch mode := d.mode(step, tool); {
 	case mode == plait.ApprovalDeny:
-		return false, Denial()
+		recorded, _ := d.scripted(step, plait.AskApproval)
+		return false, Denial(recorded.Reason)
 	case d.interactive:
 		return question || mode == plait.ApprovalAsk, nil
 	case question:
@@ -73,7 +77,12 @@ func (d *Desk) Judge(step string, tool spec.Policy, question bool) (ask bool, re
 
 // Recheck is Judge just before a call is sent, as the mode or the arguments may have changed.
 func (d *Desk) Recheck(c *Case, tool spec.Policy) (ask bool, refusal *plait.Error) {
-	if tool.Approval == "" || c.Approved && tool.Mode(d.Approval) != plait.ApprovalDeny {
+	recorded, scripted := d.scripted(c.step, plait.AskApproval)
+	if scripted && recorded.Proceed {
+		c.approve(recorded)
+		return false, nil
+	}
+	if tool.Approval == "" || !scripted && c.Consented() && tool.Mode(d.Approval) != plait.ApprovalDeny {
 		return false, nil
 	}
 	return d.Judge(c.step, tool, false)
@@ -91,7 +100,7 @@ func (d *Desk) mode(step string, tool spec.Policy) plait.Approval {
 	if mode != plait.ApprovalAsk && mode != tool.Mode(d.requested) {
 		decision := Decision{Step: step, Kind: plait.AskApproval, Proceed: mode == plait.ApprovalAuto}
 		if n := len(d.Decisions); n == 0 || d.Decisions[n-1].Step != step || d.Decisions[n-1].Proceed != decision.Proceed {
-			d.Decisions = append(d.Decisions, decision)
+			d.keep(decision)
 		}
 	}
 	return mode
@@ -106,19 +115,31 @@ func (d *Desk) scripted(step string, kind plait.AskKind) (Decision, bool) {
 		approvals++
 	}
 	if kind == plait.AskApproval {
-		return Decision{Proceed: approvals > 0 && script[approvals-1].Proceed}, approvals > 0
+		var last Decision
+		for _, approval := range script[:approvals] {
+			edit := last.Value
+			if last = replayed(approval); last.Value.IsZero() {
+				last.Value = edit
+			}
+		}
+		return last, approvals > 0
 	}
 	if approvals == len(script) || script[approvals].Kind != kind {
 		return Decision{}, false
 	}
-	next := script[approvals]
 	d.script[step] = script[approvals+1:]
-	if kind == plait.AskQuestion {
-		return Decision{Proceed: true, Value: protocol.Inline(next.Answer)}, true
+	return replayed(script[approvals]), true
+}
+
+func replayed(recorded plait.Decision) Decision {
+	decision := Decision{Proceed: recorded.Proceed, Drop: recorded.Drop, Reason: recorded.Reason, By: recorded.By, At: recorded.At}
+	switch {
+	case recorded.Kind == plait.AskQuestion:
+		decision.Proceed, decision.Value = true, protocol.Inline(recorded.Answer)
+	case len(recorded.Arguments) > 0:
+		decision.Value = protocol.Inline(recorded.Arguments)
+	case len(recorded.Edits) > 0:
+		decision.Value = protocol.Inline(recorded.Edits)
 	}
-	decision := Decision{Proceed: next.Proceed}
-	if len(next.Arguments) > 0 {
-		decision.Value.JSON = jsonx.Must(next.Arguments)
-	}
-	return decision, true
+	return decision
 }

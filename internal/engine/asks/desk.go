@@ -3,9 +3,11 @@
 package asks
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/engine/protocol"
@@ -20,6 +22,8 @@ type Desk struct {
 	Decisions []Decision     `json:"decisions,omitempty"`
 	// OnAsk hears of each ask that opens or closes.
 	OnAsk func(ask plait.Ask, open bool) `json:"-"`
+	// Now dates the decisions. Without it they have no time.
+	Now func() time.Time `json:"-"`
 
 	interactive, denied bool
 	requested           plait.Approval
@@ -37,18 +41,28 @@ type Case struct {
 	Answer   protocol.Value     `json:"answer,omitzero"`
 	// Override is an operator's replacement for the arguments.
 	Override protocol.Value `json:"override,omitzero"`
+	// Reviewed says that the round's review approved the call, and Reason is what its approver said.
+	Reviewed bool   `json:"reviewed,omitempty"`
+	Reason   string `json:"reason,omitempty"`
 
 	step string
 	// below holds the asks of the sub-agent that the step runs.
 	below []protocol.Question
 }
 
-// Decision is how an ask was settled. Value is the answer, or new arguments.
+// Consented reports whether a person has approved the call with its present arguments.
+func (c *Case) Consented() bool { return c.Approved || c.Reviewed }
+
+// Decision is how an ask was settled. Value is the answer, new arguments, or a review's edits.
 type Decision struct {
 	Step    string         `json:"step"`
 	Kind    plait.AskKind  `json:"kind"`
 	Proceed bool           `json:"proceed,omitempty"`
 	Value   protocol.Value `json:"value,omitzero"`
+	Drop    []string       `json:"drop,omitempty"`
+	Reason  string         `json:"reason,omitempty"`
+	By      string         `json:"by,omitempty"`
+	At      time.Time      `json:"at,omitzero"`
 }
 
 // Configure gives the desk a run's rules, and a recording's decisions if it has any.
@@ -101,9 +115,11 @@ const (
 // Settle closes a step's ask.
 func (d *Desk) Settle(c *Case, decision Decision) Verdict {
 	decision.Step, decision.Kind = c.step, c.Ask.Kind
-	d.Decisions = append(d.Decisions, decision)
+	d.keep(decision)
 	d.withdraw(c)
 	switch {
+	case decision.Kind == plait.AskChanges:
+		return GoOn // to what the review makes of it
 	case !decision.Proceed && decision.Kind == plait.AskApproval:
 		return Refused
 	case !decision.Proceed:
@@ -112,12 +128,25 @@ func (d *Desk) Settle(c *Case, decision Decision) Verdict {
 		c.Answer = decision.Value
 		return GoOn
 	case decision.Kind == plait.AskApproval:
-		c.Approved = true
+		c.approve(decision)
 		return GoOn
 	case !decision.Value.IsZero():
-		c.Override, c.Approved = decision.Value, false
+		c.Override, c.Approved, c.Reviewed = decision.Value, false, false
 	}
 	return StartAgain
+}
+
+func (c *Case) approve(decision Decision) {
+	if c.Approved, c.Reason = true, cmp.Or(decision.Reason, c.Reason); !decision.Value.IsZero() {
+		c.Override = decision.Value
+	}
+}
+
+func (d *Desk) keep(decision Decision) {
+	if d.Now != nil {
+		decision.At = d.Now().UTC()
+	}
+	d.Decisions = append(d.Decisions, decision)
 }
 
 func (d *Desk) withdraw(c *Case) {
@@ -169,6 +198,12 @@ func (c *Case) open() []protocol.Question {
 		return []protocol.Question{*c.Ask}
 	}
 	return c.below
+}
+
+// IsOpen reports whether an ask still waits.
+func (d *Desk) IsOpen(ask protocol.Question) bool {
+	open, found := d.find(ask.Step)
+	return found && open.AskID == ask.AskID
 }
 
 func (d *Desk) find(step string) (protocol.Question, bool) {

@@ -1,23 +1,57 @@
 package asks
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/internal/base/jsonx"
 	"github.com/plait-run/plait/internal/engine/protocol"
 )
+
+// The bounds of an answer. Each of a loop's decisions has a copy of its reason and its name.
+const maxReasonBytes, maxNameBytes, maxEdits = 1000, 200, 500
+
+// Amendment is an answer's, or the empty one.
+func Amendment(signal plait.AnswerSignal) (amendment plait.Amendment, amended bool) {
+	if signal.Amendment != nil {
+		amendment = *signal.Amendment
+	}
+	if string(amendment.Arguments) == "null" {
+		amendment.Arguments = nil
+	}
+	return amendment, len(amendment.Arguments)+len(amendment.Drop)+len(amendment.Edits) > 0
+}
+
+// CheckAnswer says why an answer can settle no ask at all.
+func CheckAnswer(signal plait.AnswerSignal) error {
+	switch amendment, amended := Amendment(signal); {
+	case signal.Step == "" || (signal.Answer == nil) == (signal.Approve == nil):
+		return errors.New(`give "step", and one of "answer" and "approve"`)
+	case amended && (signal.Approve == nil || !*signal.Approve):
+		return errors.New(`"arguments", "drop" and "edits" go only with "approve": true`)
+	case len(signal.Reason) > maxReasonBytes || len(signal.By) > maxNameBytes:
+		return fmt.Errorf(`"reason" must be at most %d bytes, and "by" at most %d`, maxReasonBytes, maxNameBytes)
+	case len(amendment.Edits) > maxEdits || amended && len(jsonx.Must(amendment)) > plait.MaxTextBytes:
+		return fmt.Errorf("an answer can edit at most %d calls, in at most 1 MiB; deny with a reason, and the model can plan again", maxEdits)
+	}
+	return nil
+}
 
 // Answered lists the asks that an answer would settle, or says why there are none.
 func (d *Desk) Answered(signal plait.AnswerSignal) ([]protocol.Question, error) {
 	ask, found := d.find(signal.Step)
+	amendment, amended := Amendment(signal)
 	if !found && signal.Approve != nil && signal.AskID == "" {
 		elements := slices.DeleteFunc(d.Waiting(), func(ask protocol.Question) bool {
 			element, ok := strings.CutPrefix(ask.Step, signal.Step+".")
 			return !ok || strings.Contains(element, "/") || ask.Kind != plait.AskApproval || ask.Nth != 1
 		})
-		if len(elements) > 0 {
+		if len(elements) > 0 && amended {
+			return nil, fmt.Errorf("%s is a loop: edit or deny one element at a time, such as %s", signal.Step, elements[0].Step)
+		} else if len(elements) > 0 {
 			return elements, nil
 		}
 	}
@@ -28,8 +62,12 @@ func (d *Desk) Answered(signal plait.AnswerSignal) ([]protocol.Question, error) 
 		return nil, fmt.Errorf("%s is paused after a failure: send retry", ask.Step)
 	case ask.Kind == plait.AskQuestion && signal.Answer == nil:
 		return nil, fmt.Errorf("%s asks a question: it needs an answer, not an approval", ask.Step)
-	case ask.Kind == plait.AskApproval && signal.Approve == nil:
+	case ask.Kind != plait.AskQuestion && signal.Approve == nil:
 		return nil, fmt.Errorf("%s waits for approval: approve or deny it", ask.Step)
+	case ask.Kind == plait.AskChanges && len(amendment.Arguments) > 0:
+		return nil, fmt.Errorf(`%s is a review: give arguments by step, in "edits"`, ask.Step)
+	case ask.Kind != plait.AskChanges && len(amendment.Drop)+len(amendment.Edits) > 0:
+		return nil, fmt.Errorf(`%s is one call, and "drop" and "edits" are for a review: give "arguments", or deny it`, ask.Step)
 	case signal.AskID != ask.AskID && (signal.AskID != "" || ask.Nth != 1):
 		return nil, fmt.Errorf("%s has asked again: read its new ask, and send ask_id %q", ask.Step, ask.AskID)
 	}
@@ -41,9 +79,10 @@ func (d *Desk) Answered(signal plait.AnswerSignal) ([]protocol.Question, error) 
 	return []protocol.Question{ask}, nil
 }
 
-// Decide is what an answer makes of one of those asks. Stored stands for a long answer.
+// Decide is what an answer makes of one of those asks. Stored stands for a long answer, or for what was edited.
 func Decide(ask protocol.Question, signal plait.AnswerSignal, stored protocol.Value) Decision {
-	decision := Decision{Proceed: signal.Approve == nil || *signal.Approve, Value: stored}
+	amendment, _ := Amendment(signal)
+	decision := Decision{Proceed: signal.Approve == nil || *signal.Approve, Value: stored, Drop: amendment.Drop, Reason: signal.Reason, By: signal.By}
 	if signal.Answer != nil && stored.IsZero() {
 		choice, _ := choose(ask.Choices, *signal.Answer)
 		decision.Value = protocol.Inline(choice)

@@ -27,6 +27,7 @@ const (
 	ActivitySave     = "PlaitSave"
 	ActivityLoad     = "PlaitLoad"
 	ActivityReport   = "PlaitReport"
+	ActivityReview   = "PlaitReview"
 )
 
 // MaxAgentDepth is how many levels of sub-agents may lie below a run.
@@ -74,6 +75,7 @@ type Parent struct {
 	TimeoutSeconds int            `json:"timeout_seconds,omitempty"`
 	ReadOnly       bool           `json:"read_only,omitempty"`
 	Offline        bool           `json:"offline,omitempty"`
+	Review         bool           `json:"review,omitempty"`
 	// Earlier is the writes that it must not repeat. It is set if the parent keeps a book of writes.
 	Earlier *Earlier `json:"earlier,omitempty"`
 	// Grant is the first loan. Without one, the sub-agent may use all of MaxTokens and MaxTasks.
@@ -86,7 +88,7 @@ func ChildID(parent, step string) string { return parent + "/" + step }
 // Narrow binds a sub-agent by its parent's rules, which are the same for every call.
 func (p *Parent) Narrow(c spec.Controls) spec.Controls {
 	c.TimeoutSeconds, c.ReadOnly = lower(c.TimeoutSeconds, p.TimeoutSeconds), c.ReadOnly || p.ReadOnly
-	c.Offline = c.Offline || p.Offline
+	c.Offline, c.Review = c.Offline || p.Offline, c.Review || p.Review
 	return c
 }
 

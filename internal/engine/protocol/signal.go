@@ -31,9 +31,12 @@ type Progress struct {
 // Question is an open ask. Its large parts may be stored.
 type Question struct {
 	plait.Ask
-	Text    Value `json:"text,omitzero"`
-	Args    Value `json:"args,omitzero"`
-	Changes Value `json:"changes,omitzero"`
+	Text  Value `json:"text,omitzero"`
+	Args  Value `json:"args,omitzero"`
+	Patch Value `json:"changes,omitzero"`
+	// List is a review's changes. If it is stored, Start has the first few, clipped.
+	List  Value          `json:"list,omitzero"`
+	Start []plait.Change `json:"start,omitempty"`
 	// Nth counts the step's asks from 1.
 	Nth int `json:"nth"`
 }
@@ -53,6 +56,8 @@ type ChildReport struct {
 	// Writes holds what has changed of its writes since its last report. Last says that it is ending.
 	Writes []Write `json:"writes,omitempty"`
 	Last   bool    `json:"last,omitempty"`
+	// Unsent, in the last report, has the warnings of calls that were approved and not sent.
+	Unsent []string `json:"unsent,omitempty"`
 	// Ignored lists the signals that it has refused since its last report.
 	Ignored []plait.IgnoredSignal `json:"ignored,omitempty"`
 }

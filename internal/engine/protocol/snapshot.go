@@ -58,6 +58,8 @@ const (
 	FieldAskPrompt         Field = "ask_prompt"
 	FieldAskArguments      Field = "ask_arguments"
 	FieldAskDiff           Field = "ask_diff"
+	FieldAskChanges        Field = "ask_changes"
+	FieldDecisionEdits     Field = "decision_edits"
 	FieldDecisionAnswer    Field = "decision_answer"
 	FieldDecisionArguments Field = "decision_arguments"
 )
@@ -103,6 +105,13 @@ func (s *Snapshot) set(field Field, i int, data json.RawMessage) {
 		r.Waiting[i].Arguments = data
 	case FieldAskDiff:
 		r.Waiting[i].Diff = jsonx.Text(data)
+	case FieldAskChanges:
+		var changes []plait.Change
+		if json.Unmarshal(data, &changes) == nil { // a preview is text
+			r.Waiting[i].Changes = changes
+		}
+	case FieldDecisionEdits:
+		_ = json.Unmarshal(data, &r.Decisions[i].Edits) // likewise
 	case FieldDecisionAnswer:
 		r.Decisions[i].Answer = jsonx.Text(data)
 	case FieldDecisionArguments:
@@ -182,12 +191,7 @@ func (s *Snapshot) Summary() plait.Result {
 // shrink keeps the open asks, the tasks around the first that is open, the
 // latest of each other list, and the start of each text.
 func shrink(r plait.Result, items, width int) plait.Result {
-	clip := func(data json.RawMessage) json.RawMessage {
-		if len(data) <= width {
-			return data
-		}
-		return jsonx.Must(text.Clip(jsonx.Text(data), width))
-	}
+	clip := func(data json.RawMessage) json.RawMessage { return clipJSON(data, width) }
 	r.Truncated = true
 	r.Input, r.Plan = text.Clip(r.Input, width), text.Clip(r.Plan, 4*width)
 	r.FinalAnswer = text.Clip(r.FinalAnswer, 16*width)
@@ -214,8 +218,16 @@ func shrink(r plait.Result, items, width int) plait.Result {
 	for i := range r.Waiting {
 		w := &r.Waiting[i]
 		w.Prompt, w.Arguments, w.Diff = text.Clip(w.Prompt, width), clip(w.Arguments), text.Clip(w.Diff, width)
+		w.Changes = FirstChanges(w.Changes, items/4, width)
 	}
 	return r
+}
+
+func clipJSON(data json.RawMessage, width int) json.RawMessage {
+	if len(data) <= width {
+		return data
+	}
+	return jsonx.Must(text.Clip(jsonx.Text(data), width))
 }
 
 func tail[T any](list []T, n int) []T { return list[max(0, len(list)-n):] }

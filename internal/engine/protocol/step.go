@@ -100,6 +100,14 @@ type Report struct {
 	Code    plait.Code      `json:"code,omitempty"`
 	Message Value           `json:"message,omitzero"`
 	Loop    *plait.Loop     `json:"loop,omitempty"`
+	// Remarks are by element, or 0 for a plain task.
+	Remarks map[int]Remark `json:"remarks,omitempty"`
+}
+
+// Remark is what a person changed or said on letting a call go.
+type Remark struct {
+	Arguments Value  `json:"arguments,omitzero"`
+	Reason    string `json:"reason,omitempty"`
 }
 
 // Story is a run so far, for a model to read.
@@ -156,6 +164,9 @@ type Binding struct {
 	Element Value `json:"element,omitzero"`
 	// Override is an operator's replacement for the arguments.
 	Override Value `json:"override,omitzero"`
+	// Awaited lists the steps that a review showed as references. Ahead says that they have not ended yet.
+	Awaited []int `json:"awaited,omitempty"`
+	Ahead   bool  `json:"ahead,omitempty"`
 }
 
 // TaskInput is the input of Task.

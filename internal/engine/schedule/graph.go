@@ -72,6 +72,10 @@ type Task struct {
 	// may have taken effect, or a task that was skipped because of one.
 	Watched bool `json:"watched,omitempty"`
 	Unsure  bool `json:"unsure,omitempty"`
+	// Excused marks a task that lacks only what a person left out of a review, which
+	// holds back no other write. Amended marks one of which a person had something to say.
+	Excused bool `json:"excused,omitempty"`
+	Amended bool `json:"amended,omitempty"`
 	// Met lists the failures that the task knows of, and so is not held back by.
 	Met []int `json:"met,omitempty"`
 	// Pipe is set from a loop's first offer until it is expanded.
@@ -245,7 +249,7 @@ func (g *Graph) admit(t *Task) bool {
 			t.Why, t.Culprit, t.Harmless = ListIncomplete, id, false
 		}
 	}
-	t.Met = g.met(t.Deps, t.Watches)
+	t.Met, t.Excused = g.met(t.Deps, t.Watches), g.excused(t)
 	if t.Why == "" && t.Ordered() {
 		if t.Culprit = g.brokenBefore(t); t.Culprit != 0 {
 			t.Why = WriteFailed

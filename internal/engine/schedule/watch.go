@@ -21,6 +21,16 @@ func (g *Graph) skippedInDoubt(t *Task) bool {
 	return slices.ContainsFunc(t.Deps, func(id int) bool { return g.Task(id).Unsure })
 }
 
+// Amend says that a person changed a task or remarked on it, so the plan's finish may no longer be true.
+func (g *Graph) Amend(id int) { g.Task(id).Amended = true }
+
+// excused reports whether t is to be skipped only for want of what was excused.
+func (g *Graph) excused(t *Task) bool {
+	return t.Why != "" && g.Task(t.Culprit).Excused && !slices.ContainsFunc(t.Deps, func(id int) bool {
+		return !g.Task(id).Succeeded() && !g.Task(id).Excused && !slices.Contains(t.Met, id)
+	})
+}
+
 // Expected reports whether the plan provides for the task's failure.
 func (t *Task) Expected() bool { return t.Watched && !t.Unsure }
 
@@ -28,12 +38,12 @@ func (t *Task) Expected() bool { return t.Watched && !t.Unsure }
 // the task or an element failed, or was left out because something else did.
 func (t *Task) Succeeded() bool { return t.State == plait.TaskCompleted && !t.Partial || t.Harmless }
 
-// Failed reports whether any task of the round, or element of one, failed. A whole
+// Failed reports whether any task of the round, or element of one, failed or was amended. A whole
 // task is excused if a step with these uses and watches has met its failure.
 func (g *Graph) Failed(uses, watches []int) bool {
 	met := g.met(uses, watches)
 	return slices.ContainsFunc(g.Current(), func(t *Task) bool {
-		return t.Lost || t.State == plait.TaskFailed && !slices.Contains(met, t.ID)
+		return t.Lost || t.Amended || t.State == plait.TaskFailed && !slices.Contains(met, t.ID)
 	})
 }
 
@@ -77,5 +87,5 @@ func (g *Graph) brokenBefore(t *Task) int {
 }
 
 func (t *Task) breaksLane() bool {
-	return t.Ordered() && !t.Harmless && (t.State != plait.TaskCompleted || t.Lost)
+	return t.Ordered() && !t.Harmless && !t.Excused && (t.State != plait.TaskCompleted || t.Lost)
 }

@@ -108,6 +108,7 @@ func (g *Graph) Skip(id int) {
 // Fail ends a task that could not be prepared or gathered.
 func (g *Graph) Fail(id int) {
 	g.Busy--
+	g.Task(id).Excused = false
 	if t := g.Task(id); t.Pipe != nil {
 		t.Pipe.Ends = plait.TaskFailed
 		g.flow(t)
@@ -152,7 +153,7 @@ func (g *Graph) Done(key Key, ok bool) (abandoned []int) {
 	if ok {
 		g.made(key)
 	} else {
-		t.Partial, t.Lost = true, true
+		t.Partial, t.Lost, t.Excused = true, true, false
 		if t.Ordered() {
 			p, _ := slices.BinarySearch(t.Pending, key.Item)
 			h, _ := slices.BinarySearch(t.Held, key.Item)
@@ -168,8 +169,20 @@ func (g *Graph) Done(key Key, ok bool) (abandoned []int) {
 // PassOver ends a loop's element as failed, and lets those after it go on.
 func (g *Graph) PassOver(key Key) {
 	t := g.take(key)
-	t.Partial, t.Lost = true, true
+	t.Partial, t.Lost, t.Excused = true, true, false
 	g.update(t)
+}
+
+// Excuse ends a call as failed, and lets every write that does not need it go on.
+func (g *Graph) Excuse(key Key) {
+	t := g.take(key)
+	t.Excused = t.Excused || !t.Lost
+	if t.Loop {
+		t.Partial, t.Lost = true, true
+		g.update(t)
+	} else {
+		g.Done(key, false)
+	}
 }
 
 // take removes a call from wherever it is.

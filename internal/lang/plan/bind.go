@@ -131,6 +131,18 @@ func explain(issue schema.Issue) string {
 
 // Check validates arguments that a person gave, and returns them with sorted keys.
 func (t Tool) Check(arguments json.RawMessage) (json.RawMessage, error) {
+	named, err := t.named(arguments)
+	if err == nil {
+		err = t.validate(named)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return jsonx.Marshal(named)
+}
+
+// named reads a person's arguments, and checks their names.
+func (t Tool) named(arguments json.RawMessage) (map[string]any, error) {
 	if jsonx.Depth(arguments) > plait.MaxDepth+1 {
 		return nil, fmt.Errorf("an argument nests more than %d deep", plait.MaxDepth)
 	}
@@ -147,10 +159,7 @@ func (t Tool) Check(arguments json.RawMessage) (json.RawMessage, error) {
 			return nil, fmt.Errorf("%s has no argument %q; %s", t.Name, text.Clip(name, 60), suggest(name, t.Schema.Params()))
 		}
 	}
-	if err := t.validate(named); err != nil {
-		return nil, err
-	}
-	return jsonx.Marshal(named)
+	return named, nil
 }
 
 func (t Tool) validate(arguments any) error {

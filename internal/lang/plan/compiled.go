@@ -17,6 +17,8 @@ type Scope struct {
 	Results map[int]*Value
 	// Failed lists the steps for which failed($N) is true.
 	Failed []int
+	// Awaited lists the steps that had no result when a person was shown the arguments.
+	Awaited []int
 	// Element is the loop's element, when the rest of its list does not exist yet.
 	Element *Value
 	Input   string

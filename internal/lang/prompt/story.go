@@ -41,6 +41,44 @@ type Shown struct {
 	Source, State, Output, Code, Message string
 	Total, Failed                        int
 	Failures                             []plait.ItemFailure
+	People
+}
+
+// People is what people changed or said on letting a task's calls go.
+type People struct {
+	Edits []Edit
+	// MoreEdits counts those for which there was no room.
+	MoreEdits int
+	Said      []string
+}
+
+// Edit is a person's arguments, for a task or for the Element of a loop at a Position.
+type Edit struct {
+	Element   bool
+	Position  int
+	Arguments string
+}
+
+// Remark adds what a person did with an element, numbered from 1, or with item 0 a plain task.
+func (p *People) Remark(item int, arguments, reason string) {
+	if reason != "" && len(p.Said) < shownItems && !slices.Contains(p.Said, reason) {
+		p.Said = append(p.Said, reason)
+	}
+	switch {
+	case arguments == "":
+	case len(p.Edits) == shownItems:
+		p.MoreEdits++
+	default:
+		p.Edits = append(p.Edits, Edit{item > 0, item - 1, ClipValue(json.RawMessage(arguments), sourceBytes)})
+	}
+}
+
+func (s *Story) people(p People) People {
+	p.Edits = slices.Clone(p.Edits)
+	for i := range p.Edits {
+		p.Edits[i].Arguments = s.asData(p.Edits[i].Arguments)
+	}
+	return p
 }
 
 // Task is a task that has ended.
@@ -54,6 +92,7 @@ type Task struct {
 	// at a time, as all together might not fit in memory.
 	Size int
 	Load func() (Output, error)
+	People
 }
 
 // Output is a result, and the texts that came beside it.
@@ -115,7 +154,7 @@ func (s *Story) show(chosen []Task, budget int, sources bool) (all []Shown, _ er
 	for _, task := range chosen {
 		shown := Shown{
 			Source: ClipText(task.Source, line), State: string(task.State), Code: string(task.Code),
-			Message: s.asData(ClipText(task.Message, min(share, messageBytes))),
+			Message: s.asData(ClipText(task.Message, min(share, messageBytes))), People: s.people(task.People),
 		}
 		if task.State == plait.TaskCompleted {
 			output, err := task.Load()

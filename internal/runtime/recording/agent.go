@@ -39,6 +39,7 @@ func (p *Player) agent(r *Recording, claim world.Claim) (agent *spec.Agent, err 
 	}
 	if name := p.changes.ModelName; p.live() {
 		agent.Model, agent.Planner.Model, agent.Joiner.Model, agent.Fallback = name, name, name, nil
+		agent.Controls.Review = false // its steps are not those that were reviewed
 	} else {
 		agent.Timeouts = plait.Timeouts{FirstEvent: patience, Idle: patience, Absolute: patience}
 	}
@@ -60,7 +61,7 @@ func (p *Player) adapt(r *Recording, tool *spec.Tool) {
 	}
 	// A live model numbers its steps as it likes, so approvals go by tool. Only
 	// the calls that were allowed are on record.
-	denial := func(d plait.Decision) bool { return isApproval(d) && !d.Proceed }
+	denial := func(d plait.Decision) bool { return isApproval(d) && (!d.Proceed || len(d.Drop) > 0) }
 	switch {
 	case !p.live() || policy.Mode("") != plait.ApprovalAsk:
 	case r.called(*tool):
@@ -70,7 +71,9 @@ func (p *Player) adapt(r *Recording, tool *spec.Tool) {
 	}
 }
 
-func isApproval(d plait.Decision) bool { return d.Kind == plait.AskApproval }
+func isApproval(d plait.Decision) bool {
+	return d.Kind == plait.AskApproval || d.Kind == plait.AskChanges
+}
 
 // script is the decisions that apply by step.
 func (p *Player) script(r *Recording) []plait.Decision {

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/plait-run/plait"
-	"github.com/plait-run/plait/internal/base/jsonx"
 	"github.com/plait-run/plait/internal/base/text"
 	"github.com/plait-run/plait/internal/engine/protocol"
 	"github.com/plait-run/plait/internal/engine/spec"
@@ -64,17 +63,20 @@ type sentCall struct {
 // by their idempotency keys, which come from the planned arguments or an operator's.
 func (b *builder) sent(ctx context.Context, step string, tool spec.Tool) (sent []sentCall, err error) {
 	planned, err := b.arguments(ctx, step)
-	if err != nil {
+	if id, _ := unit(step); err != nil && (b.boundID != id || b.bound == nil) { // else a person's arguments may have stood in
 		return nil, err
 	}
+	_, item := unit(step)
 	candidates := []json.RawMessage{planned}
 	for _, decision := range b.result.Decisions {
-		if decision.Step == step && len(decision.Arguments) > 0 {
-			edited, err := b.agent.Bound(tool.Name, jsonx.Unescape(decision.Arguments))
-			if err != nil {
-				return nil, err
+		edit := decision.Edits[step]
+		if decision.Step == step {
+			edit = decision.Arguments
+		}
+		if len(edit) > 0 {
+			if arguments, err := b.bound.With(edit, b.awaited(step)).Arguments(item); err == nil {
+				candidates = append(candidates, arguments)
 			}
-			candidates = append(candidates, edited)
 		}
 	}
 	for _, arguments := range candidates {
@@ -84,6 +86,15 @@ func (b *builder) sent(ctx context.Context, step string, tool spec.Tool) (sent [
 	}
 	slices.SortFunc(sent, func(a, b sentCall) int { return a.position - b.position })
 	return slices.CompactFunc(sent, func(a, b sentCall) bool { return a.position == b.position }), nil
+}
+
+// awaited lists the writes of a step's round that it reads, which a review showed as references.
+func (b *builder) awaited(step string) []int {
+	id, _ := unit(step)
+	return slices.DeleteFunc(slices.Concat(b.planned[id].Uses, b.planned[id].Watches), func(used int) bool {
+		task := b.task(protocol.TaskStep(used, 0))
+		return task.Round != b.task(step).Round || b.agent.ByName[task.ToolName].Policy.Effect == plait.EffectRead
+	})
 }
 
 // output is the result of a task or an element.

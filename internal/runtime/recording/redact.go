@@ -44,7 +44,10 @@ func (r *Recording) redact(secrets *secret.Redactor) {
 		texts(&r.Turns[i].Question, &r.Turns[i].Answer)
 	}
 	for i := range r.Decisions {
-		texts(&r.Decisions[i].Answer)
+		texts(&r.Decisions[i].Answer, &r.Decisions[i].Reason, &r.Decisions[i].By)
+		for step, edit := range r.Decisions[i].Edits {
+			r.Decisions[i].Edits[step] = secrets.JSON(edit)
+		}
 		value(&r.Decisions[i].Arguments)
 	}
 	for _, tool := range r.Tools {

@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/engine/protocol"
@@ -120,6 +122,9 @@ func (s *Store) story(ctx context.Context, agent *Agent, told protocol.Story) (s
 			Source: read(t.Source), State: t.State, Code: t.Code, Message: read(t.Message), Loop: t.Loop,
 			Size: weight(t.Output),
 			Load: func() (prompt.Output, error) { return s.shown(ctx, agent, t) },
+		}
+		for _, item := range slices.Sorted(maps.Keys(t.Remarks)) {
+			tasks[i].Remark(item, read(t.Remarks[item].Arguments), t.Remarks[item].Reason)
 		}
 	}
 	from := 0

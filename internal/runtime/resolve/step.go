@@ -18,11 +18,13 @@ type Step struct {
 	scope    plan.Scope
 	tool     plan.Tool
 	override json.RawMessage
+	ahead    bool
 }
 
 // Step loads what a binding refers to.
 func (s *Store) Step(ctx context.Context, agent *Agent, binding protocol.Binding) (*Step, error) {
 	step := &Step{agent: agent, tool: agent.Signatures[binding.Tool], scope: plan.Scope{Results: map[int]*plan.Value{}, Failed: binding.Failed, Output: agent.Output}}
+	step.scope.Awaited, step.ahead = binding.Awaited, binding.Ahead
 	var err error
 	if step.compiled, err = s.compiled(ctx, binding.Source); err != nil {
 		return nil, err
@@ -91,13 +93,25 @@ func (s *Step) Arguments(item int) (json.RawMessage, error) {
 func (s *Step) Free(item int) (json.RawMessage, error) {
 	var arguments json.RawMessage
 	var err error
-	if len(s.override) > 0 {
-		arguments, err = s.tool.Check(s.override)
-	} else {
+	switch {
+	case s.ahead:
+		arguments, err = s.compiled.Preview(s.scope, max(item-1, 0), s.tool, s.override)
+	case len(s.override) > 0:
+		arguments, err = s.compiled.Edited(s.scope, max(item-1, 0), s.tool, s.override)
+	default:
 		arguments, err = s.compiled.Arguments(s.scope, max(item-1, 0), s.tool)
 	}
 	return jsonx.Unescape(arguments), unusable(err)
 }
+
+// With is the step with a person's arguments, given when the awaited steps had no result.
+func (s Step) With(override json.RawMessage, awaited []int) *Step {
+	s.override, s.scope.Awaited = override, awaited
+	return &s
+}
+
+// Awaiting names the arguments that wait for a result. It reports false if the step's calls themselves do.
+func (s *Step) Awaiting() (names []string, known bool) { return s.compiled.Awaiting(s.scope.Awaited) }
 
 // Answer is the value of a finish, or a join's note.
 func (s *Step) Answer() (json.RawMessage, error) {

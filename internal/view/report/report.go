@@ -158,8 +158,15 @@ func noticesOf(r plait.Result) []notice {
 	}
 	some("ask", "open ask", len(r.Waiting), func(i int) (string, string) {
 		ask := r.Waiting[i]
-		return fmt.Sprintf("%s waits for a person (%s)", ask.Step, ask.Kind),
-			outline.Join("\n", ask.Prompt, strings.Join(ask.Choices, " | "), outline.Compact(ask.Arguments), ask.Diff)
+		parts := []string{ask.Prompt, strings.Join(ask.Choices, " | "), outline.Compact(ask.Arguments), ask.Diff}
+		for _, change := range ask.Changes {
+			parts = append(parts, fmt.Sprintf("%s  %s %s  (%s)", change.Step, change.Tool, outline.Compact(change.Arguments), outline.Undoing(change)), change.Diff)
+		}
+		return fmt.Sprintf("%s waits for a person (%s)", ask.Step, ask.Kind), outline.Join("\n", parts...)
+	})
+	some("decision", "decision", len(r.Decisions), func(i int) (string, string) {
+		headline, details := outline.Decided(r.Decisions[i])
+		return headline, strings.Join(details, "\n")
 	})
 	some("warning", "warning", len(r.Warnings), func(i int) (string, string) { return "Warning", r.Warnings[i] })
 	some("warning", "ignored signal", len(r.IgnoredSignals), func(i int) (string, string) {

@@ -12,7 +12,7 @@ import (
 	"github.com/plait-run/plait/internal/view/outline"
 )
 
-// Ask shows all that a person needs to settle an ask. Nothing is clipped.
+// Ask shows all that a person needs to settle an ask other than a [Review]. Nothing is clipped.
 func Ask(w io.Writer, ask plait.Ask) {
 	s := open(w)
 	s.print(s.ask(ask)...)
@@ -26,6 +26,9 @@ func Asks(w io.Writer, asks []plait.Ask) {
 }
 
 func (s screen) ask(ask plait.Ask) []string {
+	if ask.Kind == plait.AskChanges {
+		return s.review(ask, plait.Amendment{}, statusChanges)
+	}
 	lines := []string{s.paint(magenta, "?") + " " + s.paint(bold, name(ask.Step)+" "+wants(ask))}
 	if ask.Kind != plait.AskApproval || ask.Always {
 		lines = append(lines, block("  ", ask.Prompt)...)
@@ -48,6 +51,8 @@ func wants(ask plait.Ask) string {
 		return "asks"
 	case ask.Kind == plait.AskApproval:
 		return "needs approval to call " + name(ask.Tool)
+	case ask.Kind == plait.AskChanges:
+		return "needs approval for the round's changes"
 	case ask.Tool != "":
 		return fmt.Sprintf("is paused after attempt %d to call %s", ask.FailedAttempt, name(ask.Tool))
 	default:
@@ -57,6 +62,9 @@ func wants(ask plait.Ask) string {
 
 // gist is an ask on one line.
 func gist(ask plait.Ask) string {
+	if ask.Kind == plait.AskChanges { // it may have only the first of its changes
+		return name(ask.Step) + " needs approval, and plait status shows for what. " + text.Line(ask.Prompt, 1000)
+	}
 	if ask.Always {
 		return name(ask.Step) + " needs approval to call " + call(ask, 400) + ". " + text.Line(ask.Prompt, 400)
 	}

@@ -50,6 +50,8 @@ func remedies(id string, ask plait.Ask) []string {
 	switch ask.Kind {
 	case plait.AskQuestion:
 		return []string{command("answer", id, ask.Step, "TEXT")}
+	case plait.AskChanges:
+		return []string{command("approve", id, ask.Step) + "    # with any --drop STEP or --edit STEP=JSON", command("deny", id, ask.Step) + "       # with a --reason"}
 	case plait.AskApproval:
 		return []string{command("approve", id, ask.Step), command("deny", id, ask.Step)}
 	default:

@@ -42,6 +42,7 @@ func (s screen) status(r plait.Result, logHint string, now time.Time) []string {
 	section("Slowest calls", s.slowest(run))
 	section("Failures", s.failures(run))
 	section("Attempts", s.attempts(run, logHint))
+	section("Decisions", s.decisions(r.Decisions))
 	section("Ignored signals", ignored(r.IgnoredSignals))
 	var warnings []string
 	for _, warning := range r.Warnings {
@@ -194,7 +195,9 @@ func (s screen) waiting(r plait.Result) []string {
 		}
 	}
 	for i, line := range lines {
-		lines[i] = "  " + line
+		if line != "" {
+			lines[i] = "  " + line
+		}
 	}
 	lines = append(lines, more(len(r.Waiting)-statusAsks)...)
 	approvals := map[string]int{}

@@ -67,6 +67,8 @@ type dialogue struct {
 	settled map[string]bool
 	// each is the loop that the person chose to go through one by one.
 	each string
+	// draft is the ask on screen, as the person has amended it.
+	draft draft
 }
 
 func askKey(ask plait.Ask) string { return ask.Step + " " + ask.AskID }
@@ -108,12 +110,14 @@ func (d *dialogue) update(ctx context.Context, result plait.Result) bool {
 	}
 	d.progress.Clear()
 	d.typed()
-	d.open = asks[:1]
+	d.open, d.draft = asks[:1], draft{ask: asks[0]}
 	if loop := loopOf(asks[0]); loop != "" && loop != d.each {
 		d.open = slices.DeleteFunc(asks, func(ask plait.Ask) bool { return loopOf(ask) != loop })
 	}
 	if len(d.open) > 1 {
 		screen.Asks(d.stderr, d.open)
+	} else if d.open[0].Kind == plait.AskChanges {
+		d.draft.show(d.app)
 	} else {
 		screen.Ask(d.stderr, d.open[0])
 	}
@@ -128,9 +132,11 @@ func (d *dialogue) unsettled(result plait.Result) []plait.Ask {
 func (d *dialogue) prompt() {
 	switch ask := d.open[0]; {
 	case len(d.open) > 1:
-		fmt.Fprintf(d.stderr, "Approve all %d? [y]es, [n]o, [e]ach in turn: ", len(d.open))
+		fmt.Fprintf(d.stderr, "Approve all %d? [y]es, [n]o REASON, [e]ach in turn: ", len(d.open))
 	case ask.Kind == plait.AskApproval:
-		fmt.Fprint(d.stderr, "Approve? [y]es, [n]o, [a]ll for the rest of this run: ")
+		fmt.Fprint(d.stderr, "Approve? [y]es, [n]o REASON, [e]dit NAME=VALUE, [a]ll for the rest of this run: ")
+	case ask.Kind == plait.AskChanges:
+		fmt.Fprint(d.stderr, "Approve? [y]es, [n]o REASON, [d]rop STEP, [e]dit STEP NAME=VALUE, [?]: ")
 	case ask.Kind == plait.AskRetry:
 		fmt.Fprint(d.stderr, "[r]etry, [s]kip this step, [c]ancel the run: ")
 	default:
@@ -161,8 +167,16 @@ func (d *dialogue) reply(ctx context.Context, line string, ok bool) {
 		d.drop("No more input. Settle this from another terminal; `plait status " + screen.Quote(d.id) + "` says how.")
 		return
 	}
-	if err := d.send(ctx, strings.TrimSpace(line)); err != nil {
+	amended, err := d.amend(strings.TrimSpace(line))
+	if !amended {
+		err = d.send(ctx, strings.TrimSpace(line))
+	}
+	if err != nil {
 		d.sayf("%s", text.Safe(err.Error()))
+	} else if amended {
+		d.draft.show(d.app)
+	}
+	if err != nil || amended {
 		d.prompt()
 		return
 	}
@@ -172,9 +186,32 @@ func (d *dialogue) reply(ctx context.Context, line string, ok bool) {
 	d.open = nil
 }
 
+func abbreviates(word, option string) bool {
+	return word != "" && strings.HasPrefix(option, strings.ToLower(word))
+}
+
+// amend takes a line that changes the draft and sends nothing, and reports whether it was one.
+func (d *dialogue) amend(line string) (bool, error) {
+	word, rest, _ := strings.Cut(line, " ")
+	switch kind := d.open[0].Kind; {
+	case len(d.open) > 1 || kind != plait.AskApproval && kind != plait.AskChanges:
+	case abbreviates(word, "edit"):
+		return true, d.draft.edit(strings.TrimSpace(rest))
+	case kind != plait.AskChanges:
+	case abbreviates(word, "drop") || abbreviates(word, "restore"):
+		return true, d.draft.mark(rest, abbreviates(word, "drop"))
+	case word == "?" || abbreviates(word, "help"):
+		return true, errors.New(reviewHelp)
+	}
+	return false, nil
+}
+
 func (d *dialogue) send(ctx context.Context, line string) error {
 	ask := d.open[0]
-	chose := func(option string) bool { return line != "" && strings.HasPrefix(option, strings.ToLower(line)) }
+	chose := func(option string) bool { return abbreviates(line, option) }
+	// Only a no takes more words: "yes, but only half" must not pass for a yes.
+	word, reason, _ := strings.Cut(line, " ")
+	denied := abbreviates(strings.TrimRight(word, ",:"), "no")
 	answer := plait.AnswerSignal{Step: ask.Step, AskID: ask.AskID}
 	switch {
 	case ask.Kind == plait.AskQuestion && line != "":
@@ -182,24 +219,28 @@ func (d *dialogue) send(ctx context.Context, line string) error {
 			line = ask.Choices[n-1]
 		}
 		answer.Answer = &line
-		return d.runs.Answer(ctx, d.id, answer)
+		return signed(ctx, d.runs, d.id, answer)
 	case ask.Kind == plait.AskRetry && (chose("retry") || chose("skip")):
 		return d.runs.Retry(ctx, d.id, plait.RetrySignal{Step: ask.Step, ExpectedFailedAttempt: ask.FailedAttempt, Skip: chose("skip")})
 	case ask.Kind == plait.AskRetry && chose("cancel"):
 		return d.runs.Cancel(ctx, d.id, plait.CancelSignal{Reason: "given up at " + ask.Step})
-	case ask.Kind != plait.AskApproval:
+	case ask.Kind != plait.AskApproval && ask.Kind != plait.AskChanges:
 		return errUnclear
-	case chose("yes") || chose("no") || len(d.open) > 1 && chose("all"):
-		if answer.Approve = new(!chose("no")); len(d.open) > 1 {
+	case chose("yes") || denied || len(d.open) > 1 && chose("all"):
+		if answer.Approve, answer.Reason = new(!denied), strings.TrimSpace(reason); len(d.open) > 1 {
 			answer.Step, answer.AskID = loopOf(ask), ""
+		} else if !denied {
+			answer.Amendment = d.draft.amendment()
 		}
-		return d.runs.Answer(ctx, d.id, answer)
-	case chose("all"):
+		return signed(ctx, d.runs, d.id, answer)
+	case chose("all") && d.draft.amendment() != nil: // the mode would approve the call as it was planned
+		return errors.New("approve the edit with y first")
+	case chose("all") && ask.Kind == plait.AskApproval:
 		if err := d.runs.SetApproval(ctx, d.id, plait.ApprovalSignal{Mode: plait.ApprovalAuto}); err != nil || !ask.Always {
 			return err
 		}
 		answer.Approve = new(true)
-		return d.runs.Answer(ctx, d.id, answer)
+		return signed(ctx, d.runs, d.id, answer)
 	case len(d.open) > 1 && chose("each"):
 		d.each, d.open = loopOf(ask), nil
 		return nil

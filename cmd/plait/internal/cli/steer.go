@@ -10,6 +10,7 @@ import (
 
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/base/text"
+	"github.com/plait-run/plait/internal/view/outline"
 	"github.com/plait-run/plait/internal/view/screen"
 	"github.com/plait-run/plait/starter"
 )
@@ -52,12 +53,25 @@ func askIDFlag(command *cobra.Command) *string {
 	return command.Flags().String("ask-id", "", "apply only to this ask, as shown by plait status (default the one open now)")
 }
 
+func byFlag(command *cobra.Command) *string {
+	return command.Flags().String("by", "", "who decided, for the record (default your login)")
+}
+
 func (a *app) answer(ctx context.Context, id, done string, signal plait.AnswerSignal) error {
 	return a.steer(ctx, id, signal.Step, done, func(o observed, ask plait.Ask) error {
 		if signal.AskID == "" {
 			signal.AskID = ask.AskID
 		}
-		return o.runs.Answer(ctx, id, signal)
+		err := signed(ctx, o.runs, id, signal)
+		if err == nil && signal.Amendment != nil {
+			left := outline.Left(ask.Changes, signal.Drop)
+			for _, change := range ask.Changes {
+				if need := left[change.Step]; need != "" && need != change.Step {
+					a.sayf("%s will not be sent either, as it needs %s.", text.Safe(change.Step), text.Safe(need))
+				}
+			}
+		}
+		return err
 	})
 }
 
@@ -66,9 +80,9 @@ func (a *app) answerCommand() *cobra.Command {
 		Use: "answer ID STEP TEXT", Short: "Answer a run's question",
 		Example: `  plait answer ticket-42 task-1 "The blue one"`, Args: cobra.MinimumNArgs(3),
 	}
-	askID := askIDFlag(command)
+	askID, by := askIDFlag(command), byFlag(command)
 	command.RunE = func(command *cobra.Command, args []string) error {
-		signal := plait.AnswerSignal{Step: args[1], AskID: *askID, Answer: new(strings.Join(args[2:], " "))}
+		signal := plait.AnswerSignal{Step: args[1], AskID: *askID, By: *by, Answer: new(strings.Join(args[2:], " "))}
 		return a.answer(command.Context(), args[0], "Answered "+args[1]+".", signal)
 	}
 	return command
@@ -80,15 +94,53 @@ func (a *app) decideCommand(approve bool) *cobra.Command {
 		verb, done = "approve", "Approved "
 	}
 	command := &cobra.Command{
-		Use: verb + " ID STEP", Short: strings.ToUpper(verb[:1]) + verb[1:] + " a call, or all the calls of a loop",
+		Use: verb + " ID STEP", Short: strings.ToUpper(verb[:1]) + verb[1:] + " a call, all the calls of a loop, or a review",
 		Example: "  plait " + verb + " ticket-42 task-3     # one call, or every element of loop 3\n  plait " + verb + " ticket-42 task-3.2   # the loop's second element",
 		Args:    cobra.ExactArgs(2),
 	}
-	askID := askIDFlag(command)
-	command.RunE = func(command *cobra.Command, args []string) error {
-		return a.answer(command.Context(), args[0], done+args[1]+".", plait.AnswerSignal{Step: args[1], AskID: *askID, Approve: &approve})
+	askID, by := askIDFlag(command), byFlag(command)
+	reason := command.Flags().String("reason", "", "why, for the record and for the model")
+	amendment := func() (*plait.Amendment, error) { return nil, nil }
+	if approve {
+		amendment = amendmentFlags(command)
+	}
+	command.RunE = func(command *cobra.Command, args []string) (err error) {
+		signal := plait.AnswerSignal{Step: args[1], AskID: *askID, Approve: &approve, Reason: *reason, By: *by}
+		if signal.Amendment, err = amendment(); err != nil {
+			return err
+		}
+		return a.answer(command.Context(), args[0], done+args[1]+".", signal)
 	}
 	return command
+}
+
+// amendmentFlags adds the flags that amend an approval, and returns their reader.
+func amendmentFlags(command *cobra.Command) func() (*plait.Amendment, error) {
+	command.Example += `
+  plait approve ticket-42 task-3 --arguments '{"order": 7, "cents": 4500}' --reason "half, as agreed"
+  plait approve ticket-42 review-1 --drop task-3.1 --edit 'task-2={"order": 7, "cents": 4500}'`
+	flags := command.Flags()
+	arguments := flags.String("arguments", "", "JSON object to call the tool with in place of the planned arguments")
+	drop := flags.StringSlice("drop", nil, "`STEP` of a review that is not to be sent (repeatable)")
+	edits := flags.StringArray("edit", nil, "`STEP=JSON` to send in place of a review's arguments for that step (repeatable)")
+	return func() (*plait.Amendment, error) {
+		d := draft{Amendment: plait.Amendment{Arguments: json.RawMessage(*arguments), Drop: *drop, Edits: map[string]json.RawMessage{}}}
+		// An empty flag, as from an unset variable, must not approve what was planned.
+		if flags.Changed("arguments") && !(json.Valid(d.Arguments) && strings.HasPrefix(strings.TrimSpace(*arguments), "{")) {
+			return nil, usagef(`--arguments must be a JSON object, such as '{"order": 7}'`)
+		}
+		if flags.Changed("drop") && len(d.Drop) == 0 {
+			return nil, usagef("--drop needs a step, such as task-2")
+		}
+		for _, edit := range *edits {
+			step, object, _ := strings.Cut(edit, "=")
+			if !json.Valid([]byte(object)) || d.Edits[step] != nil {
+				return nil, usagef(`--edit takes a step, once, and a JSON object, such as 'task-2={"order": 7}'`)
+			}
+			d.Edits[step] = json.RawMessage(object)
+		}
+		return d.amendment(), nil
+	}
 }
 
 func (a *app) approvalCommand() *cobra.Command {
