@@ -127,7 +127,7 @@ func TestALargeStateIsCarriedByReferenceAndNoCommandIsLost(t *testing.T) {
 			r.reaches("waiting")
 			r.continued()
 			r.until(func() bool { return r.status().Usage.ToolCalls == 1 })
-			r.approve("task-1.2", false)
+			r.send(plait.SignalAnswer, `{"step":"task-1","approve":false}`)
 		})
 		require.Equal(r, "1", sent(r.put))
 		require.Len(r, result.Tasks[0].Loop.Failures, 199)

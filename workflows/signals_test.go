@@ -31,7 +31,7 @@ func TestAnAnswerAppliesOnlyWhileItsStepWaits(t *testing.T) {
 			last.release()
 		})
 		require.Equal(r, `"1999"`, sent(r.put))
-		require.Equal(r, []plait.Decision{{Step: "task-2", Kind: plait.AskQuestion, Proceed: true, Answer: "1999"}}, result.Decisions)
+		require.Equal(r, []plait.Decision{{Step: "task-2", Kind: plait.AskQuestion, Proceed: true, Answer: "1999", At: result.Decisions[0].At}}, result.Decisions)
 	}, `1. get("year")`, `2. ask_user("Which ${1}?")`, `3. put($2)`)
 }
 

@@ -125,7 +125,7 @@ func TestAHandOverWaitsForTheStoreAndCanBeEnded(t *testing.T) {
 					case "":
 						mend()
 						r.until(func() bool { return r.histories == 2 && len(r.status().Waiting) > 0 })
-						r.approve("task-1.1", false)
+						r.send(plait.SignalAnswer, `{"step":"task-1","approve":false}`)
 					case plait.CodeCancelled:
 						r.env.SignalWorkflow(plait.SignalCancel, nil)
 					}
