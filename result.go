@@ -34,6 +34,7 @@ type Result struct {
 	SchedulerEvents []SchedulerEvent `json:"scheduler_events"`
 	Waiting         []Ask            `json:"waiting"`
 	Decisions       []Decision       `json:"decisions,omitempty"`
+	Undos           []Undo           `json:"undos,omitempty"`
 	IgnoredSignals  []IgnoredSignal  `json:"ignored_signals"`
 	Calls           []Call           `json:"calls"`
 	Usage           Usage            `json:"usage"`
@@ -89,6 +90,8 @@ type Task struct {
 	Message string `json:"message,omitempty"`
 	// Loop is set once a loop's list is known.
 	Loop *Loop `json:"loop,omitempty"`
+	// Undone says that the run has taken back every write that the task made.
+	Undone bool `json:"undone,omitempty"`
 }
 
 // Loop counts the elements of a task with a for clause.
@@ -97,6 +100,8 @@ type Loop struct {
 	Total     int           `json:"total"`
 	Completed int           `json:"completed"`
 	Failures  []ItemFailure `json:"failures,omitempty"`
+	// Undone has the positions, from 0, of the elements that the run has taken back.
+	Undone []int `json:"undone,omitempty"`
 }
 
 // ItemFailure is a loop element that has no result.

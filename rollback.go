@@ -7,6 +7,11 @@ type Rollback struct {
 	Changes []FileChange `json:"changes"`
 	// Omitted counts the changes left out of a very long list. Conflicts never are.
 	Omitted int `json:"omitted,omitempty"`
+	// Undos are the declared undos that had not been done, latest write first. In
+	// a preview, those that would be sent are pending.
+	Undos []Undo `json:"undos,omitempty"`
+	// UndosOmitted counts those left out of a very long list. Repeating the rollback reaches them.
+	UndosOmitted int `json:"undos_omitted,omitempty"`
 	// Untracked names the tools that ran and whose changes cannot be undone.
 	Untracked      []string `json:"untracked,omitempty"`
 	Applied        bool     `json:"applied"`

@@ -46,6 +46,7 @@ func Register(registry Registry, setup world.Setup) {
 		protocol.ActivityReport:  chore(a, a.report),
 		protocol.ActivityReview:  chore(a, a.review),
 	}
+	all[protocol.ActivityNoteWrite], all[protocol.ActivityNoteUndo] = chore(a, a.noteWrite), chore(a, a.noteUndo)
 	if a.Keeper != nil {
 		all[protocol.ActivityHook] = chore(a, a.hook)
 		all[protocol.ActivityRemember] = chore(a, a.remember)

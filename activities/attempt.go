@@ -30,6 +30,8 @@ type attempt struct {
 	agent *resolve.Agent
 	// once marks a write, which Temporal must not retry.
 	once bool
+	// key is an undo's idempotency key, which is the same whoever sends it.
+	key string
 	// holdUntil is set once the call has answered.
 	holdUntil atomic.Pointer[time.Time]
 }

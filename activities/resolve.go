@@ -104,8 +104,8 @@ func (a *activities) detail(ctx context.Context, step *resolve.Step, call world.
 	unit.Key = resolve.IdempotencyKey(call.ID, call.Step, unit.Digest)
 	switch call.Tool.Policy.Kind {
 	case spec.KindActivity, spec.KindAgent:
-		if sent, _ := json.Marshal(call.Arguments); len(sent) > outgoingBytes {
-			return protocol.Unit{Error: fmt.Sprintf("the arguments are %d bytes, and this tool can be sent at most 1.5 MiB; pass less", len(sent))}, nil
+		if err := checkOutgoing(call.Arguments); err != nil {
+			return protocol.Unit{Error: problem(err)}, nil
 		}
 	case spec.KindQuestion:
 		var asked struct {
@@ -133,6 +133,13 @@ func (a *activities) detail(ctx context.Context, step *resolve.Step, call world.
 	}
 	unit.Arguments, err = a.Store.Keep(ctx, call.Run, call.Arguments, inline)
 	return unit, err
+}
+
+func checkOutgoing(arguments json.RawMessage) error {
+	if sent, _ := json.Marshal(arguments); len(sent) > outgoingBytes {
+		return spec.Errorf(plait.CodeInvalidArguments, "the arguments are %d bytes, and this tool can be sent at most 1.5 MiB; pass less", len(sent))
+	}
+	return nil
 }
 
 // finish evaluates finish(value), or a join's note.

@@ -31,6 +31,9 @@ const errorBytes = 16 << 10
 
 // task is the Task activity: one attempt at one tool call.
 func (a *activities) task(ctx context.Context, t *attempt, input protocol.TaskInput) error {
+	if input.Undo != nil {
+		return a.undo(ctx, t, input)
+	}
 	if input.First && t.Outcome.Attempt.Number == 1 {
 		a.Observer.FirstTask(t.agent.Name, time.Since(t.Run.Started))
 	}
@@ -94,7 +97,7 @@ func (a *activities) callTool(ctx context.Context, t *attempt, call world.Call, 
 	}
 	calling = plait.WithRunContext(calling, spec.ContextOf(t.Run.Context))
 	record.StartedAt = time.Now().UTC()
-	result, err := a.invoke(plait.WithIdempotencyKey(calling, resolve.IdempotencyKey(call.ID, t.Step, t.Digest)), call)
+	result, err := a.invoke(plait.WithIdempotencyKey(calling, cmp.Or(t.key, resolve.IdempotencyKey(call.ID, t.Step, t.Digest))), call)
 	record.ServiceTime = time.Since(record.StartedAt)
 	if t.holdOn(ctx, readWait); changes {
 		t.holdOn(ctx, protocol.StoreWait)

@@ -49,13 +49,6 @@ func (a *activities) remember(ctx context.Context, input protocol.RememberInput)
 	return true, nil
 }
 
-func (a *activities) rollback(ctx context.Context, input protocol.RollbackInput) (plait.Rollback, error) {
-	if err := a.Store.Check(input.Run.Store); err != nil {
-		return plait.Rollback{}, err
-	}
-	return a.Keeper.Rollback(ctx, input)
-}
-
 func (a *activities) queue(context.Context, struct{}) (plait.Queue, error) {
 	return a.Keeper.Queue(), nil
 }

@@ -17,12 +17,13 @@ import (
 
 // RollbackOptions configure [Client.Rollback].
 type RollbackOptions struct {
-	// Apply changes the files. Without it the call is a preview.
+	// Apply changes the files and sends the undos. Without it the call is a preview.
 	Apply bool
 }
 
-// Rollback undoes the file changes of a run and of its session's later runs.
-// A refusal is a [*plait.Error].
+// Rollback undoes the file changes of a run and of its session's later runs, and
+// then their writes that have a declared undo. No undo is sent twice, whoever else
+// rolls back. One that fails is in the report; a refusal is a [*plait.Error].
 func (c *Client) Rollback(ctx context.Context, id string, options RollbackOptions) (plait.Rollback, error) {
 	opening, err := c.history.Opening(ctx, id, false)
 	if err != nil {

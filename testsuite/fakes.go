@@ -113,7 +113,9 @@ func (w *fakedWorld) fake(config *host.Config, involved cast, fakes []plait.Tool
 
 // Call implements world.World.
 func (w *fakedWorld) Call(ctx context.Context, call world.Call) (tool.Result, error) {
-	if fake := w.builtins[call.Tool.Name]; fake != nil {
+	if fake := w.builtins[call.Tool.Name]; fake != nil && call.Undo != nil && call.Undo.Reverts {
+		return tool.Result{}, nil // the fake changed no file
+	} else if fake != nil {
 		value, err := fake.Call(ctx, call.Arguments)
 		return tool.Result{Value: value}, err
 	}

@@ -182,7 +182,7 @@ func (cs *calls) book(c *call, outcome protocol.Outcome) {
 	if c.Once && c.verdict == retry.Retry && !outcome.NotSent {
 		c.verdict = retry.Exhausted
 	}
-	attempt.Number, attempt.WillRetry = c.Ledger.Attempts, c.verdict.Again() && cs.ending == nil
+	attempt.Number, attempt.WillRetry = c.Ledger.Attempts, c.verdict.Again() && (cs.ending == nil || c.Undo != nil)
 	if c.verdict != retry.Retry {
 		attempt.PolicyBackoff, attempt.ScheduledDelay = 0, 0
 	}
@@ -226,6 +226,9 @@ func (cs *calls) lost(c *call, number int) protocol.Outcome {
 
 func (cs *calls) try(c *call) protocol.Try {
 	try := protocol.Try{Run: cs.Run, Step: c.Step, Job: c.Serial, Ledger: c.Ledger, Repair: c.Repair}
+	if c.Undo != nil {
+		try.Run = c.Undo.Run
+	}
 	if models := cs.Admission.Models[c.Role]; len(models) > 0 {
 		try.Model = models[c.Model]
 	}
@@ -253,7 +256,7 @@ func (cs *calls) execute(ctx workflow.Context, c *call, activity string, input a
 		label += " (repair)"
 	}
 	// The activity keeps the real clocks. This one only catches a stuck worker.
-	limit := time.Minute + cs.Admission.Absolute + protocol.SlotWait + cs.Admission.Tools[c.Tool].Timeout
+	limit := time.Minute + cs.Admission.Absolute + protocol.SlotWait + cs.policy(c).Timeout
 	if !cs.repeatable(c) {
 		limit += protocol.StoreWait
 	}

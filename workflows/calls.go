@@ -13,6 +13,7 @@ import (
 	"github.com/plait-run/plait/internal/engine/protocol"
 	"github.com/plait-run/plait/internal/engine/retry"
 	"github.com/plait-run/plait/internal/engine/schedule"
+	"github.com/plait-run/plait/internal/engine/spec"
 )
 
 // call is a step that has begun. All that it needs to go on is here, so it can
@@ -48,6 +49,10 @@ type call struct {
 	Code    plait.Code     `json:"code,omitempty"`
 	Message protocol.Value `json:"message,omitzero"`
 
+	// Undo is set for an undo, once Claimant has claimed it. Its tool may be a sub-agent's.
+	Undo     *protocol.UndoCall `json:"undo,omitempty"`
+	Claimant string             `json:"claimant,omitempty"`
+
 	asks.Case
 
 	verdict retry.Verdict
@@ -62,6 +67,8 @@ type call struct {
 	ended   bool
 	cancel  workflow.CancelFunc
 	child   *child
+	// deeds is what its sub-agent left, until the undoer has taken that.
+	deeds *protocol.Packed[protocol.Deeds]
 }
 
 func (c *call) isTask() bool { return c.Role != plait.RolePlanner && c.Role != plait.RoleJoiner }
@@ -125,6 +132,14 @@ func (cs *calls) begin(step string, role plait.Role) *call {
 	return c
 }
 
+// policy is that of a call's tool.
+func (cs *calls) policy(c *call) spec.Policy {
+	if c.Undo != nil {
+		return c.Undo.Policy
+	}
+	return cs.Admission.Tools[c.Tool]
+}
+
 // inOrder lists the open calls as they began.
 func (cs *calls) inOrder() []*call {
 	open := make([]*call, 0, len(cs.Open))
@@ -137,7 +152,11 @@ func (cs *calls) inOrder() []*call {
 
 // launch runs a call until it ends, waits for a person, or yields to continue-as-new.
 func (cs *calls) launch(c *call, body func(workflow.Context, *call)) {
-	ctx, cancel := workflow.WithCancel(cs.work)
+	ctx := cs.work
+	if protocol.IsUndo(c.Step) {
+		ctx = cs.lasting
+	}
+	ctx, cancel := workflow.WithCancel(ctx)
 	c.cancel, cs.running[c.Serial] = cancel, c
 	cs.spawn(ctx, func(ctx workflow.Context) {
 		if c.Record.StartedAt.IsZero() {

@@ -16,8 +16,8 @@ import (
 // the time it takes to notice that the write's worker has died.
 const stopWait = protocol.WriteGrace + protocol.HeartbeatTimeout
 
-// close winds the run up, however it ends, and reports it.
-func (r *run) close(ctx workflow.Context) (plait.Result, error) {
+// halt ends the work of a run that is ending.
+func (r *run) halt(ctx workflow.Context) {
 	if r.active > 0 {
 		wait := stopWait
 		if r.pace.children > 0 {
@@ -30,6 +30,10 @@ func (r *run) close(ctx workflow.Context) (plait.Result, error) {
 		r.reviews.withdraw()
 		r.tasks.tellUnsent()
 	}
+}
+
+// close winds the run up, however it ends, and reports it.
+func (r *run) close(ctx workflow.Context) (plait.Result, error) {
 	r.remember(ctx)
 	if r.admitted {
 		r.chores.hook(ctx, protocol.HookEvent{Event: protocol.HookRunEnd, Status: r.ending.status, FailureCode: r.ending.code})

@@ -66,7 +66,7 @@ func (r *run) handOver(ctx workflow.Context) *protocol.Carry {
 		r.cancel("")
 	}
 	r.inbox.drain(ctx)
-	if r.changed || r.active > 0 || r.ending != nil || !workflow.AllHandlersFinished(ctx) {
+	if r.changed || r.active > 0 || err != nil || r.ending != nil && r.Unwinding == nil || !workflow.AllHandlersFinished(ctx) {
 		return nil
 	}
 	return &protocol.Carry{
@@ -88,6 +88,9 @@ func (r *run) resume(ctx workflow.Context, carry *protocol.Carry) {
 		leaveToNewer(fmt.Sprintf("the run's state has format %d", loaded.Format))
 	}
 	r.failOn(err)
+	if u := r.Unwinding; u != nil {
+		r.ending = &ending{status: u.Status, code: u.Code, message: u.Message}
+	}
 	r.configure()
 	for _, c := range r.calls.inOrder() {
 		r.desk.Enter(c.Step, &c.Case)

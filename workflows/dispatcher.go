@@ -22,6 +22,7 @@ type dispatcher struct {
 	scales    *scales
 	subAgents *subAgents
 	foreign   *foreign
+	undoer    *undoer
 
 	// Dispatched says that the run has started a Task activity.
 	Dispatched bool `json:"dispatched,omitempty"`
@@ -186,7 +187,10 @@ func (d *dispatcher) perform(ctx workflow.Context, c *call) {
 	if !d.people.clearedToRepeat(ctx, c, &resolved) || !d.scales.cleared(ctx, c) {
 		return
 	}
-	switch outcome, end := d.calls.attempts(ctx, c, func(ctx workflow.Context) protocol.Outcome { return d.booked(ctx, c, resolved, way) }); end {
+	attempt := func(ctx workflow.Context) protocol.Outcome {
+		return d.undoer.watch(ctx, c, func() protocol.Outcome { return d.booked(ctx, c, resolved, way) })
+	}
+	switch outcome, end := d.calls.attempts(ctx, c, attempt); end {
 	case succeeded:
 		d.tasks.callSucceeded(c, outcome.Value, outcome.Digest)
 	case failed:

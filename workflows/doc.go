@@ -34,6 +34,7 @@
 //	loans       the limits that a run shares with its sub-agents
 //	subAgents   child runs
 //	foreign     activities on other people's workers
+//	undoer      what it takes to undo each write, and the undos themselves
 //	dispatcher  starts the tasks that may start, each in its tool's way
 //	planner     the planner's and the joiner's calls
 //	commands    what people send

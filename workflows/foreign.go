@@ -30,7 +30,7 @@ func (f *foreign) attempt(ctx workflow.Context, c *call, resolved protocol.Unit)
 	if err != nil {
 		return f.prevented(err)
 	}
-	policy := f.Admission.Tools[c.Tool]
+	policy := f.calls.policy(c)
 	remote := workflow.WithActivityOptions(ctx, workflow.ActivityOptions{
 		TaskQueue: policy.TaskQueue, ActivityID: resolved.Key, Summary: protocol.Label(c.Step, policy.Target),
 		ScheduleToStartTimeout: policy.Timeout, StartToCloseTimeout: policy.Timeout,
@@ -73,7 +73,7 @@ func (f *foreign) attempt(ctx workflow.Context, c *call, resolved protocol.Unit)
 // classify follows Temporal's convention: an error is worth retrying
 // unless it says otherwise. For a write, any reported error is the tool's answer.
 func (f *foreign) classify(c *call, outcome *protocol.Outcome, err error) {
-	attempt, policy := &outcome.Attempt, f.Admission.Tools[c.Tool]
+	attempt, policy := &outcome.Attempt, f.calls.policy(c)
 	// What lies deeper in the chain is about the activity's own calls.
 	cause := errors.Unwrap(err)
 	timeout, timedOut := cause.(*temporal.TimeoutError)     //nolint:errorlint // only the outermost counts

@@ -80,7 +80,7 @@ func (cs *calls) await(ctx workflow.Context, c *call, activity workflow.Future) 
 
 // repeatable reports whether a call changes nothing.
 func (cs *calls) repeatable(c *call) bool {
-	return c.Role != "" || cs.Admission.Tools[c.Tool].Effect == plait.EffectRead
+	return c.Role != "" || cs.policy(c).Effect == plait.EffectRead
 }
 
 // evict stops the sub-agents, as the signals to and from them have nearly filled the history.

@@ -35,6 +35,8 @@ type rig struct {
 	model   *testsuite.Model
 	// get is a read and put a write. Both return their argument.
 	get, put *testsuite.Tool
+	// tools are offered beside them.
+	tools []plait.Tool
 	// activities are registered by name, in place of any of Plait's own.
 	activities map[string]any
 	// byUpdate sends commands as Updates, and not as signals.
@@ -104,7 +106,7 @@ func (r *rig) run(script func()) plait.Result {
 	r.resume = func() { next() }
 	var carry *protocol.Carry
 	h := testsuite.Harness{
-		ID: "run", Model: r.model, Agents: append(r.others, r.agent), Tools: []plait.Tool{r.get, r.put}, Dir: r.TempDir(), StateDir: r.stateDir,
+		ID: "run", Model: r.model, Agents: append(r.others, r.agent), Tools: append(r.tools, r.get, r.put), Dir: r.TempDir(), StateDir: r.stateDir,
 		Before: func(env *temporaltest.TestWorkflowEnvironment) { r.begin(env, carry) },
 	}
 	for {

@@ -33,7 +33,11 @@ func agentRun(root workflow.Context, request json.RawMessage, carry *protocol.Ca
 	} else {
 		r.admit(ctx, request, carry)
 	}
-	if next := r.drive(ctx); next != nil {
+	next := r.drive(ctx)
+	if next == nil {
+		next = r.unwind(ctx)
+	}
+	if next != nil {
 		return plait.Result{}, workflow.NewContinueAsNewError(ctx, plait.WorkflowType, nil, next)
 	}
 	return r.close(ctx)
@@ -73,13 +77,14 @@ func newRun(s *scope) *run {
 		scales:  &scales{scope: s, chores: r.chores, calls: r.calls, tasks: r.tasks, people: people, Totals: map[string]condition.Totals{}},
 		foreign: &foreign{scope: s, chores: r.chores, calls: r.calls, openKeys: map[string]bool{}},
 	}
+	r.dispatcher.undoer = &undoer{scope: s, chores: r.chores, calls: r.calls, tasks: r.tasks, foreign: r.dispatcher.foreign}
 	r.planner = &planner{scope: s, chores: r.chores, calls: r.calls, tasks: r.tasks, people: people}
 	r.commands = &commands{
 		scope: s, inbox: r.inbox, chores: r.chores, calls: r.calls, tasks: r.tasks, people: people, subAgents: r.subAgents,
 		Applied: map[string]bool{},
 	}
-	r.uplink = &uplink{scope: s, bookkeeper: r.tasks.bookkeeper, inbox: r.inbox, calls: r.calls, graph: &r.tasks.Graph}
 	r.pager = &pager{scope: s, chores: r.chores, Paged: map[string]bool{}}
+	r.uplink = &uplink{scope: s, bookkeeper: r.tasks.bookkeeper, inbox: r.inbox, chores: r.chores, calls: r.calls, graph: &r.tasks.Graph}
 	r.view = &view{scope: s, inbox: r.inbox, calls: r.calls, tasks: r.tasks}
 	return r
 }
@@ -142,7 +147,7 @@ func (r *run) advance() {
 	if r.tasks.Graph.Finished() {
 		r.tasks.tellUnsent()
 	}
-	if r.loans.mayConsult() {
+	if !r.dispatcher.undoer.holdsRound() && r.loans.mayConsult() {
 		r.planner.advance()
 	}
 	r.loans.balance() // some tasks end as they are dispatched

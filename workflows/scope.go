@@ -14,6 +14,7 @@ import (
 	"github.com/plait-run/plait/internal/engine/journal"
 	"github.com/plait-run/plait/internal/engine/protocol"
 	"github.com/plait-run/plait/internal/engine/rounds"
+	"github.com/plait-run/plait/internal/engine/undos"
 )
 
 // scope is what every owner works within.
@@ -24,6 +25,9 @@ type scope struct {
 	// Started is this run's own start. A sub-agent's Run has that of the top run.
 	Started  time.Time `json:"started"`
 	Warnings []string  `json:"warnings,omitempty"`
+	// Undos has the writes that may have to be undone.
+	Undos     undos.Ledger `json:"undos,omitzero"`
+	Unwinding *unwinding   `json:"unwinding,omitempty"`
 	// Forced says that the run, or a sub-agent, had to answer for want of rounds.
 	Forced bool `json:"forced,omitempty"`
 

@@ -20,7 +20,11 @@ func service(ctx workflow.Context, activity string, input json.RawMessage) (json
 	}
 	options := chore(activity, protocol.ServiceTimeout)
 	options.ScheduleToStartTimeout = time.Minute
+	future := workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, options), activity, input)
+	if activity == protocol.ActivityRollback {
+		return rollback(ctx, future)
+	}
 	var output json.RawMessage
-	err := workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, options), activity, input).Get(ctx, &output)
+	err := future.Get(ctx, &output)
 	return output, err
 }

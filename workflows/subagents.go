@@ -16,6 +16,7 @@ import (
 	"github.com/plait-run/plait/internal/engine/budget"
 	"github.com/plait-run/plait/internal/engine/journal"
 	"github.com/plait-run/plait/internal/engine/protocol"
+	"github.com/plait-run/plait/internal/engine/spec"
 )
 
 // child is a sub-agent, as its parent knows it.
@@ -60,6 +61,7 @@ func (s *subAgents) attempt(ctx workflow.Context, c *call, resolved protocol.Uni
 	}
 	request = plait.Request{Input: request.Input, Agent: s.Admission.Tools[c.Tool].Target, Interactive: s.Admission.Interactive, Workspace: s.Run.Workspace}
 	outcome := s.calls.timed(ctx, c, resolved.Digest, func() { err = s.runChild(ctx, c, request, booked.inherited) })
+	c.deeds = c.child.report.Deeds
 	vanished := c.child.started && !c.child.report.Last
 	outcome.Value, c.child = c.child.report.Answer, nil
 	s.desk.Relay(&c.Case, nil)
@@ -105,7 +107,10 @@ func (s *subAgents) bequest(c *call, earlier *protocol.Earlier) *protocol.Parent
 		Model: s.Admission.Models[plait.RolePlanner][0], TimeoutSeconds: int(math.Ceil(s.Admission.Tools[c.Tool].Timeout.Seconds())),
 	}
 	parent.MaxTasks, parent.MaxTokens = s.budget.Share()
-	parent.Grant, parent.Review = s.loans.open(c), s.Admission.Controls.Review
+	parent.Grant, parent.Review, parent.Atomic = s.loans.open(c), s.Admission.Controls.Review, s.Admission.Controls.Atomic
+	if graph := s.loans.graph; parent.Atomic && s.Admission.Tools[c.Tool].Undo == spec.UndoAgent {
+		parent.Followed = s.Admission.Controls.Followed || c.Key.Item > 0 || graph.LastWrite != c.Key.ID
+	}
 	if s.Parent != nil {
 		parent.Depth += s.Parent.Depth
 	}

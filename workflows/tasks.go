@@ -57,6 +57,8 @@ func (t *task) message(node *schedule.Task) protocol.Value {
 		format = "step %d, which it needs, was skipped"
 	case schedule.WriteFailed:
 		format = "step %d, an earlier write to the same source, did not succeed"
+	case schedule.RoundFell:
+		format = "step %d did not succeed, and this plan's changes stand or fall together"
 	case schedule.OutcomeUnknown:
 		format = "step %d, or a write that it needs, may have taken effect, so no write runs on its failure"
 	case schedule.ListIncomplete:
@@ -95,7 +97,8 @@ func (ts *tasks) add(steps []protocol.Step, from int) {
 		return // a signal was lost, so the rest waits for the whole plan
 	}
 	// With fail_fast, a head start could end a run in the middle of its feeder.
-	ts.Graph.Pipes = ts.version >= protocol.VersionRounds && !ts.Admission.Controls.FailFast
+	ts.Graph.Pipes = ts.version >= protocol.VersionRounds && !ts.Admission.Controls.FailFast && !ts.Admission.Controls.Atomic
+	ts.Graph.Atomic = ts.Admission.Controls.Atomic
 	for _, step := range steps[min(have-from, len(steps)):] {
 		policy := ts.Admission.Tools[step.Tool]
 		ts.ByID[step.ID] = &task{Step: step, Round: ts.rounds.TaskRound(), OverLimit: !step.Loop && !ts.budget.Reserve(1)}
@@ -202,6 +205,9 @@ func (ts *tasks) checkFailFast() {
 // abandon ends the calls and tasks that the run stopped around, and keeps what they had.
 func (ts *tasks) abandon(ctx workflow.Context) {
 	for _, c := range ts.calls.inOrder() {
+		if protocol.IsUndo(c.Step) {
+			continue // it goes on
+		}
 		if c.executing {
 			ts.calls.writeOff(c)
 		}
@@ -233,10 +239,12 @@ func (ts *tasks) abandon(ctx workflow.Context) {
 
 // reports tells of the tasks in plan order, whatever order they ended in.
 func (ts *tasks) reports() (reports []protocol.Report) {
+	tallies := ts.Undos.Tallies()
 	for _, node := range ts.Graph.Tasks {
 		t := ts.ByID[node.ID]
 		reports = append(reports, protocol.Report{
-			ID: t.ID, Source: t.Source, State: node.State, Output: t.Output, Code: t.Code, Message: t.message(node), Loop: t.Counts, Remarks: t.Remarks,
+			ID: t.ID, Source: t.Source, State: node.State, Output: t.Output, Code: t.Code, Message: t.message(node), Loop: t.Counts,
+			Undone: tallies[t.ID].Undone, Kept: tallies[t.ID].Kept, Remarks: t.Remarks,
 		})
 	}
 	return reports

@@ -20,6 +20,7 @@ const (
 type uplink struct {
 	*scope
 	inbox      *inbox
+	chores     *chores
 	calls      *calls
 	graph      *schedule.Graph
 	bookkeeper *bookkeeper
@@ -58,6 +59,13 @@ func (u *uplink) report(ctx workflow.Context, last bool) {
 	}
 	if book := u.bookkeeper.Book; book != nil {
 		report.Writes = book.Tell()
+	}
+	if last && u.Parent.Atomic {
+		deeds := protocol.Deeds{All: u.Undos.Made(), Fell: u.Undos.Fell != 0}
+		packed, err := pack(ctx, u.chores, deeds)
+		if report.Deeds = &packed; err != nil {
+			report.Deeds = &protocol.Packed[protocol.Deeds]{Whole: deeds}
+		}
 	}
 	if u.ending != nil {
 		report.Answer, report.Forced, report.Unsent = u.ending.answer, u.Forced, u.calls.Unsent

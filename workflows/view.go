@@ -88,6 +88,7 @@ func (v *view) snapshot(status plait.Status) *protocol.Snapshot {
 		}
 	}
 	v.putTasks(s)
+	v.putUndos(s)
 	v.putAsks(s)
 	return s
 }
@@ -97,6 +98,23 @@ func (s *scope) putAnswer(to *protocol.Snapshot) {
 		to.Put(protocol.FieldOutput, 0, s.ending.answer)
 	} else {
 		to.Put(protocol.FieldAnswer, 0, s.ending.answer)
+	}
+}
+
+func (v *view) putUndos(s *protocol.Snapshot) {
+	r := &s.Result
+	for i, d := range v.Undos.Fallen() {
+		r.Undos = append(r.Undos, d.Shown())
+		s.Put(protocol.FieldUndoArguments, i, d.Arguments)
+	}
+	r.Warnings = append(slices.Clip(r.Warnings), v.Undos.Warnings(r.Status.Done())...)
+	tallies := v.Undos.Tallies()
+	for i := range r.Tasks {
+		t, tally := &r.Tasks[i], tallies[r.Tasks[i].TaskID]
+		if t.Undone = tally.Undone; t.Loop != nil && len(tally.Items) > 0 {
+			t.Loop = new(*t.Loop)
+			t.Loop.Undone = tally.Items
+		}
 	}
 }
 

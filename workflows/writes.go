@@ -70,8 +70,10 @@ func (k *bookkeeper) earlier(ctx workflow.Context) (*protocol.Earlier, error) {
 }
 
 // path is a call's step as the top run names it.
-func (k *bookkeeper) path(c *call) string {
-	return strings.TrimPrefix(protocol.ChildID(k.info.WorkflowExecution.ID, c.Step), k.Run.Root+"/")
+func (k *bookkeeper) path(c *call) string { return k.pathOf(c.Step) }
+
+func (k *bookkeeper) pathOf(step string) string {
+	return strings.TrimPrefix(protocol.ChildID(k.info.WorkflowExecution.ID, step), k.Run.Root+"/")
 }
 
 // begin notes a write that is about to be sent. The main loop then tells a parent.
@@ -135,7 +137,7 @@ func (ts *tasks) mayRepeat(c *call, resolved protocol.Unit) (warning string, ok 
 	}
 	if k := ts.bookkeeper; !c.Override.IsZero() && k.Book.InDoubt(k.path(c)) {
 		refusal.Message = "its earlier attempt may have taken effect. With a person's arguments it was " + refusal.Message
-	} else if t.Loop && resolved.Repeats.Ran {
+	} else if t.Loop && resolved.Repeats.Ran && !ts.Graph.Atomic {
 		ts.passOver(t, c, refusal)
 		return "", false
 	}

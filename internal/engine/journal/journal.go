@@ -26,6 +26,7 @@ const (
 	Attempt Kind = "attempt" // Step, State
 	Waiting Kind = "waiting" // Step, AskID, and the ask's kind as State
 	Settled Kind = "settled" // the same, for an ask that is no longer open
+	Undo    Kind = "undo"    // Step, State: a write is to be undone, or its undo has moved on
 	Usage   Kind = "usage"   // Step: that sub-agent has spent more
 	Notice  Kind = "notice"  // there is a new warning or ignored signal
 )

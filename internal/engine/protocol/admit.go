@@ -76,6 +76,9 @@ type Parent struct {
 	ReadOnly       bool           `json:"read_only,omitempty"`
 	Offline        bool           `json:"offline,omitempty"`
 	Review         bool           `json:"review,omitempty"`
+	// Atomic also asks for its writes at the end, so that the parent can undo them.
+	Atomic   bool `json:"atomic,omitempty"`
+	Followed bool `json:"followed,omitempty"`
 	// Earlier is the writes that it must not repeat. It is set if the parent keeps a book of writes.
 	Earlier *Earlier `json:"earlier,omitempty"`
 	// Grant is the first loan. Without one, the sub-agent may use all of MaxTokens and MaxTasks.
@@ -87,6 +90,7 @@ func ChildID(parent, step string) string { return parent + "/" + step }
 
 // Narrow binds a sub-agent by its parent's rules, which are the same for every call.
 func (p *Parent) Narrow(c spec.Controls) spec.Controls {
+	c.Atomic, c.Followed = c.Atomic || p.Atomic, p.Followed
 	c.TimeoutSeconds, c.ReadOnly = lower(c.TimeoutSeconds, p.TimeoutSeconds), c.ReadOnly || p.ReadOnly
 	c.Offline, c.Review = c.Offline || p.Offline, c.Review || p.Review
 	return c

@@ -58,6 +58,8 @@ type ChildReport struct {
 	Last   bool    `json:"last,omitempty"`
 	// Unsent, in the last report, has the warnings of calls that were approved and not sent.
 	Unsent []string `json:"unsent,omitempty"`
+	// Deeds comes with the last report, if the parent is atomic.
+	Deeds *Packed[Deeds] `json:"deeds,omitempty"`
 	// Ignored lists the signals that it has refused since its last report.
 	Ignored []plait.IgnoredSignal `json:"ignored,omitempty"`
 }

@@ -55,6 +55,7 @@ const (
 	FieldTaskArguments     Field = "task_arguments"
 	FieldTaskOutput        Field = "task_output"
 	FieldTaskMessage       Field = "task_message"
+	FieldUndoArguments     Field = "undo_arguments"
 	FieldAskPrompt         Field = "ask_prompt"
 	FieldAskArguments      Field = "ask_arguments"
 	FieldAskDiff           Field = "ask_diff"
@@ -99,6 +100,8 @@ func (s *Snapshot) set(field Field, i int, data json.RawMessage) {
 		r.Tasks[i].Output = data
 	case FieldTaskMessage:
 		r.Tasks[i].Message = jsonx.Text(data)
+	case FieldUndoArguments:
+		r.Undos[i].Arguments = data
 	case FieldAskPrompt:
 		r.Waiting[i].Prompt = jsonx.Text(data)
 	case FieldAskArguments:
@@ -200,7 +203,7 @@ func shrink(r plait.Result, items, width int) plait.Result {
 	}
 	r.SchedulerEvents, r.Decisions = tail(r.SchedulerEvents, items), nil
 	r.Calls, r.IgnoredSignals = tail(r.Calls, items/4), tail(r.IgnoredSignals, items/4)
-	r.Warnings = tail(r.Warnings, items)
+	r.Warnings, r.Undos = tail(r.Warnings, items), r.Undos[:min(len(r.Undos), items/4)]
 	first := len(r.Tasks)
 	if open := slices.IndexFunc(r.Tasks, func(t plait.Task) bool { return !t.State.Done() }); open >= 0 {
 		first = open - items/4

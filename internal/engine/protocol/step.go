@@ -100,6 +100,9 @@ type Report struct {
 	Code    plait.Code      `json:"code,omitempty"`
 	Message Value           `json:"message,omitzero"`
 	Loop    *plait.Loop     `json:"loop,omitempty"`
+	// Undone says that all its writes were taken back, and Kept names those that should have been.
+	Undone bool     `json:"undone,omitempty"`
+	Kept   []string `json:"kept,omitempty"`
 	// Remarks are by element, or 0 for a plain task.
 	Remarks map[int]Remark `json:"remarks,omitempty"`
 }
@@ -178,6 +181,8 @@ type TaskInput struct {
 	Inline int `json:"inline"`
 	// First marks the run's first task, for metrics.
 	First bool `json:"first,omitempty"`
+	// Undo stands in for the binding's source.
+	Undo *UndoCall `json:"undo,omitempty"`
 }
 
 // Outcome is how one attempt ended. It is the activity's result, or the

@@ -51,6 +51,7 @@ const (
 	WriteFailed       Why = "write_failed"
 	ListIncomplete    Why = "list_incomplete"
 	OutcomeUnknown    Why = "outcome_unknown"
+	RoundFell         Why = "round_fell"
 )
 
 // Task is a node and its progress. Only the Graph changes it.
@@ -104,6 +105,8 @@ type Graph struct {
 	Concurrency int `json:"concurrency"`
 	// Pipes lets a loop start on another loop's results as they come.
 	Pipes bool `json:"pipes,omitempty"`
+	// Atomic keeps all writes in plan order, and skips those after one that does not succeed.
+	Atomic bool `json:"atomic,omitempty"`
 	// Serial hands out one piece of work at a time, in id order.
 	Serial bool                   `json:"serial,omitempty"`
 	Tasks  []*Task                `json:"tasks,omitempty"`
@@ -121,6 +124,9 @@ type Round struct {
 	Accepted   bool             `json:"accepted,omitempty"`
 	Open       int              `json:"open,omitempty"`
 	Lanes      map[string]*lane `json:"lanes,omitempty"`
+	// LastWrite and Fallen, the first write that did not succeed, are set if the graph is atomic.
+	LastWrite int `json:"last_write,omitempty"`
+	Fallen    int `json:"fallen,omitempty"`
 	// Chores are the tasks to prepare, gather or make an offer to, by id.
 	Chores []int    `json:"chores,omitempty"`
 	Queues []*queue `json:"queues,omitempty"`
@@ -161,7 +167,7 @@ func (g *Graph) Add(node Node) {
 	g.Tasks = append(g.Tasks, t)
 	g.Open++
 	g.set(t, plait.TaskPlanned)
-	for _, id := range slices.Concat(node.Deps, g.joinLane(t)) {
+	for _, id := range slices.Concat(node.Deps, g.joinWrites(t), g.joinLane(t)) {
 		if before := g.Task(id); before != nil && !before.State.Done() {
 			before.Blocks = append(before.Blocks, t.ID)
 			t.Blockers++
@@ -249,6 +255,7 @@ func (g *Graph) admit(t *Task) bool {
 			t.Why, t.Culprit, t.Harmless = ListIncomplete, id, false
 		}
 	}
+	g.holdTogether(t)
 	t.Met, t.Excused = g.met(t.Deps, t.Watches), g.excused(t)
 	if t.Why == "" && t.Ordered() {
 		if t.Culprit = g.brokenBefore(t); t.Culprit != 0 {
@@ -278,6 +285,9 @@ func (g *Graph) end(t *Task, state plait.TaskState) {
 		}
 		if t.breaksLane() && g.Lanes[t.Source].Broken == 0 {
 			g.Lanes[t.Source].Broken = t.ID
+		}
+		if g.Atomic && t.breaksLane() && g.Fallen == 0 {
+			g.Fallen = t.ID
 		}
 		for _, id := range t.Blocks {
 			next := g.Task(id)

@@ -42,7 +42,7 @@ func (t *Task) Succeeded() bool { return t.State == plait.TaskCompleted && !t.Pa
 // task is excused if a step with these uses and watches has met its failure.
 func (g *Graph) Failed(uses, watches []int) bool {
 	met := g.met(uses, watches)
-	return slices.ContainsFunc(g.Current(), func(t *Task) bool {
+	return g.Fallen != 0 || slices.ContainsFunc(g.Current(), func(t *Task) bool {
 		return t.Lost || t.Amended || t.State == plait.TaskFailed && !slices.Contains(met, t.ID)
 	})
 }

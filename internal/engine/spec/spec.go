@@ -142,6 +142,8 @@ type Controls struct {
 	Offline        bool `json:"offline,omitempty"`
 	Review         bool `json:"review,omitempty"`
 	Atomic         bool `json:"atomic,omitempty"`
+	// Followed marks an atomic sub-agent whose call other writes follow. It may make none that cannot be undone.
+	Followed bool `json:"followed,omitempty"`
 }
 
 // Kind says how a tool is run.
@@ -209,6 +211,8 @@ type Policy struct {
 	Timeout       time.Duration  `json:"timeout_ns"`
 	Parallel      bool           `json:"parallel,omitempty"`
 	MaxConcurrent int            `json:"max_concurrent,omitempty"`
+	// Undo is how its writes are taken back.
+	Undo UndoKind `json:"undo,omitempty"`
 	// Target is the activity type or agent to call, and TaskQueue the activity's.
 	Target    string `json:"target,omitempty"`
 	TaskQueue string `json:"task_queue,omitempty"`

@@ -30,16 +30,21 @@ type Offer struct {
 	Timeout   time.Duration
 	// Unhinted means that Effect is a guess, as the source did not say.
 	Unhinted bool
+	// Undo is set if its writes can be taken back with no setting.
+	Undo UndoKind
 }
 
 // Offer undoes the settings, so that others can be applied.
 func (t Tool) Offer() Offer {
+	if t.Policy.Undo == UndoCall {
+		t.Policy.Undo = ""
+	}
 	return Offer{
 		ToolSpec: plait.ToolSpec{
 			Name: t.Original, Description: t.Description, InputSchema: t.InputSchema,
 			OutputSchema: t.OutputSchema, Effect: t.Declared, Network: t.Network, Offline: t.Offline,
 		},
-		Alias: t.Name, Kind: t.Policy.Kind, Source: t.Policy.Source, Server: t.Server, TaskQueue: t.Policy.TaskQueue,
+		Alias: t.Name, Kind: t.Policy.Kind, Source: t.Policy.Source, Server: t.Server, TaskQueue: t.Policy.TaskQueue, Undo: t.Policy.Undo,
 	}
 }
 
@@ -82,7 +87,7 @@ func Tools(agent plait.Agent, offers []Offer) (tools []Tool, warnings []string, 
 		return nil, nil, err
 	}
 	slices.SortFunc(tools, func(a, b Tool) int { return strings.Compare(a.Name, b.Name) })
-	return tools, warnings, nil
+	return tools, warnings, checkUndos(agent.Tools, tools)
 }
 
 // distinct drops the second offer of a tool, as when two globs match it.
@@ -227,7 +232,7 @@ func configure(offer Offer, input *schema.Schema, name string, settings plait.To
 	tool.Policy = Policy{
 		Kind: offer.Kind, Effect: cmp.Or(settings.Effect, tool.Declared), Source: offer.Source,
 		Timeout:  cmp.Or(settings.Timeout, offer.Timeout, DefaultToolTimeout),
-		Parallel: first(false, settings.Parallel), MaxConcurrent: settings.MaxConcurrent, TaskQueue: offer.TaskQueue,
+		Parallel: first(false, settings.Parallel), MaxConcurrent: settings.MaxConcurrent, TaskQueue: offer.TaskQueue, Undo: offer.Undo,
 	}
 	if offer.Kind == KindActivity || offer.Kind == KindAgent {
 		tool.Policy.Target = offer.Name

@@ -74,6 +74,13 @@ func (b *Book) own(w protocol.Write) {
 	b.entry(w).Call = "" // only a parent has a use for it
 }
 
+// Strike forgets a sub-agent's call and its writes, which have all been undone.
+func (b *Book) Strike(step string) {
+	for _, w := range b.made(func(w protocol.Write) bool { return w.Step == step || isBelow(w, step) }) {
+		b.Hear(protocol.Write{Step: w.Step, Print: w.Print})
+	}
+}
+
 // InDoubt reports whether one of a step's attempts may have taken effect.
 func (b *Book) InDoubt(step string) bool {
 	return slices.ContainsFunc(b.Writes, func(w protocol.Write) bool { return w.Step == step && w.Doubts > 0 })

@@ -88,7 +88,11 @@ func (c *Compiled) Arguments(scope Scope, index int, tool Tool) (json.RawMessage
 	if err := e.enter(index); err != nil {
 		return nil, err
 	}
-	arguments, err := e.build(&object{fields: c.statement.args}, tool.Schema.Root())
+	return e.arguments(tool)
+}
+
+func (e *evaluation) arguments(tool Tool) (json.RawMessage, error) {
+	arguments, err := e.build(&object{fields: e.statement.args}, tool.Schema.Root())
 	if err != nil {
 		return nil, err
 	}

@@ -39,6 +39,7 @@ var (
 	badID           = reason{"structure", "bad_id"}
 	repeatedID      = reason{"structure", "repeated_id"}
 	badEnd          = reason{"structure", "bad_end"}
+	notAtomic       = reason{"structure", "write_after_final_write"}
 	unknownTool     = reason{"tool", "unknown_tool"}
 	badArguments    = reason{"arguments", "bad_arguments"}
 	unknownArgument = reason{"arguments", "unknown_argument"}

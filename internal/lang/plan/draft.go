@@ -21,6 +21,9 @@ type draft struct {
 	text        strings.Builder
 	written     map[string]bool // the lines of text
 
+	// final is the write so far that cannot be undone.
+	final *statement
+
 	ended bool
 	// unnumberedEnd is where a join with no number stands. It may have been prose.
 	unnumberedEnd pos
@@ -119,6 +122,7 @@ func (d *draft) checkID(h head, ends bool) {
 
 func (d *draft) addTask(s *statement, p *parser, tool Tool) {
 	d.count(s)
+	d.keepUndoable(s, tool)
 	args := bind(s, tool, &d.flaws)
 	if len(d.flaws) > 0 {
 		return

@@ -35,6 +35,8 @@ type parser struct {
 	watches   []int // the steps that first or failed looks at
 	tested    []int // those that failed looks at
 	usesInput bool
+	// fields is set for an undo. It has the first key of each path, by variable.
+	fields map[string][]string
 }
 
 func (p *parser) peek() token { return p.ahead(0) }
@@ -267,6 +269,7 @@ func (p *parser) dependency() *reference {
 
 // admit checks that a reference, and any in its path, names something, and notes its use.
 func (p *parser) admit(ref *reference) *reference {
+	p.noteField(ref)
 	switch {
 	case ref.call != nil:
 	case ref.isStep():

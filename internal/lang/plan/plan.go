@@ -19,6 +19,9 @@ type Tool struct {
 	// Params is the order of positional arguments.
 	Params []string
 	Read   bool
+	// Final marks a write that an atomic run could not undo, so that no write may follow it.
+	// With Followed, one in a run above will, so that it cannot be called at all.
+	Final, Followed bool
 }
 
 // Env is what a plan is checked against.

@@ -37,6 +37,10 @@ type Agent struct {
 	Conversation bool
 	// Summaries has a line for each tool, for a joiner that cannot call them.
 	Summaries []string
+	// Atomic means that a plan's writes stand or fall together. Final names the tools
+	// that have no undo, which with Followed cannot be called.
+	Atomic, Followed bool
+	Final            []string
 }
 
 // Prompt is one model's input.
@@ -77,9 +81,12 @@ func New(agent Agent) (*Writer, error) {
 			DirectFinish, Conversation    bool
 			Guides                        map[string]string
 			Joiner                        plait.RoleSettings
+			Atomic, Followed              bool
+			Final                         string
 		}{
 			strings.TrimSpace(agent.Instructions + "\n\n" + role.Instructions), canonical(agent.OutputSchema),
 			agent.Tools, agent.Summaries, role.Examples, agent.DirectFinish, agent.Conversation, guides, agent.Joiner,
+			agent.Atomic, agent.Followed, strings.Join(agent.Final, ", "),
 		})
 	}
 	var plannerErr, joinerErr error

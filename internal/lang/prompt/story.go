@@ -41,6 +41,9 @@ type Shown struct {
 	Source, State, Output, Code, Message string
 	Total, Failed                        int
 	Failures                             []plait.ItemFailure
+	Undone                               bool
+	// Kept names the writes that had to be undone and were not.
+	Kept string
 	People
 }
 
@@ -88,6 +91,8 @@ type Task struct {
 	Code    plait.Code
 	Message string
 	Loop    *plait.Loop
+	Undone  bool
+	Kept    []string
 	// Size is the length of the output, which Load reads. Outputs are read one
 	// at a time, as all together might not fit in memory.
 	Size int
@@ -156,6 +161,7 @@ func (s *Story) show(chosen []Task, budget int, sources bool) (all []Shown, _ er
 			Source: ClipText(task.Source, line), State: string(task.State), Code: string(task.Code),
 			Message: s.asData(ClipText(task.Message, min(share, messageBytes))), People: s.people(task.People),
 		}
+		shown.Undone, shown.Kept = task.Undone, ClipText(strings.Join(task.Kept, ", "), sourceBytes)
 		if task.State == plait.TaskCompleted {
 			output, err := task.Load()
 			if err != nil {

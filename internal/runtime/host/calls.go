@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/base/jsonx"
 	"github.com/plait-run/plait/internal/base/text"
 	"github.com/plait-run/plait/internal/engine/protocol"
@@ -20,12 +19,16 @@ import (
 
 // Call implements world.World.
 func (h *Host) Call(ctx context.Context, call world.Call) (tool.Result, error) {
+	if of := call.Undo; of != nil && of.Reverts {
+		call.Step = of.Step
+		return tool.Result{}, h.undo.Revert(ctx, h.undoRun(call), h.forbidden())
+	}
 	policy := call.Tool.Policy
 	caller, ok := h.drivers[policy.Kind].(tool.Caller)
 	if !ok { // a newer worker admitted the run
 		return tool.Result{}, &tool.Lack{Err: fmt.Errorf("this worker cannot call %s tools; upgrade it", policy.Kind)}
 	}
-	if editor, edits := caller.(tool.Editor); policy.Effect != plait.EffectRead && (!edits || !editor.Tracks(call.Tool)) {
+	if editor, edits := caller.(tool.Editor); policy.Final() && call.Undo == nil && (!edits || !editor.Tracks(call.Tool)) {
 		if err := h.undo.Untracked(h.undoRun(call), call.Tool.Name); err != nil {
 			return tool.Result{}, &tool.Lack{Err: fmt.Errorf("the state directory failed: %w", err)}
 		}
@@ -57,7 +60,10 @@ func (h *Host) forbidden() []string {
 }
 
 func (h *Host) undoRun(call world.Call) undo.Run {
-	run := undo.Run{ID: call.ID, Session: call.Run.Session, Workspace: filepath.Join(h.config.Dir, call.Run.Workspace), Started: call.Run.Started}
+	if call.Undo != nil { // another workflow may send it
+		call.ID = call.Undo.ID
+	}
+	run := undo.Run{ID: call.ID, Step: call.Step, Session: call.Run.Session, Workspace: filepath.Join(h.config.Dir, call.Run.Workspace), Started: call.Run.Started}
 	if call.Run.Root != call.ID {
 		run.Root = call.Run.Root
 	}

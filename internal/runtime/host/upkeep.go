@@ -5,14 +5,17 @@ import (
 
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/engine/protocol"
+	"github.com/plait-run/plait/internal/engine/spec"
+	"github.com/plait-run/plait/internal/runtime/world"
 	"github.com/plait-run/plait/internal/store/undo"
+	"github.com/plait-run/plait/internal/tool"
 )
 
 // maxChanges keeps a rollback's report within one Temporal payload.
 const maxChanges = 5000
 
 // Rollback implements world.Keeper.
-func (h *Host) Rollback(ctx context.Context, input protocol.RollbackInput) (plait.Rollback, error) {
+func (h *Host) Rollback(ctx context.Context, input protocol.RollbackInput) (protocol.RollbackOutput, error) {
 	rollback, err := h.undo.Rollback(ctx, undo.Request{
 		ID: input.ID, Session: input.Run.Session, Started: input.Run.Started, Apply: input.Apply, Forbidden: h.forbidden(),
 		IsOpen: func(ctx context.Context, id string) (bool, error) { return h.config.Runs.IsOpen(ctx, id, "") },
@@ -27,6 +30,15 @@ func (h *Host) Rollback(ctx context.Context, input protocol.RollbackInput) (plai
 		}
 	}
 	return rollback, err
+}
+
+// Note implements world.Keeper.
+func (h *Host) Note(ctx context.Context, of protocol.UndoCall, deed protocol.Deed, claimant string) (protocol.Deed, bool, error) {
+	deed, noted, err := h.undo.Note(ctx, h.undoRun(world.Call{Run: of.Run, ID: of.ID, Step: of.Step}), deed, claimant)
+	if err != nil {
+		err = &tool.Lack{Err: spec.Errorf(plait.CodeStorageFailed, "the state directory failed: %v", err)}
+	}
+	return deed, noted, err
 }
 
 // Prune implements world.Keeper.

@@ -81,6 +81,8 @@ func (b *builder) calls(ctx context.Context) error {
 		case call.Reused:
 			err = b.reused(ctx, call.Step, tool)
 		case len(call.Attempts) == 0 || tool.Policy.Kind == spec.KindQuestion:
+		case protocol.IsUndo(call.Step) && b.latest[call.Step] == nil:
+			err = b.foreignUndo(call)
 		case tool.Policy.Kind == spec.KindAgent:
 			err = b.subAgent(ctx, call.Step)
 		case tool.Policy.Kind == spec.KindActivity:
@@ -136,7 +138,12 @@ func (b *builder) attempt(ctx context.Context, step string, activity scheduled, 
 		failed = cutOffFault()
 	}
 	var arguments json.RawMessage
-	if task := activity.task; task != nil {
+	if task := activity.task; task != nil && task.Undo != nil {
+		if arguments, err = b.Store.Read(ctx, task.Undo.Arguments); err != nil {
+			return err
+		}
+		return b.addOutcome(ctx, task.Tool, Case{Step: step, Arguments: arguments, Error: failed}, outcome)
+	} else if task != nil {
 		bound, err := b.Store.Step(ctx, b.agent, task.Binding)
 		if err == nil {
 			arguments, err = bound.Arguments(task.Item)

@@ -161,7 +161,7 @@ func (p *Player) respond(request plait.ModelRequest) (Response, *world.Abort) {
 func (p *Player) Call(_ context.Context, call world.Call) (tool.Result, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.departure != nil {
+	if p.departure != nil && call.Undo == nil { // undos come after a run's end
 		return tool.Result{}, &world.Abort{Cause: *p.departure}
 	}
 	r := p.reels[call.ID]

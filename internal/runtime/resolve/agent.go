@@ -96,7 +96,7 @@ func compile(key string, admitted *spec.Agent) (*Agent, error) {
 		Agent: admitted, Key: key, Record: jsonx.Must(admitted.Public()),
 		Signatures: map[string]plan.Tool{}, ByName: map[string]spec.Tool{}, conditions: map[string]*condition.Condition{},
 	}
-	var manuals, summaries []string
+	var manuals, summaries, final []string
 	for _, tool := range admitted.Tools {
 		input, err := agent.compile(tool.InputSchema)
 		if err != nil {
@@ -108,6 +108,10 @@ func compile(key string, admitted *spec.Agent) (*Agent, error) {
 			}
 		}
 		agent.Signatures[tool.Name] = plan.Tool{Name: tool.Name, Schema: tool.Hide(input), Params: tool.Params, Read: tool.Policy.Effect == plait.EffectRead}
+		if signature := agent.Signatures[tool.Name]; admitted.Controls.Atomic && tool.Policy.Final() {
+			signature.Final, signature.Followed = true, admitted.Controls.Followed
+			agent.Signatures[tool.Name], final = signature, append(final, tool.Name)
+		}
 		agent.ByName[tool.Name] = tool
 		manuals = append(manuals, tool.Manual)
 		summaries = append(summaries, strings.TrimSuffix(tool.Name+": "+text.Line(tool.Description, summaryBytes), ": "))
@@ -126,6 +130,7 @@ func compile(key string, admitted *spec.Agent) (*Agent, error) {
 		Templates: admitted.Prompts, Instructions: admitted.Instructions, Planner: admitted.Planner, Joiner: admitted.Joiner,
 		Tools: manuals, Guides: guides, DirectFinish: admitted.Controls.DirectFinish, OutputSchema: admitted.OutputSchema,
 		Conversation: admitted.Conversation, Summaries: summaries,
+		Atomic: admitted.Controls.Atomic, Followed: admitted.Controls.Followed, Final: final,
 	})
 	return agent, err
 }

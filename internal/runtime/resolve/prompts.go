@@ -120,7 +120,7 @@ func (s *Store) story(ctx context.Context, agent *Agent, told protocol.Story) (s
 	for i, t := range told.Tasks {
 		tasks[i] = prompt.Task{
 			Source: read(t.Source), State: t.State, Code: t.Code, Message: read(t.Message), Loop: t.Loop,
-			Size: weight(t.Output),
+			Size: weight(t.Output), Undone: t.Undone, Kept: t.Kept,
 			Load: func() (prompt.Output, error) { return s.shown(ctx, agent, t) },
 		}
 		for _, item := range slices.Sorted(maps.Keys(t.Remarks)) {

@@ -98,6 +98,8 @@ type Call struct {
 	ID, Step  string
 	Tool      spec.Tool
 	Arguments json.RawMessage
+	// Undo is set for an undo. If that reverts a file, Tool is the one that changed it, and is not to be called.
+	Undo *protocol.UndoCall
 }
 
 // Keeper looks after what outlives a run: sessions, file changes and blobs.
@@ -107,7 +109,10 @@ type Keeper interface {
 	// Remember adds a turn to a session. Without one, it removes a session that the run made.
 	Remember(ctx context.Context, session, id string, turn *plait.Turn) error
 	Session(ctx context.Context, input protocol.SessionInput) (plait.Session, error)
-	Rollback(ctx context.Context, input protocol.RollbackInput) (plait.Rollback, error)
+	// Note records how the write behind an undo stands. With a claimant, it does so only
+	// if nobody else has claimed the undo, and otherwise returns what is on record.
+	Note(ctx context.Context, of protocol.UndoCall, deed protocol.Deed, claimant string) (_ protocol.Deed, noted bool, _ error)
+	Rollback(ctx context.Context, input protocol.RollbackInput) (protocol.RollbackOutput, error)
 	Queue() plait.Queue
 	Prune(ctx context.Context, input protocol.PruneInput) (plait.Pruned, error)
 }

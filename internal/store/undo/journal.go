@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 
 	"github.com/plait-run/plait/internal/base/jsonx"
+	"github.com/plait-run/plait/internal/engine/protocol"
 	"github.com/plait-run/plait/internal/sys/workspace"
 )
 
@@ -23,6 +24,7 @@ const (
 type event struct {
 	Kind   string      `json:"kind"`
 	Seq    int64       `json:"seq,omitempty"`
+	Step   string      `json:"step,omitempty"`
 	Path   string      `json:"path,omitempty"`
 	Before state       `json:"before,omitzero"`
 	After  state       `json:"after,omitzero"`
@@ -87,6 +89,7 @@ func (r *record) history() (writes []*write, rolledBack bool, err error) {
 			continue // torn, so what it announced never began
 		}
 		switch w := bySeq[e.Seq]; {
+		case protocol.IsUndo(e.Step): // to take it back would be to redo its write
 		case e.Kind == kindChange:
 			bySeq[e.Seq] = &write{event: e, record: r}
 			writes = append(writes, bySeq[e.Seq])

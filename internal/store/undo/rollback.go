@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/internal/engine/protocol"
 	"github.com/plait-run/plait/internal/sys/workspace"
 )
 
@@ -26,39 +27,43 @@ type Request struct {
 
 // Rollback previews or applies a rollback. One that was interrupted is
 // finished by repeating it; one that finished is never applied again. The
-// report's runs are those that used a writing tool, newest first.
-func (l *Log) Rollback(ctx context.Context, r Request) (plait.Rollback, error) {
+// report's runs are those that used a writing tool, newest first. Its deeds are
+// for the caller to claim and send.
+func (l *Log) Rollback(ctx context.Context, r Request) (none protocol.RollbackOutput, _ error) {
 	closed := map[string]bool{}
 	if r.Apply {
 		// Asking about runs is slow, so most of it is done before writers are locked out.
 		if _, err := l.prepare(ctx, r, closed); err != nil {
-			return plait.Rollback{}, err
+			return none, err
 		}
 	}
 	unlock, err := l.lock(ctx)
 	if err != nil {
-		return plait.Rollback{}, err
+		return none, err
 	}
 	defer unlock()
 	s, err := l.prepare(ctx, r, closed)
 	if err != nil {
-		return plait.Rollback{}, err
+		return none, err
 	}
-	report := s.report()
+	report := protocol.RollbackOutput{Rollback: s.report(), Deeds: s.deeds}
 	if s.finished {
+		if slices.ContainsFunc(s.deeds, func(d protocol.Deed) bool { return d.State == plait.UndoPending }) {
+			report.Applied, report.AlreadyApplied = r.Apply, false
+		}
 		return report, nil
 	}
 	p, err := newPlan(ctx, s.writes, append([]string{l.dir}, r.Forbidden...))
 	if err != nil {
-		return plait.Rollback{}, err
+		return none, err
 	}
 	defer p.close()
 	if r.Apply {
 		if err := p.apply(ctx); err != nil {
-			return plait.Rollback{}, fmt.Errorf("the rollback stopped part-way; repeat it to finish: %w", err)
+			return none, fmt.Errorf("the rollback stopped part-way; repeat it to finish: %w", err)
 		}
 		if err := l.finish(r, s); err != nil {
-			return plait.Rollback{}, err
+			return none, err
 		}
 	}
 	report.Changes, report.Applied = p.changes(), r.Apply
@@ -70,6 +75,9 @@ type scope struct {
 	records  []*record // newest first, leaving out those already rolled back
 	writes   []*write  // newest first
 	finished bool      // the requested run has been rolled back
+	// settled has the records that were rolled back. An undo of theirs may not have been sent.
+	settled []*record
+	deeds   []protocol.Deed
 }
 
 // prepare finds what a request covers and checks that it may be applied.
@@ -79,7 +87,19 @@ func (l *Log) prepare(ctx context.Context, r Request, closed map[string]bool) (s
 		return scope{}, err
 	}
 	s, err := newScope(r.ID, covered(all, r))
+	if err == nil {
+		s.deeds, err = calls(slices.Concat(s.records, s.settled))
+	}
 	if err != nil || !r.Apply {
+		return s, err
+	}
+	if r.IsOpen == nil {
+		return s, errors.New("applying a rollback needs a way to tell which runs are open")
+	}
+	if len(s.deeds) > 0 && len(s.writes) == 0 { // other runs in the workspace are in nobody's way
+		all = s.records
+	}
+	if err := checkEnded(ctx, r, s.deeds, closed); err != nil {
 		return s, err
 	}
 	return s, checkIdle(ctx, r, s.records, all, closed)
@@ -110,14 +130,14 @@ func newScope(id string, records []*record) (scope, error) {
 			return scope{}, err
 		}
 		if rolledBack && len(writes) == 0 {
-			ownSettled = ownSettled || rec.ID == id
+			ownSettled, s.settled = ownSettled || rec.ID == id, append(s.settled, rec)
 			continue
 		}
 		ownPending = ownPending || rec.ID == id || rec.Root == id
 		s.records, s.writes = append(s.records, rec), append(s.writes, writes...)
 	}
 	if ownSettled && !ownPending {
-		return scope{finished: true}, nil
+		return scope{finished: true, settled: s.settled}, nil
 	}
 	slices.SortFunc(s.writes, func(a, b *write) int { return cmp.Compare(b.Seq, a.Seq) })
 	return s, nil
@@ -138,22 +158,25 @@ func (s scope) report() plait.Rollback {
 
 // checkIdle refuses while a run that wrote in a covered workspace is open.
 func checkIdle(ctx context.Context, r Request, covered, all []*record, closed map[string]bool) error {
-	if r.IsOpen == nil {
-		return errors.New("applying a rollback needs a way to tell which runs are open")
-	}
 	for _, id := range writersIn(covered, all) {
-		if closed[id] {
-			continue
+		if err := checkClosed(ctx, r, id, "wrote in this workspace and is still open", closed); err != nil {
+			return err
 		}
-		open, err := r.IsOpen(ctx, id)
-		if err != nil {
-			return fmt.Errorf("cannot tell whether run %q is open: %w", id, err)
-		} else if open {
-			message := fmt.Sprintf("run %q wrote in this workspace and is still open; wait for it or cancel it", id)
-			return &plait.Error{Code: plait.CodeWorkspaceLocked, Message: message}
-		}
-		closed[id] = true
 	}
+	return nil
+}
+
+func checkClosed(ctx context.Context, r Request, id, complaint string, closed map[string]bool) error {
+	if closed[id] {
+		return nil
+	}
+	open, err := r.IsOpen(ctx, id)
+	if err != nil {
+		return fmt.Errorf("cannot tell whether run %q is open: %w", id, err)
+	} else if open {
+		return &plait.Error{Code: plait.CodeWorkspaceLocked, Message: fmt.Sprintf("run %q %s; wait for it or cancel it", id, complaint)}
+	}
+	closed[id] = true
 	return nil
 }
 

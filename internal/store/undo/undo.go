@@ -1,4 +1,5 @@
-// Package undo records the changes that file tools make, and rolls them back.
+// Package undo records the changes that file tools make, and rolls them back. It
+// also records the writes that have a declared undo, and lets one claimant send each.
 //
 // Several processes share one log, under one file lock:
 //
@@ -7,6 +8,7 @@
 //	runs/KEY/run.json   the format version, the run, its untracked tools
 //	runs/KEY/journal    one JSON line for each event
 //	runs/KEY/HASH       content that the run replaced
+//	runs/KEY/call-KEY   a write that a call undoes, and how that stands
 //
 // A change is durable in the journal before it is made, so the journal may
 // hold a change that never happened but never lacks one that did.
@@ -41,6 +43,16 @@ type Run struct {
 	Started   time.Time `json:"started"`
 	// Root is set for a sub-agent: the id of the top run, whose rollback includes it.
 	Root string `json:"root,omitempty"`
+	// Step is the call that makes the change.
+	Step string `json:"-"`
+}
+
+// resolved names the workspace as a record does.
+func (r Run) resolved() Run {
+	if dir, err := filepath.EvalSymlinks(r.Workspace); err == nil && r.Workspace != "" {
+		r.Workspace = dir
+	}
+	return r
 }
 
 // Log is the record of file changes. It is safe for concurrent use.
@@ -99,7 +111,7 @@ func (l *Log) begin(run Run, root *workspace.Root, name string, before, after wo
 	if err != nil {
 		return nil, event{}, err
 	}
-	entry := event{Kind: kindChange, Path: name, Before: stateOf(before), After: stateOf(after), Dirs: root.MissingDirs(name)}
+	entry := event{Kind: kindChange, Step: run.Step, Path: name, Before: stateOf(before), After: stateOf(after), Dirs: root.MissingDirs(name)}
 	if entry.Seq, err = l.tick(); err != nil {
 		return nil, event{}, err
 	}
@@ -117,9 +129,7 @@ func notRecorded(err error) error {
 
 // Untracked notes that a tool whose changes are not recorded is about to run.
 func (l *Log) Untracked(run Run, tool string) error {
-	if dir, err := filepath.EvalSymlinks(run.Workspace); err == nil && run.Workspace != "" {
-		run.Workspace = dir
-	}
+	run = run.resolved()
 	if rec, err := readRecord(l.recordDir(run)); err == nil && slices.Contains(rec.Untracked, tool) {
 		return nil
 	}

@@ -32,6 +32,9 @@ func (Kind) Sources(agent plait.Agent) (sources []tool.Source) {
 			Offers: []spec.Offer{{ToolSpec: described, Alias: name, Kind: kind, Source: Source(name)}},
 			Has:    func(t spec.Tool) bool { return t.Policy.Kind == kind && t.Original == name },
 		}
+		if Tracked(name) {
+			source.Offers[0].Undo = spec.UndoFile
+		}
 		if source.Harmless {
 			source.Heading = "Has these other built-in tools"
 		}

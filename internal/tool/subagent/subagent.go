@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"slices"
 
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/engine/spec"
@@ -56,5 +57,9 @@ func (Kind) List(ctx context.Context, scope tool.Scope, source tool.Source) (too
 			described.Effect = plait.EffectWrite
 		}
 	}
-	return tool.Listing{Offers: []spec.Offer{{ToolSpec: described, Alias: tool.Alias(agent.Name), Kind: spec.KindAgent, Source: "agent:" + source.Name}}}, nil
+	offer := spec.Offer{ToolSpec: described, Alias: tool.Alias(agent.Name), Kind: spec.KindAgent, Source: "agent:" + source.Name}
+	if slices.ContainsFunc(tools, func(t spec.Tool) bool { return t.Policy.Undo != "" }) { // where a write follows it, it may use no others
+		offer.Undo = spec.UndoAgent
+	}
+	return tool.Listing{Offers: []spec.Offer{offer}}, nil
 }

@@ -28,6 +28,8 @@ type Round struct {
 	Number          int
 	Planner, Joiner *Step
 	Tasks           []*Step
+	// Undos take back its writes, latest first.
+	Undos []Undo
 }
 
 // Step is a planner call, a joiner call or a task.
@@ -107,6 +109,7 @@ func Of(r plait.Result, now time.Time) *Run {
 		step.Task, step.State = &r.Tasks[i], task.State
 		round.Tasks = append(round.Tasks, step)
 	}
+	run.addUndos(r.Undos, calls)
 	slices.SortFunc(run.Rounds, func(a, b Round) int { return a.Number - b.Number })
 	return run
 }

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"html/template"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -168,6 +169,13 @@ func noticesOf(r plait.Result) []notice {
 		headline, details := outline.Decided(r.Decisions[i])
 		return headline, strings.Join(details, "\n")
 	})
+	if undone := slices.DeleteFunc(slices.Clone(r.Undos), func(u plait.Undo) bool { return u.State != plait.UndoDone }); len(undone) > 0 {
+		var list []string
+		for _, undo := range undone {
+			list = append(list, undo.Write+" by "+outline.UndoCall(undo, 160))
+		}
+		notices = append(notices, notice{"warning", outline.Count(len(undone), "write") + " undone", excerptOf(strings.Join(list, "\n"), greatestValue)})
+	}
 	some("warning", "warning", len(r.Warnings), func(i int) (string, string) { return "Warning", r.Warnings[i] })
 	some("warning", "ignored signal", len(r.IgnoredSignals), func(i int) (string, string) {
 		signal := r.IgnoredSignals[i]

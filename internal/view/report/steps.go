@@ -83,7 +83,7 @@ type entry struct {
 	Step, Call, Time, Facts, Trouble string
 	State                            plait.TaskState
 	Open, Model                      bool
-	Code                             string
+	Code, Undone                     string
 	Message, Arguments, Output       excerpt
 	Failures                         paged[itemFailure]
 	Calls                            paged[callRows]
@@ -115,6 +115,11 @@ func entriesOf(run *outline.Run) paged[entry] {
 			entries[i].Open = troubled <= opened
 		}
 	}
+	for _, round := range slices.Backward(run.Rounds) {
+		for _, undo := range round.Undos {
+			entries = append(entries, entryOfUndo(undo, limit))
+		}
+	}
 	if len(run.Dropped) > 0 {
 		entries = append(entries, entry{
 			Step: "dropped", Call: "calls of a plan that was not accepted", State: plait.TaskCancelled, Model: true, Calls: callsOf(run.Dropped),
@@ -131,6 +136,18 @@ func entriesOf(run *outline.Run) paged[entry] {
 	})
 }
 
+func entryOfUndo(undo outline.Undo, limit int) entry {
+	e := entry{
+		Step: line(undo.Step), Call: outline.UndoCall(undo.Undo, 160), State: outline.UndoMark(undo.State), Time: timeOf(&undo.Timing),
+		Facts: "Takes back " + line(undo.Write) + ", a call of " + line(undo.WriteTool) + ".", Calls: callsOf(undo.Timing.Calls),
+		Code: line(undo.FailureCode), Message: excerptOf(undo.Message, limit),
+	}
+	if undo.Message != "" {
+		e.Trouble = outline.UndoVerdict(undo.State)
+	}
+	return e
+}
+
 func entryOf(step *outline.Step, limit int) entry {
 	e := entry{Step: step.Name, State: step.State, Time: timeOf(step), Model: step.Task == nil, Calls: callsOf(step.Calls), Trouble: troubleOf(step)}
 	task := step.Task
@@ -140,7 +157,7 @@ func entryOf(step *outline.Step, limit int) entry {
 	}
 	e.Call, e.Code = outline.Signature(task, 160), line(task.FailureCode)
 	e.Message, e.Arguments, e.Output = excerptOf(task.Message, limit), valueOf(task.Arguments, limit), valueOf(task.Output, limit)
-	e.Facts = needsOf(task)
+	e.Facts, e.Undone = needsOf(task), outline.Undone(task)
 	if loop := task.Loop; loop != nil {
 		e.Facts = outline.Join(" ", e.Facts, "Elements completed: "+outline.Progress(loop)+".")
 		failures := make([]itemFailure, len(loop.Failures))

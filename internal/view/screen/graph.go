@@ -47,6 +47,7 @@ func (g graph) lines(height int) []string {
 		if len(folded) > 0 {
 			rows = append(rows, row{note: g.paint(faint, "│ … "+outline.Number(len(folded))+" more: "+outline.Tally(folded))})
 		}
+		rows = g.appendUndos(rows, round.Undos)
 		switch later := g.run.Rounds[i+1:]; {
 		case round.Joiner == nil:
 		case len(later) == 0:
@@ -78,6 +79,9 @@ func choose(run *outline.Run, height int) map[*outline.Step]bool {
 	need := 0
 	if run.Partial {
 		height--
+	}
+	for _, round := range run.Rounds {
+		height -= min(len(round.Undos), undoRows+1)
 	}
 	for _, step := range run.Steps() {
 		if step.Task == nil {
@@ -154,6 +158,7 @@ func (g graph) appendTask(rows []row, step *outline.Step, digits int) []row {
 	if step.IsLoop() {
 		detail = outline.Join("  ", detail, outline.Join(" ", g.bar(step), outline.Progress(step.Task.Loop)))
 	}
+	detail = outline.Join("  ", detail, g.paint(yellow, outline.Undone(step.Task)))
 	what := fmt.Sprintf("%s%s %*d %s", rail, g.mark(step.State), digits, step.Task.TaskID, signature)
 	rows = append(rows, row{what: what, detail: detail, time: timeOf(step)})
 	return g.appendRemark(rows, step, rail+strings.Repeat(" ", digits+3))

@@ -53,12 +53,18 @@ func (j *journal) news(topic, state string) bool {
 }
 
 func (j *journal) note(r plait.Result, run *outline.Run) {
-	for _, step := range run.Steps() {
-		j.noteAttempts(step)
-		// A plan's idle tasks are news only when they will never start.
-		if idle := step.State == plait.TaskPlanned || step.State == plait.TaskReady; !idle || r.Status.Done() {
-			j.noteState(step)
+	for _, round := range run.Rounds {
+		for _, step := range round.Steps() {
+			if step == round.Joiner && step.State != plait.TaskFailed && step.State != plait.TaskCancelled {
+				j.noteUndos(round.Undos)
+			}
+			j.noteAttempts(step)
+			// A plan's idle tasks are news only when they will never start.
+			if idle := step.State == plait.TaskPlanned || step.State == plait.TaskReady; !idle || r.Status.Done() {
+				j.noteState(step)
+			}
 		}
+		j.noteUndos(round.Undos)
 	}
 	for _, ask := range r.Waiting {
 		if j.news("ask "+ask.Step, ask.AskID) {

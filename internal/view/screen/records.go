@@ -117,12 +117,28 @@ func Rollback(w io.Writer, id string, r plait.Rollback) {
 	if r.Omitted > 0 {
 		list = append(list, "  … and "+outline.Number(r.Omitted)+" more")
 	}
-	lines := append([]string{rollbackHeading(name(id), r, changes)}, list...)
+	undos := map[plait.UndoState]int{}
+	for _, undo := range r.Undos {
+		undos[undo.State]++
+	}
+	if changes += undos[plait.UndoDone]; !r.Applied {
+		changes += undos[plait.UndoPending]
+	}
+	lines := slices.Concat([]string{rollbackHeading(name(id), r, changes)}, list, s.undos(r.Undos, len(r.Undos)))
+	if r.UndosOmitted > 0 {
+		lines = append(lines, "  … and "+outline.Count(r.UndosOmitted, "earlier write")+", which repeating the rollback reaches")
+	}
 	if later := slices.DeleteFunc(slices.Clone(r.Runs), func(run string) bool { return run == id }); len(later) > 0 {
 		lines = append(lines, "This includes the session's later runs: "+name(strings.Join(later, ", "))+".")
 	}
 	if conflicts > 0 {
 		lines = append(lines, s.warning(outline.Count(conflicts, "file")+" in conflict: left alone."))
+	}
+	if left := undos[plait.UndoFailed] + undos[plait.UndoUnknown] + undos[plait.UndoImpossible]; left > 0 {
+		lines = append(lines, s.warning(outline.Count(left, "write")+" may still stand, and no rollback will change that."))
+	}
+	if unsent := undos[plait.UndoPending]; unsent > 0 && r.Applied {
+		lines = append(lines, s.warning(outline.Count(unsent, "undo")+" not sent. To try again: "+command("rollback --yes", id)))
 	}
 	if len(r.Untracked) > 0 {
 		lines = append(lines, s.warning("changes made by "+strings.Join(r.Untracked, ", ")+" are not tracked, and cannot be undone."))
@@ -137,8 +153,10 @@ func rollbackHeading(id string, r plait.Rollback, changes int) string {
 	switch {
 	case r.AlreadyApplied:
 		return id + " was already rolled back, so nothing changed."
+	case changes == 0 && len(r.Undos) > 0:
+		return "Nothing of " + id + " was undone:"
 	case changes == 0:
-		return id + " has no file changes that can be undone."
+		return id + " has no changes that can be undone."
 	case r.Applied:
 		return "Rolled back " + id + ", with " + outline.Count(changes, "change") + ":"
 	default:

@@ -39,6 +39,7 @@ func (s screen) status(r plait.Result, logHint string, now time.Time) []string {
 		}
 	}
 	section("Steps", s.steps(run))
+	section("Undos", s.undos(r.Undos, statusSteps))
 	section("Slowest calls", s.slowest(run))
 	section("Failures", s.failures(run))
 	section("Attempts", s.attempts(run, logHint))
@@ -129,6 +130,7 @@ func (s screen) callCell(task *plait.Task) string {
 	if task.Loop != nil {
 		detail = outline.Join("  ", detail, outline.Progress(task.Loop))
 	}
+	detail = outline.Join("  ", detail, s.paint(yellow, outline.Undone(task)))
 	return outline.Join(" ", cut(outline.Signature(task, 400), max(s.width()-otherColumns-cells(detail), leastLast)), detail)
 }
 

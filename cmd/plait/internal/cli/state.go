@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -62,7 +63,7 @@ func (a *app) sessionCommand() *cobra.Command {
 func (a *app) rollbackCommand() *cobra.Command {
 	var apply bool
 	command := &cobra.Command{
-		Use: "rollback ID", Short: "Undo the file changes of a run and its session's later runs",
+		Use: "rollback ID", Short: "Undo the changes of a run and its session's later runs",
 		Example: "  plait rollback ticket-42         # preview\n  plait rollback ticket-42 --yes   # apply", Args: cobra.ExactArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
 			o, err := a.observe(command.Context(), args[0])
@@ -73,7 +74,12 @@ func (a *app) rollbackCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.show(rollback, func() { screen.Rollback(a.stdout, args[0], rollback) })
+			err = a.show(rollback, func() { screen.Rollback(a.stdout, args[0], rollback) })
+			missed := func(u plait.Undo) bool { return u.State != plait.UndoDone && u.State != plait.UndoImpossible }
+			if err == nil && apply && (rollback.UndosOmitted > 0 || slices.ContainsFunc(rollback.Undos, missed)) {
+				return &exitError{code: exitFailed}
+			}
+			return err
 		},
 	}
 	command.Flags().BoolVarP(&apply, "yes", "y", false, "apply the rollback; without this it is only shown")
