@@ -7,6 +7,8 @@ import (
 	"errors"
 	"slices"
 
+	"go.temporal.io/sdk/activity"
+
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/base/jsonx"
 	"github.com/plait-run/plait/internal/base/text"
@@ -32,7 +34,7 @@ func (a *activities) noteWrite(ctx context.Context, input protocol.NoteWriteInpu
 	if err != nil {
 		return d, err
 	}
-	call := protocol.UndoCall{Run: input.Run, ID: workflowID(ctx), Step: d.Step, Retry: agent.Retry}
+	call := protocol.UndoCall{Run: input.Run, ID: workflowID(ctx), Step: d.Step, Execution: activity.GetInfo(ctx).WorkflowExecution.RunID, Retry: agent.Retry}
 	if input.Binding.Tool != "" && agent.ByName[d.Tool].Policy.Undo != "" {
 		d.State, d.Message = plait.UndoPending, ""
 		err := a.equip(ctx, agent, input, &d, &call)

@@ -12,13 +12,14 @@
 //   - A call is one use of a model or a tool: the planner's, the joiner's, a task's, or
 //     that of one element of a loop. Its name, such as task-3.1, is its step.
 //   - An attempt is one try at a call.
+//   - A deed is a write that ran or may have. It falls when it must not stand, and its undo is a call too.
 //   - A chore is an activity of Plait's own, such as storing a value.
 //
 // # Owners
 //
 // The pure machines in internal/engine decide: schedule, rounds, asks, review,
-// budget and retry. The types here carry that out, and each owns its part of the state.
-// One uses only those above it.
+// undos, budget and retry. The types here carry that out, and each owns its part of the
+// state. One uses only those above it.
 //
 //	scope       what was admitted, the coroutines, the journal, and how the run ends
 //	pace        Temporal's limits on a workflow task and on a history
@@ -40,7 +41,7 @@
 //	commands    what people send
 //	uplink      what a sub-agent tells its parent
 //	view        the result, for queries and the Web UI
-//	run         admission, the main loop, continue-as-new and the close
+//	run         admission, the main loop, continue-as-new, the unwinding and the close
 //
 // An owner's exported fields are carried over continue-as-new.
 package workflows

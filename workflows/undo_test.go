@@ -107,7 +107,7 @@ func TestAnUndoGetsTheArgumentsThatWereSent(t *testing.T) {
 	r.agent.Tools["put"] = plait.ToolSettings{Undo: `unput([$args.x, "id ${result.id}"])`}
 	result := r.succeeds(func() {
 		r.asked("task-1")
-		r.send(plait.SignalRetry, `{"step":"task-1","arguments":{"x":7}}`)
+		r.send(plait.SignalRetry, `{"step":"task-1","expected_failed_attempt":1,"arguments":{"x":7}}`)
 	})
 	require.Equal(t, `[7,"id 7"]`, sent(unput))
 	require.Empty(t, result.Warnings)

@@ -120,6 +120,8 @@ var soakChecks = []struct {
 	{"writes sent twice", (*job).sentTwice},
 	{"writes not as approved", (*job).unapproved},
 	{"writes misreported", (*job).misreported},
+	{"writes wrongly undone", (*job).wronglyUndone},
+	{"writes left standing, or undos misreported", (*job).leftStanding},
 	{"limits passed", (*job).pastLimits},
 }
 
@@ -141,17 +143,18 @@ func (j *job) failed() (found []string) {
 	}
 	stopped := limited(j.results[0].Message)
 	for _, result := range j.results {
-		if result.FinalAnswer != rig.Answer && !limited(result.Message) && !(stopped && result.FailureCode == plait.CodeCancelled) {
+		meant := limited(result.Message) || stopped && result.FailureCode == plait.CodeCancelled || j.failFast && result.FailureCode == plait.CodeTaskFailed
+		if result.FinalAnswer != rig.Answer && !meant {
 			found = append(found, fmt.Sprintf("%s is %s: %s: %s", result.RequestID, result.Status, result.FailureCode, result.Message))
 		}
 		excused := result.Status != plait.StatusOK
 		for _, u := range units(result) {
 			switch {
 			case u.call.Status == plait.CallSucceeded:
-			case u.done(), limited(u.message), u.code == plait.CodeDenied && !j.headless,
+			case u.done(), limited(u.message), u.code == plait.CodeDenied && !j.headless, u.task.ToolName == "refuse" && u.code == plait.CodeToolError,
 				u.task.ToolName != "look" && (u.unknown() || u.code == plait.CodeDuplicateWrite):
 				excused = true // what follows it may be skipped
-			case !excused || u.code != "" && result.Status == plait.StatusOK:
+			case !excused || u.code != "" && (result.Status == plait.StatusOK || j.failFast):
 				found = append(found, fmt.Sprintf("%s is %s: %s: %s", u.label, u.task.State, u.code, u.message))
 			}
 		}
@@ -201,7 +204,7 @@ func (j *job) unapproved() (found []string) {
 		approval, approved := j.approved[label]
 		for _, e := range sent {
 			memo := rig.Arg[string](e.Call, "memo")
-			if memo != "" && memo != j.memo() {
+			if memo != "" && memo != j.memo() && !(j.review && memo == editedMemo) {
 				found = append(found, label+" has the wrong memo")
 			} else if !j.headless && (!approved || e.Start.Before(approval.at) || memo != rig.Arg[string](rig.Call{Body: approval.arguments}, "memo")) {
 				found = append(found, label+" was not approved")

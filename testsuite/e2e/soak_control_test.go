@@ -28,6 +28,16 @@ func soundJob() *job {
 	return j
 }
 
+// undone makes a sound job's write a booking that is taken back, as the write after it is refused.
+func undone(j *job) {
+	result := &j.results[0]
+	j.atomic, j.ledger[4].Name, result.Tasks[4].ToolName, result.Tasks[4].Undone = true, "book", "book", true
+	result.Tasks = append(result.Tasks, plait.Task{TaskID: 5, ToolName: "refuse", FailureCode: plait.CodeToolError})
+	result.Undos = []plait.Undo{{Write: "task-4", State: plait.UndoDone}}
+	call := rig.Call{Name: "unbook", Body: fmt.Appendf(nil, `{"id":"job-0/4","memo":%q}`, receipt(j.ledger[4].Call)), Start: time.Unix(6, 0)}
+	j.ledger = append(j.ledger, entry{call, labelOf(call)})
+}
+
 func TestEachSoakCheckCanFail(t *testing.T) {
 	fail := func(j *job, n int, code plait.Code) {
 		j.results[0].Tasks[n].FailureCode, j.results[0].Calls[n].Status = code, plait.CallTerminalFailure
@@ -36,6 +46,13 @@ func TestEachSoakCheckCanFail(t *testing.T) {
 	retry := func(j *job, paused int64) {
 		j.retried["job-0/4"], j.ledger, j.faults = time.Unix(11, 0), append(j.ledger, j.ledger[4]), []struck{{longPause, time.Unix(paused, 0)}}
 		j.results[0].Calls[4].StartedAt, j.results[0].Calls[4].Attempts = time.Unix(4, 0), make([]plait.Attempt, 2)
+	}
+	const wrongly, left = "writes wrongly undone", "writes left standing, or undos misreported"
+	undoneBut := func(spoil func(*job, *plait.Result)) func(*job) {
+		return func(j *job) {
+			undone(j)
+			spoil(j, &j.results[0])
+		}
 	}
 	for name, test := range map[string]struct {
 		spoil func(*job)
@@ -64,7 +81,15 @@ func TestEachSoakCheckCanFail(t *testing.T) {
 			retry(j, 5)
 			j.ledger[5].Key = "another"
 		}, "writes sent twice"},
-		"too many tasks": {func(j *job) { j.maxTasks = 3 }, "limits passed"},
+		"an undo":                      {undone, ""},
+		"an undo comes again":          {undoneBut(func(j *job, _ *plait.Result) { j.ledger = append(j.ledger, j.ledger[5]) }), wrongly},
+		"an undo of another answer":    {undoneBut(func(j *job, _ *plait.Result) { j.ledger[5].Body = []byte(`{"memo":"x"}`) }), wrongly},
+		"an undo of an unknown write":  {undoneBut(func(j *job, _ *plait.Result) { fail(j, 4, plait.CodeOutcomeUnknown) }), wrongly},
+		"an undo in a round that held": {undoneBut(func(_ *job, r *plait.Result) { r.Tasks = r.Tasks[:5] }), wrongly},
+		"an undo never arrives":        {undoneBut(func(j *job, _ *plait.Result) { j.ledger = j.ledger[:5] }), left},
+		"an undo goes untold":          {undoneBut(func(_ *job, r *plait.Result) { r.Undos = nil }), left},
+		"a doubt with no warning":      {undoneBut(func(_ *job, r *plait.Result) { r.Undos[0].State = plait.UndoUnknown }), left},
+		"too many tasks":               {func(j *job) { j.maxTasks = 3 }, "limits passed"},
 		"too many at once": {func(j *job) {
 			for n := range j.ledger {
 				j.ledger[n].End = time.Unix(9, 0)

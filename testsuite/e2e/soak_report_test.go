@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/testsuite/internal/rig"
 )
 
 type evidence []*job
@@ -73,6 +74,12 @@ func (j *job) tally(figures map[string]int) {
 	}
 	sent := j.arrived(writeTools...)
 	figures["writes that arrived"] += len(sent)
+	figures["writes that arrived edited"] += count(j.ledger, func(e entry) bool { return rig.Arg[string](e.Call, "memo") == editedMemo })
+	figures["reviews decided"] += count(j.results[0].Decisions, func(d plait.Decision) bool { return d.Kind == plait.AskChanges })
+	figures["undos that arrived"] += len(j.arrived("unbook"))
+	for _, undo := range j.results[0].Undos {
+		figures["undos that ended "+string(undo.State)]++
+	}
 	figures["writes that a person retried"] += len(j.retried)
 	figures["writes that a person retried, and that arrived twice"] += count(slices.Collect(maps.Keys(j.retried)), func(label string) bool { return len(sent[label]) > 1 })
 	for _, u := range units(j.results...) {

@@ -31,12 +31,17 @@ type workload struct {
 	rounds, sub []string
 	// A workload with maxTasks or maxTokens asks for more than that.
 	maxTasks, maxTokens int
+	// With review a person always attends.
+	review, atomic, failFast bool
 }
 
 const soakConcurrency = 3
 
 // writeTools are the tools whose calls must arrive once, and as approved. The one read is look.
-var writeTools = []string{"pay"}
+// Two more write: refuse, which always fails and changes nothing, and unbook.
+var writeTools = []string{"pay", "book"}
+
+const undoable = `tools: {book: {undo: "unbook($args.id, $result.receipt)"}}`
 
 var workloads = []workload{
 	{name: "graph", rounds: []string{`
@@ -84,7 +89,25 @@ var workloads = []workload{
 	{name: "token limit", maxTokens: 500, rounds: []string{fanOut}, sub: []string{`
 1. pay("@/a")
 2. join()`}},
+	{name: "review", review: true, rounds: []string{`
+1. look("@/a")
+2. pay("@/b") after $1
+3. pay("@/c${index}") for $item in [1, 2, 3]
+4. pay("@/d") after $2
+5. join()`}},
+	{name: "atomic", atomic: true, settings: undoable, rounds: bookings},
+	{name: "atomic, reviewed and failing", atomic: true, review: true, failFast: true, settings: undoable, rounds: bookings},
 }
+
+// The first round of bookings stands, unless a person or a fault fells it. The second falls.
+var bookings = []string{`
+1. look("@/a")
+2. book("@/b") after $1
+3. join()`, `
+4. book("@/c")
+5. book("@/d${index}") for $item in [1, 2]
+6. refuse("@/e")
+7. join()`}
 
 const fanOut = `
 1. look("@/a")
@@ -125,7 +148,7 @@ func newWork(p *project, seed uint64) *work {
 	p.Script("planner", rig.ReplyFunc(w.reply))
 	p.Script("joiner", rig.ReplyFunc(w.reply))
 	p.SetTool("look", rig.Tool{Params: []string{"id:string", "large:boolean?"}, ReadOnly: true, Run: w.serve})
-	for _, name := range writeTools {
+	for _, name := range append([]string{"refuse", "unbook"}, writeTools...) {
 		p.SetTool(name, rig.Tool{Params: []string{"id:string", "memo:string?"}, Run: w.serve})
 	}
 	return w
@@ -176,7 +199,9 @@ func (w workload) script(call rig.Call) (label string, reply rig.Text) {
 
 // serve is every tool. A write takes effect as it arrives.
 func (w *work) serve(ctx context.Context, call rig.Call) (any, error) {
-	w.arrive()
+	if w.arrive(); call.Name == "refuse" {
+		return nil, errors.New("it is full")
+	}
 	result := struct {
 		Receipt string `json:"receipt"`
 		Memo    string `json:"memo,omitempty"`
@@ -190,10 +215,11 @@ func (w *work) serve(ctx context.Context, call rig.Call) (any, error) {
 // attend takes the nth job to its end, and reads its sub-agents' results.
 func (w *work) attend(ctx context.Context, n int) {
 	j := &job{workload: workloads[n%len(workloads)], id: fmt.Sprint("job-", n), approved: map[string]approval{}, retried: map[string]time.Time{}}
-	j.headless = w.roll(j.id, 3) == 0
+	j.headless = w.roll(j.id, 3) == 0 && !j.review
 	w.jobs.Store(j.id, j)
-	agent := fmt.Sprint("a", n%len(workloads), []string{"", "c"}[n%2])
+	agent := fmt.Sprint("a", n%len(workloads), []string{"", "c"}[(n%len(workloads)+n/len(workloads))%2])
 	request := plait.Request{Agent: agent, Input: j.id, Interactive: !j.headless, Controls: plait.Controls{Concurrency: new(soakConcurrency), MaxTokens: &j.maxTokens}}
+	request.Controls.Review, request.Controls.Atomic, request.Controls.FailFast = &j.review, &j.atomic, &j.failFast
 	if j.headless {
 		request.Approval = plait.ApprovalAuto
 	}
@@ -239,6 +265,31 @@ func (w *work) approves(j *job, arguments json.RawMessage) bool {
 	return approve
 }
 
+// editedMemo is what the person adds to a write.
+const editedMemo = "edited"
+
+// reviews denies one review in eight. Of the others' changes it edits one in four, and drops what approves would deny.
+func (w *work) reviews(j *job, ask plait.Ask) plait.AnswerSignal {
+	answer := plait.AnswerSignal{Step: ask.Step, AskID: ask.AskID, Approve: new(w.roll(j.id+ask.Step, 8) > 0)}
+	if !*answer.Approve {
+		return answer
+	}
+	answer.Amendment = &plait.Amendment{Edits: map[string]json.RawMessage{}}
+	for _, change := range ask.Changes {
+		label, arguments := labelOf(rig.Call{Body: change.Arguments}), change.Arguments
+		edits := w.roll("edit "+label, 4) == 0
+		if edits {
+			arguments = fmt.Appendf(nil, `{"id":%q,"memo":%q}`, label, editedMemo)
+		}
+		if !w.approves(j, arguments) {
+			answer.Drop = append(answer.Drop, change.Step)
+		} else if edits {
+			answer.Edits[change.Step] = arguments
+		}
+	}
+	return answer
+}
+
 // settle is the person. An answer that is lost or refused needs no handling,
 // since an ask that is still open comes again.
 func (w *work) settle(ctx context.Context, j *job, ask plait.Ask) {
@@ -248,6 +299,8 @@ func (w *work) settle(ctx context.Context, j *job, ask plait.Ask) {
 	switch ask.Kind {
 	case plait.AskApproval:
 		_ = w.runs.Answer(ctx, j.id, plait.AnswerSignal{Step: ask.Step, AskID: ask.AskID, Approve: new(w.approves(j, ask.Arguments))})
+	case plait.AskChanges:
+		_ = w.runs.Answer(ctx, j.id, w.reviews(j, ask))
 	case plait.AskRetry: // only of a write that the ledger does not have, as the ask advises
 		label := labelOf(rig.Call{Body: ask.Arguments})
 		retry := slices.Contains(writeTools, ask.Tool) && !slices.ContainsFunc(w.ToolCalls(ask.Tool), func(call rig.Call) bool { return labelOf(call) == label })

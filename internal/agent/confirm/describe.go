@@ -190,6 +190,9 @@ func overrides(agent plait.Agent) (lines []string) {
 		for param, name := range sorted(settings.Bind) {
 			parts = append(parts, "is sent context."+name+" as "+quote(param))
 		}
+		if settings.Undo != "" {
+			parts = append(parts, "is undone, without asking, by "+quote(settings.Undo))
+		}
 		if settings.Network != nil && !*settings.Network {
 			parts = append(parts, "treated as using no network")
 		}

@@ -79,6 +79,8 @@ type UndoCall struct {
 	Run  Run    `json:"run"`
 	ID   string `json:"id"`
 	Step string `json:"step"`
+	// Execution is Temporal's run id, which a reset changes.
+	Execution string `json:"execution,omitempty"`
 
 	Tool      string       `json:"tool"`
 	Policy    spec.Policy  `json:"policy"`

@@ -286,8 +286,8 @@ func (g *Graph) end(t *Task, state plait.TaskState) {
 		if t.breaksLane() && g.Lanes[t.Source].Broken == 0 {
 			g.Lanes[t.Source].Broken = t.ID
 		}
-		if g.Atomic && t.breaksLane() && g.Fallen == 0 {
-			g.Fallen = t.ID
+		if t.breaksLane() {
+			g.Fell(t.ID)
 		}
 		for _, id := range t.Blocks {
 			next := g.Task(id)

@@ -54,7 +54,7 @@ func (a *Agent) Lead(team Team) error {
 		}
 	}
 	a.Inherit(tallies)
-	return nil
+	return a.checkUndosBelow(team)
 }
 
 // Inherit puts the agent's tools under the guards of those above it, and adds

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/lang/plan"
@@ -25,19 +26,11 @@ func (p Policy) Final() bool { return p.Effect != plait.EffectRead && p.Undo == 
 
 // checkUndos refuses an undo that could never be sent. Each tool has its other settings already.
 func checkUndos(settings map[string]plait.ToolSettings, tools []Tool) error {
-	if !slices.ContainsFunc(tools, func(t Tool) bool { return t.Undo != "" }) {
-		return nil
-	}
-	signatures, policies := map[string]plan.Tool{}, map[string]Policy{}
-	for _, t := range tools {
-		input, _ := schema.Compile(t.InputSchema)
-		signatures[t.Name], policies[t.Name] = plan.Tool{Name: t.Name, Schema: input, Params: t.Params}, t.Policy
-	}
 	for i, t := range tools {
 		if t.Undo == "" {
 			continue
 		}
-		if err := t.checkUndo(signatures, policies); err != nil {
+		if err := t.checkUndo(tools); err != nil {
 			key := SettingKey(settings, func(s plait.ToolSettings) bool { return s.Undo == t.Undo }, t.Name, t.Original)
 			return SettingFault(key, "undo", "%v", err)
 		}
@@ -46,24 +39,46 @@ func checkUndos(settings map[string]plait.ToolSettings, tools []Tool) error {
 	return nil
 }
 
-func (t Tool) checkUndo(signatures map[string]plan.Tool, policies map[string]Policy) error {
+// parseUndo reads the tool's undo, and finds the tool that it calls.
+func (t Tool) parseUndo(tools []Tool) (undo *plan.Undo, with Tool, err error) {
+	names := make([]string, len(tools))
+	for i, other := range tools {
+		names[i] = other.Name
+	}
+	undo, err = plan.ParseUndo(t.Undo, names, func(name string) plan.Tool {
+		with = tools[slices.Index(names, name)]
+		return plan.Tool{Name: name, Schema: with.Input(), Params: with.Params}
+	})
+	if err != nil && len(with.Policy.Bound) > 0 {
+		err = fmt.Errorf("%w. The context fills in its %s, so leave that out", err, strings.Join(with.Policy.Bound, " and "))
+	}
+	return undo, with, err
+}
+
+func (t Tool) checkUndo(tools []Tool) error {
 	switch {
 	case t.Policy.Effect == plait.EffectRead:
 		return fmt.Errorf("%s is a read, so it has nothing to undo; remove this, or set effect: write", t.Name)
 	case t.Policy.Undo == UndoFile:
 		return errors.New("a file tool has its undo already; remove this")
 	}
-	undo, err := plan.ParseUndo(t.Undo, signatures)
-	if err != nil {
+	undo, with, err := t.parseUndo(tools)
+	switch policy := with.Policy; {
+	case err != nil:
 		return err
-	}
-	switch name, policy := undo.Tool.Name, policies[undo.Tool.Name]; {
 	case policy.Kind == KindAgent || policy.Kind == KindLLM || policy.Kind == KindQuestion:
-		return fmt.Errorf("%s needs a model or a person, and an undo runs with neither; name a tool that writes", name)
+		return fmt.Errorf("%s needs a model or a person, and an undo runs with neither; name a tool that writes", with.Name)
 	case policy.Effect == plait.EffectRead:
-		return fmt.Errorf("%s is a read, so it can undo nothing; name a tool that writes", name)
+		return fmt.Errorf("%s is a read, so it can undo nothing; name a tool that writes", with.Name)
 	case policy.Approval == plait.ApprovalDeny && t.Policy.Approval != plait.ApprovalDeny:
-		return fmt.Errorf("%s has approval: deny, so it is never called; set it to ask or always, which an undo does not wait for", name)
+		return fmt.Errorf("%s has approval: deny, so it is never called; set it to ask or always, which an undo does not wait for", with.Name)
+	}
+	for _, param := range with.Policy.Bound { // given by position, it would land in the next parameter
+		for _, sent := range undo.ByPosition {
+			if t.Bind[sent] == with.Bind[param] {
+				return fmt.Errorf("the context fills in the %s of %s, so leave $args.%s out, or name the parameter that it is for", param, with.Name, sent)
+			}
+		}
 	}
 	input, _ := schema.Compile(t.InputSchema) // a tool whose schema is unusable is not offered
 	var output *schema.Schema
@@ -71,4 +86,30 @@ func (t Tool) checkUndo(signatures map[string]plan.Tool, policies map[string]Pol
 		output, _ = schema.Compile(t.OutputSchema) // a flawed one rules nothing out
 	}
 	return undo.Check(input, output)
+}
+
+// checkUndosBelow refuses a sub-agent's undo that sets a parameter which an agent above it binds.
+func (a *Agent) checkUndosBelow(team Team) error {
+	for _, call := range a.Tools {
+		m := team.Find(1, call.Policy.Target)
+		if call.Policy.Kind != KindAgent || m == nil {
+			continue
+		}
+		below := &Agent{Tools: m.Tools}
+		below.Inherit(a.Guards)
+		for _, t := range m.Tools {
+			if t.Undo == "" {
+				continue
+			}
+			own, with, _ := t.parseUndo(m.Tools) // its own file has passed
+			if now, _, err := t.parseUndo(below.Tools); err != nil || !slices.Equal(own.Params(), now.Params()) {
+				return &Fault{Path: []string{"agents"}, Message: fmt.Sprintf(
+					"in the sub-agent %s, the undo of %s sets a parameter of %s that an agent above binds; bind it there too, and leave it out of the undo", m.Name, t.Name, with.Name)}
+			}
+		}
+		if err := below.checkUndosBelow(team.Under(m)); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -119,6 +119,9 @@ func (p *parser) statement(h head) *statement {
 	p.declare()
 	p.accept("(")
 	p.sequence(")", func() { s.args = append(s.args, p.argument()) })
+	if p.fields != nil && p.peek().kind != tokenEnd {
+		p.fail(p.peek().pos, badSyntax, oneCall)
+	}
 	for p.clause(s) {
 	}
 	if p.peek().kind != tokenEnd {

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -17,32 +16,42 @@ const (
 	undoArgs   = "args"
 )
 
+const oneCall = "an undo is one call, with nothing after it"
+
 // Undo is the call that takes a write back, such as cancel($result.id, guest=$args.guest).
 type Undo struct {
-	Tool     Tool
+	Tool Tool
+	// ByPosition lists the fields of $args that it passes with no parameter's name.
+	ByPosition []string
+
 	compiled *Compiled
 	// fields holds the first key of each path, by variable.
 	fields map[string][]string
 }
 
-// ParseUndo reads an undo, and checks its call as a plan's would be.
-func ParseUndo(text string, tools map[string]Tool) (*Undo, error) {
+// ParseUndo reads an undo, and checks its call as a plan's would be. find is given one of tools.
+func ParseUndo(text string, tools []string, find func(name string) Tool) (*Undo, error) {
 	text = strings.TrimSpace(text)
 	h := readHead(text, 0)
 	if h.numbered || h.name == "" || !startsWithAny(h.rest, "(") {
 		return nil, errors.New("write one call, such as cancel($result.id)")
 	}
-	tool, known := tools[h.name]
-	if !known {
-		return nil, fmt.Errorf("there is no tool %s; %s", quote(h.name), suggest(h.name, slices.Sorted(maps.Keys(tools))))
+	if !slices.Contains(tools, h.name) {
+		return nil, fmt.Errorf("there is no tool %s; %s", quote(h.name), suggest(h.name, tools))
 	}
+	undo := &Undo{Tool: find(h.name), fields: map[string][]string{}}
 	l := lexer{at: h.parenthesis()}
 	l.feed(text)
-	p := parser{tokens: l.finish(), scope: names{has: func(int) bool { return false }}, fields: map[string][]string{}}
+	p := parser{tokens: l.finish(), scope: names{has: func(int) bool { return false }}, fields: undo.fields}
 	p.variables = []string{undoResult, undoArgs}
 	s := p.statement(h)
 	if p.broken == nil && len(p.flaws) == 0 {
-		s.args = bind(s, tool, &p.flaws).fields
+		for _, arg := range s.args {
+			if ref, ok := arg.value.(*reference); ok && !arg.named && ref.name == undoArgs && len(ref.path) == 1 {
+				undo.ByPosition = append(undo.ByPosition, ref.path[0].key)
+			}
+		}
+		s.args = bind(s, undo.Tool, &p.flaws).fields
 	}
 	switch {
 	case p.broken != nil:
@@ -51,10 +60,19 @@ func ParseUndo(text string, tools map[string]Tool) (*Undo, error) {
 		return nil, errors.New("an undo can refer only to $result and $args")
 	case len(p.flaws) > 0:
 		return nil, errors.New(p.flaws[0].message)
-	case s.loops != nil || s.guard != nil || s.again || int(l.at) < len(text):
-		return nil, errors.New("an undo is one call, with nothing after it")
+	case int(l.at) < len(text):
+		return nil, errors.New(oneCall)
 	}
-	return &Undo{Tool: tool, compiled: &Compiled{statement: s}, fields: p.fields}, nil
+	undo.compiled = &Compiled{statement: s}
+	return undo, nil
+}
+
+// Params names the parameters that it sets.
+func (u *Undo) Params() (names []string) {
+	for _, arg := range u.compiled.statement.args {
+		names = append(names, arg.name)
+	}
+	return names
 }
 
 // noteField keeps what an undo reads of a variable.

@@ -34,7 +34,7 @@ func (h *Host) Rollback(ctx context.Context, input protocol.RollbackInput) (prot
 
 // Note implements world.Keeper.
 func (h *Host) Note(ctx context.Context, of protocol.UndoCall, deed protocol.Deed, claimant string) (protocol.Deed, bool, error) {
-	deed, noted, err := h.undo.Note(ctx, h.undoRun(world.Call{Run: of.Run, ID: of.ID, Step: of.Step}), deed, claimant)
+	deed, noted, err := h.undo.Note(ctx, h.undoRun(world.Call{Run: of.Run, ID: of.ID, Step: of.Step}), of.Execution, deed, claimant)
 	if err != nil {
 		err = &tool.Lack{Err: spec.Errorf(plait.CodeStorageFailed, "the state directory failed: %v", err)}
 	}

@@ -25,6 +25,8 @@ type callRecord struct {
 	Seq      int64         `json:"seq"`
 	Deed     protocol.Deed `json:"deed"`
 	Claimant string        `json:"claimant,omitempty"`
+	// Execution is the one that made the write.
+	Execution string `json:"execution,omitempty"`
 }
 
 // Note records how the write of run.Step stands, and reports whether it could. If
@@ -32,7 +34,7 @@ type callRecord struct {
 //
 // A write's own run notes it with no claimant. An undo is claimed by noting it as
 // running, which succeeds for one claimant only, and that one alone can end it.
-func (l *Log) Note(ctx context.Context, run Run, deed protocol.Deed, claimant string) (protocol.Deed, bool, error) {
+func (l *Log) Note(ctx context.Context, run Run, execution string, deed protocol.Deed, claimant string) (protocol.Deed, bool, error) {
 	unlock, err := l.lock(ctx)
 	if err != nil {
 		return deed, false, err
@@ -49,7 +51,9 @@ func (l *Log) Note(ctx context.Context, run Run, deed protocol.Deed, claimant st
 		return deed, false, err
 	}
 	switch claims := deed.State == plait.UndoRunning; {
-	case claimant == "" && (deed.Doubts > 0 || call.Claimant == ""): // only a new attempt starts a claimed write afresh
+	// Once a write has run, only a reset makes it anew. Any other note of it is a paused worker's, and late.
+	case claimant == "" && (call.Deed.Call == "" || deed.Doubts > 0 && execution != call.Execution):
+		call.Execution = execution
 		if call.Seq, err = l.tick(); err != nil {
 			return deed, false, err
 		}

@@ -102,7 +102,7 @@ func (f *fixture) rollback(run Run) plait.Rollback {
 	require.NoError(f.t, err)
 	preview.Applied = !preview.AlreadyApplied
 	require.Equal(f.t, preview, report)
-	return report
+	return report.Rollback
 }
 
 // tree maps files to their content, and "dir/" to nothing.

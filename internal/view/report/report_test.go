@@ -138,6 +138,13 @@ func TestGraphLeavesOutImpliedEdges(t *testing.T) {
 	assert.ElementsMatch(t, []string{"plan-1 task-1", "plan-1 task-2", "task-1 task-3", "task-3 task-4", "task-4 join-1", "task-2 join-1"}, edges)
 }
 
+func TestAPageSaysWhatWasUndoneAndWhatStands(t *testing.T) {
+	page := html.UnescapeString(render(t, sample.Undone()))
+	for _, want := range []string{"2 writes undone", `cancel_flight("f-1")`, "<i>undone</i>", "<i>1 undone</i>", "<em>not undone</em>", "Takes back task-2.2"} {
+		assert.True(t, strings.Contains(page, want), want)
+	}
+}
+
 func TestEveryPageIsWholeAndInert(t *testing.T) {
 	runs := sample.All()
 	runs["empty"] = plait.Result{}

@@ -16,6 +16,7 @@ func All() map[string]plait.Result {
 	return map[string]plait.Result{
 		"replanned": Replanned(), "open": Open(), "failed": Failed(), "cancelled": Cancelled(), "rejected": Rejected(),
 		"overnight": Overnight(), "loop": Loop(5000), "wide": Wide(5000), "chain": Chain(5000), "hostile": Hostile(),
+		"undone": Undone(),
 	}
 }
 
@@ -100,6 +101,33 @@ func Cancelled() plait.Result {
 		[]plait.Task{In(plait.TaskCancelled, Task(1, "search", `{"query":"storage"}`)), In(plait.TaskCancelled, Task(2, "fetch", `{"url":"$1.url"}`, 1))},
 		Model(Call("plan-1", 0, 1000)), call)
 	r.FailureCode, r.Message = plait.CodeCancelled, "interrupted"
+	return r
+}
+
+// Undone is atomic. Its last booking failed, and one of the others could not be taken back.
+func Undone() plait.Result {
+	flight, rooms := Task(1, "book_flight", `{"to":"Oslo"}`), Task(2, "book_room", `{"guest":"$item"}`)
+	flight.Undone, rooms.Loop = true, &plait.Loop{Total: 2, Completed: 2, Undone: []int{0}}
+	car := In(plait.TaskFailed, Task(3, "book_car", `{"city":"Oslo"}`))
+	car.FailureCode, car.Message = plait.CodeToolError, "no cars are left"
+	refused := func(step string, from int) plait.Call {
+		attempt := Attempt(from, from+200)
+		attempt.Status, attempt.Reason = plait.AttemptTerminalFailure, plait.ReasonPermanent
+		attempt.Failure = &plait.Failure{Kind: plait.KindToolError, SafeMessage: "the tool reported an error"}
+		return Tried(step, plait.CallTerminalFailure, from, from+200, attempt)
+	}
+	r := Run(plait.StatusOK, []plait.Task{flight, rooms, car},
+		Model(Call("plan-1", 0, 1000)), Call("task-1", 1000, 1200), Call("task-2.1", 1200, 1400), Call("task-2.2", 1400, 1600), refused("task-3", 1600),
+		refused("undo-2.2", 1800), Call("undo-2.1", 2000, 2200), Call("undo-1", 2200, 2400), Model(Call("join-1", 2400, 3000)))
+	undo := func(step, what, id string) plait.Undo {
+		return plait.Undo{
+			Step: "undo-" + step, Write: "task-" + step, WriteTool: "book_" + what, Round: 1,
+			ToolName: "cancel_" + what, Arguments: jsonx.Must(map[string]string{"id": id}), State: plait.UndoDone,
+		}
+	}
+	r.Undos = []plait.Undo{undo("2.2", "room", "r-2"), undo("2.1", "room", "r-1"), undo("1", "flight", "f-1")}
+	r.Undos[0].State, r.Undos[0].FailureCode, r.Undos[0].Message = plait.UndoFailed, plait.CodeToolError, "it is too late to cancel"
+	r.Warnings = []string{"task-2.2 (book_room) was not undone, as undo-2.2 failed: it is too late to cancel"}
 	return r
 }
 
@@ -192,6 +220,12 @@ func Hostile() plait.Result {
 	for i := range r.Tasks {
 		t := &r.Tasks[i]
 		t.ToolName, t.Arguments, t.Output, t.Message = Attack, object, jsonx.Must(Attack), Attack
+	}
+	for _, state := range []plait.UndoState{plait.UndoDone, plait.UndoImpossible, Attack} {
+		r.Undos = append(r.Undos, plait.Undo{
+			Step: "undo-1/" + Attack, Write: Attack, WriteTool: Attack, Round: 1, RequestID: string(state),
+			ToolName: Attack, Arguments: object, State: state, FailureCode: Attack, Message: Attack,
+		})
 	}
 	for i := range r.Waiting {
 		a := &r.Waiting[i]

@@ -89,6 +89,12 @@ func TestRecords(t *testing.T) {
 	Rollback(out.next("rollback applied"), "my run", rollback)
 	Rollback(out.next("rollback again"), "r", plait.Rollback{AlreadyApplied: true})
 	Rollback(out.next("rollback of nothing"), "r", plait.Rollback{Untracked: []string{"shell"}})
+	calls := plait.Rollback{Runs: []string{"trip"}, Undos: sample.Undone().Undos}
+	calls.Undos[1] = plait.Undo{Write: "task-2.1", WriteTool: "book_room", State: plait.UndoImpossible, FailureCode: plait.CodeOutcomeUnknown, Message: "check it yourself"}
+	calls.Undos[2].State = plait.UndoPending
+	Rollback(out.next("rollback of calls"), "trip", calls)
+	calls.Applied = true
+	Rollback(out.next("rollback that could send none"), "trip", calls)
 	Ask(out.next("nested arguments"), plait.Ask{Step: "task-1/task-2", Kind: plait.AskApproval, Tool: "send", Arguments: []byte(
 		`{"id":12345678901234567890,"empty":"","html":"\u003cb\u003e","to":[{"name":"Jo","email":"jo@example.com"},{"name":"Al","email":"al@example.com"}]}`)})
 	write := sample.Open().Waiting[0]
