@@ -189,6 +189,9 @@ func (ts *tasks) failWhole(t *task, failure *plait.Error) {
 }
 
 func (ts *tasks) noteFailure(id int, step string, code plait.Code, message protocol.Value) {
+	if !ts.Graph.Task(id).Read { // a denied review comes here too, and what is dropped from one does not
+		ts.Graph.Fell(id)
+	}
 	if ts.FirstFailure == "" && !ts.Graph.Task(id).Expected() {
 		ts.FirstFailure = fmt.Sprintf("%s failed (%s): %s", step, code, message.Text())
 	}

@@ -97,11 +97,14 @@ func (s *site) newWorker() target {
 		})
 	}
 	kill := func() func() {
-		assert.False(s.t, worker.Exited(), "a worker ended by itself")
+		assert.False(s.t, worker.Exited(), "a worker ended by itself: %s", worker.Stderr())
 		worker.Kill()
 		return start
 	}
 	pause := func() func() {
+		if worker.Exited() {
+			return kill()
+		}
 		worker.Signal(syscall.SIGSTOP)
 		return func() { worker.Signal(syscall.SIGCONT) }
 	}

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/lang/plan"
@@ -49,9 +48,6 @@ func (t Tool) parseUndo(tools []Tool) (undo *plan.Undo, with Tool, err error) {
 		with = tools[slices.Index(names, name)]
 		return plan.Tool{Name: name, Schema: with.Input(), Params: with.Params}
 	})
-	if err != nil && len(with.Policy.Bound) > 0 {
-		err = fmt.Errorf("%w. The context fills in its %s, so leave that out", err, strings.Join(with.Policy.Bound, " and "))
-	}
 	return undo, with, err
 }
 

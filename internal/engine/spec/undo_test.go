@@ -35,7 +35,7 @@ func TestAnUndoThatCouldNotBeSentIsRefused(t *testing.T) {
 		`"book": {"undo": "cancel(id=$result.id)"}, "cancel": {"approval": "always"}`: "",
 		`"book": {"undo": "cancel(id=$result.ref)", "returns": {"ref": 1}}`:           "",
 		bound + `"book": {"undo": "cancel($result.id, why=$args.guest)"}`:             "",
-		bound + `"book": {"undo": "cancel(guest=$args.guest, id=$result.id)"}`:        "The context fills in its guest, so leave that out",
+		bound + `"book": {"undo": "cancel(guest=$args.guest, id=$result.id)"}`:        "guest is filled in by the application",
 		bound + `"book": {"undo": "cancel($args.guest, $result.id)"}`:                 "so leave $args.guest out",
 		`"bo*": {"undo": "cancle($result.id)"}`:                                       `tools.bo*.undo: there is no tool "cancle"`,
 		`"book": {"undo": "cancel(id=$result.ref)"}`:                                  `tools.book.undo: $result has no "ref"`,

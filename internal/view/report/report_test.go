@@ -140,7 +140,7 @@ func TestGraphLeavesOutImpliedEdges(t *testing.T) {
 
 func TestAPageSaysWhatWasUndoneAndWhatStands(t *testing.T) {
 	page := html.UnescapeString(render(t, sample.Undone()))
-	for _, want := range []string{"2 writes undone", `cancel_flight("f-1")`, "<i>undone</i>", "<i>1 undone</i>", "<em>not undone</em>", "Takes back task-2.2"} {
+	for _, want := range []string{"2 writes undone", "3 undos", `cancel_flight("f-1")`, "<i>undone</i>", "<i>1 undone</i>", "<em>not undone</em>", "Takes back task-2.2"} {
 		assert.True(t, strings.Contains(page, want), want)
 	}
 }

@@ -118,6 +118,13 @@ func (p painter) round(round outline.Round) []lane {
 	if len(shared) > 0 {
 		lanes = append(lanes, p.lane(lane{Label: outline.Number(len(shared)) + " other tasks"}, shared...))
 	}
+	if len(round.Undos) > 0 {
+		var undos []*outline.Step
+		for i := range round.Undos {
+			undos = append(undos, &round.Undos[i].Timing)
+		}
+		lanes = append(lanes, p.lane(lane{Label: outline.Count(len(undos), "undo")}, undos...))
+	}
 	own(round.Joiner)
 	return lanes
 }
