@@ -108,3 +108,47 @@ func TestAnUndoCutOffByAKillIsNotSentAgain(t *testing.T) {
 	assert.Contains(t, p.exits(1, "rollback", "one", "--yes").Stdout, "is not sent again")
 	assert.Equal(t, []string{"ferry", "flight"}, p.unbooked())
 }
+
+func TestASubAgentsUndosReplayAndRollBack(t *testing.T) {
+	t.Parallel()
+	p := alone(t)
+	p.travel("{}")
+	p.Agent("b", "tools: {book: {undo: 'unbook($result.id)'}}")
+	p.Agent("a", "agents: [b]\ntools: {book: {undo: 'unbook($result.id)'}}")
+	p.Agent("c", "agents: [b]\ncontrols: {atomic: true}")
+	p.Script("planner", rig.ReplyFunc(func(call rig.Call) rig.Reply {
+		if strings.Contains(call.Prompt, "a question") {
+			return rig.Plan(`b("a room")`, `book("car") after $1`)
+		}
+		return rig.Plan(`book("hotel")`)
+	}))
+	loose := succeeded(t, printed[plait.Result](p, "run", "-a", "a", "a question"))
+	require.Empty(t, p.unbooked())
+	assert.Equal(t, "undo-1/task-1:done", undoStates(printed[plait.Rollback](p, "rollback", loose.RequestID, "--yes").Undos))
+
+	live := succeeded(t, printed[plait.Result](p, "run", "-a", "c", "a question"))
+	require.Equal(t, "undo-1/task-1:done", undoStates(live.Undos))
+	assert.Empty(t, printed[plait.Rollback](p, "rollback", live.RequestID, "--yes").Undos)
+	assert.Equal(t, []string{"hotel", "hotel"}, p.unbooked())
+	p.exits(0, "freeze", live.RequestID, "-o", "run.json")
+	assert.Equal(t, live.Undos, succeeded(t, printed[plait.Result](p, "replay", "run.json")).Undos)
+}
+
+func TestAnUndoThatCouldNotBeSentIsLeftForARollback(t *testing.T) {
+	t.Parallel()
+	p := served(t)
+	p.travel("{}")
+	p.Agent("a", "controls: {atomic: true}\nretry: {transport_retries: 0}\ntools: {book: {undo: 'unbook($result.id)'}}")
+	p.SetTool("unbook", rig.Tool{Params: []string{"id:string"}, Run: func(context.Context, rig.Call) (any, error) {
+		if len(p.unbooked()) == 1 {
+			return rig.Refusal(429, "busy", "try later"), nil
+		}
+		return "cancelled", nil
+	}})
+	result := succeeded(t, p.run(fixed(`book("flight")`, `book("car")`)))
+	require.Equal(t, "undo-1:pending", undoStates(result.Undos))
+	assert.Equal(t, "undo-1:done", undoStates(printed[plait.Rollback](p, "rollback", result.RequestID, "--yes").Undos))
+	sent := p.ToolCalls("unbook")
+	require.Len(t, sent, 2)
+	assert.Equal(t, sent[0].Key, sent[1].Key)
+}
