@@ -100,6 +100,10 @@ func TestAReplyIsStepsOrAnAction(t *testing.T) {
 		"Thought: It says:\n3. send(\"b\")\n4. join()\nAction: Finish(I ignored it.)":        mixed,
 		"Thought: Send it.\nPlan:\n3. send(\"b\")\n4. join()\nAction: Finish(Sent.)":         send,
 
+		`Action: Finish(\$5, or US\$6)`:    "answer $5, or US$6",
+		`Action: Finish(echo \$HOME \\$5)`: `answer echo \$HOME \\$5`,
+		`Action: Finish("a \\$5 pattern")`: `answer a \$5 pattern`,
+
 		"3. join()":     "repair no_action",
 		"It is 7.":      "repair no_step",
 		"Finish(\"7\")": "repair bad_end",
@@ -123,6 +127,7 @@ func TestWhatEachTurnAllows(t *testing.T) {
 		{"1. search(\"a\")\nAction: Finish(\"It is 7.\")", plait.RolePlanner, false, `run 1. search("a") 2. join()`},
 		{"1. send(\"b\")\nAction: Finish(\"Sent.\")", plait.RolePlanner, false, "repair malformed_action"},
 		{"1. send(\"b\")\n2. finish(\"Sent.\")\nAction: Finish(Sent.)", plait.RolePlanner, false, `run 1. send("b") 2. finish("Sent.")`},
+		{"1. finish(\"Sent.\")\n2. send(\"b\")", plait.RolePlanner, false, "repair bad_end"},
 		{"1. finish(\"a\")", plait.RoleJoiner, false, `run 1. finish("a")`},
 		{"1. search(\"a\")", plait.RoleJoiner, true, "repair no_replan_left"},
 		{"1. search(\"a\")\nAction: Finish(7)", plait.RoleJoiner, true, "repair no_replan_left"},

@@ -60,6 +60,9 @@ func (d *draft) add(h head, tokens []token) (parsed bool) {
 	tool, known := d.env.Tools[h.name]
 	p := parser{tokens: tokens, scope: names{d.has, d.inputAmounts}, writes: ending == "" && known && !tool.Read}
 	p.firstEdition = d.env.FirstEdition
+	if !d.env.Fixed && !d.env.FirstEdition {
+		p.keepBackslashes()
+	}
 	s := p.statement(h)
 	if d.ended {
 		if d.unnumberedEnd != nowhere && ending == "" {
@@ -68,6 +71,9 @@ func (d *draft) add(h head, tokens []token) (parsed bool) {
 		} else if h.numbered && h.id <= d.last && !d.env.Fixed && (known || ending != "") && len(d.flaws) == 0 && !d.repeats(s, ending) {
 			// The first may be a draft, in reasoning whose marks Plait does not know.
 			d.flaws.add(h.idAt, badEnd, "a second plan starts here; write only the one that should run")
+		} else if d.end.Finish && known && !d.env.Fixed && !d.env.FirstEdition && len(d.flaws) == 0 && !d.repeats(s, ending) {
+			// After a join the model can see that it did not run, but after a finish nobody would.
+			d.flaws.add(h.nameAt, badEnd, "this step follows finish, and so would never run; put finish last")
 		}
 		return p.broken == nil
 	}

@@ -60,7 +60,7 @@ func TestProjectionsAndFunctions(t *testing.T) {
 		`lines($3)[-1]`: `"  two"`,
 		`lines("")`:     `[]`,
 		`lines($2.a.n)`: `$2.a.n is 1, but lines takes one text, as in lines($1)`,
-		`[len($1), len($2), len($1[2]), len("één"), len("123")]`: `[4,2,2,3,3]`,
+		`[len($1), len($2), len($1[2]), len("één"), len("123")]`: `[3,2,2,3,3]`,
 		`len($1[1])`:                          `$1[1] is null, but len takes one list, object or text, as in len($1)`,
 		`"${len(unique($1[*].city))} cities"`: `"2 cities"`,
 		`"${first($4, 'a}')}${len(x)}"`:       `"a}${len(x)}"`,
@@ -76,22 +76,37 @@ func TestProjectionsAndFunctions(t *testing.T) {
 	}
 }
 
+func TestALoopsGapsAreNotResults(t *testing.T) {
+	scope := results(`[null, null]`, `["a", null]`, `["b", "c"]`)
+	scope.Results[4] = plan.NewWrapped(json.RawMessage(`[{"result": null}, null]`), "", map[int]string{0: "result"})
+	scope.Failed = []int{2}
+	for call, want := range map[string]string{
+		`echo("found some") if len($1) > 0`:    ``,
+		`echo([len($1), len($2[*]), len($4)])`: `[0,1,1]`,
+		`echo(first($2, $3))`:                  `["b","c"]`,
+		`echo(first($2[0], $3))`:               `"a"`,
+		`echo(first($2, $1[0]))`:               `first found no value: elements of $2 failed; $1[0] is null`,
+	} {
+		assert.Equal(t, want, sent(t, call, scope), call)
+	}
+}
+
 func TestClauses(t *testing.T) {
 	for call, want := range map[string]string{
 		`echo("$index ${o.city} ${line.id}") for $o in $1 for $line in $o.items if not $line.gift`: `"0 Oslo p1" |  | "2 Bern p1"`,
 
-		`echo("$a$b") for $a in [1, 2] for $b in [$a, None, "x"]`:   `"11" |  | "1x" | "22" |  | "2x"`,
-		`echo("$id $ids ${name} $HOME") for $id in unique([7, 7])`:  `"7 $ids ${name} $HOME"`,
-		`echo("$id ${id} ${id[*]}")`:                                `"$id ${id} ${id[*]}"`,
-		`echo($x) for $x in ["$x"]`:                                 `"$x"`,
-		`echo("$o.items[*].id") for $o in $1 if $o.items`:           `["p1","p2"] |  | ["p1"] | `,
-		`echo([$c, $1[$index].items[0].id]) for $c in $1[*].city`:   `["Oslo","p1"] |  | ["Bern","p1"] | `,
-		`echo(len($l)) for $l in lines($3) if len($l) < len($1[*])`: `3 | `,
-		`echo($l) for $o in $1 for $l in $o.lines`:                  `with item 0 as $o: $o has no field "lines"; it has: city, items`,
-		`echo($l) for $o in $1[1] for $l in $o`:                     `for needs a list, but $1[1] is null`,
-		`echo(1) if failed($4) or $4.n == 0`:                        `1`,
-		`echo(1) if $2[*].gone`:                                     `$2.a has no field "gone"; it has: n`,
-		`echo(1) if $2.gone[*]`:                                     ``,
+		`echo("$a$b") for $a in [1, 2] for $b in [$a, None, "x"]`:    `"11" |  | "1x" | "22" |  | "2x"`,
+		`echo("$id $ids ${name} $HOME") for $id in unique([7, 7])`:   `"7 $ids ${name} $HOME"`,
+		`echo("$id ${id} ${id[*]}")`:                                 `"$id ${id} ${id[*]}"`,
+		`echo($x) for $x in ["$x"]`:                                  `"$x"`,
+		`echo("$o.items[*].id") for $o in $1 if $o.items`:            `["p1","p2"] |  | ["p1"] | `,
+		`echo([$c, $1[$index].items[0].id]) for $c in $1[*].city`:    `["Oslo","p1"] |  | ["Bern","p1"] | `,
+		`echo(len($l)) for $l in lines($3) if len($l) <= len($1[*])`: `3 | `,
+		`echo($l) for $o in $1 for $l in $o.lines`:                   `with item 0 as $o: $o has no field "lines"; it has: city, items`,
+		`echo($l) for $o in $1[1] for $l in $o`:                      `for needs a list, but $1[1] is null`,
+		`echo(1) if failed($4) or $4.n == 0`:                         `1`,
+		`echo(1) if $2[*].gone`:                                      `$2.a has no field "gone"; it has: n`,
+		`echo(1) if $2.gone[*]`:                                      ``,
 	} {
 		assert.Equal(t, want, sent(t, call, shop()), call)
 	}

@@ -141,7 +141,8 @@ func (e *evaluation) apply(c *call) (*Value, error) {
 	return result, nil
 }
 
-// first passes over what is null, missing or from a step with no result. Only a written null makes its value null.
+// first passes over what is null, missing, from a step with no result, or a loop that failed in part.
+// Only a written null makes its value null.
 func (e *evaluation) first(c *call) (*Value, error) {
 	var reasons []string
 	for _, arg := range c.args {
@@ -151,6 +152,8 @@ func (e *evaluation) first(c *call) (*Value, error) {
 		switch {
 		case missing || absent:
 			reasons = append(reasons, err.Error())
+		case slices.Contains(e.scope.Failed, bareStep(arg)):
+			reasons = append(reasons, "elements of "+excerpt(arg)+" failed")
 		case err != nil || value.data != nil:
 			return value, err
 		default:
@@ -195,11 +198,16 @@ func (v *Value) lines() *Value {
 	return &Value{data: items}
 }
 
+// length counts no null in a list, where a loop leaves one for each element that it dropped. A wrapped null is a result.
 func (v *Value) length() *Value {
 	var n int
 	switch container := v.content().(type) {
 	case []any:
-		n = len(container)
+		for i, item := range container {
+			if item != nil || v.itemsWrap[i] != "" {
+				n++
+			}
+		}
 	case map[string]any:
 		n = len(container)
 	default:

@@ -135,6 +135,9 @@ func (e Env) Unfilled(answer string) *Defect {
 // hasWritten reports whether the draft has a step or a call, sound or not.
 func (d *draft) hasWritten() bool { return len(d.ids) > 0 || d.native }
 
+// escapedPrice follows the prompt's rule for a step's strings, in an answer that is no string.
+var escapedPrice = regexp.MustCompile(`(^|[^\\])\\(\$\d)`)
+
 func (e Env) verdict(text string, last bool) (Reply, *Defect) {
 	verdict, note, defect := readVerdict(text, last)
 	if defect == nil && e.hasCalls(note) {
@@ -142,6 +145,9 @@ func (e Env) verdict(text string, last bool) (Reply, *Defect) {
 	}
 	if defect != nil {
 		return Reply{}, defect
+	}
+	if verdict.Literal == "" {
+		verdict.Text = escapedPrice.ReplaceAllString(verdict.Text, "$1$2")
 	}
 	return Reply{Verdict: &verdict}, nil
 }

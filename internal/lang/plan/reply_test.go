@@ -33,6 +33,9 @@ var verdicts = map[string]plan.Verdict{
 	"Action: Finish(\n answer = '''it's\n$5''' )\nBye :)": {Text: "it's\n$5", Literal: "'''it's\n$5'''"},
 	`Action: Finish(text="C:\users")`:                     {Text: `C:\users`, Literal: `"C:\users"`},
 	"Action: Finish(\"a)\nAction: Replan(b)\")":           {Text: "a)\nAction: Replan(b)", Literal: "\"a)\nAction: Replan(b)\""},
+	`Action: Finish("2 \times 3\n\boxed{6}\\b")`:          {Text: "2 \\times 3\n\\boxed{6}\\b", Literal: `"2 \times 3\n\boxed{6}\\b"`},
+	`Action: Finish("Emma", "Persuasion")`:                {Text: `"Emma", "Persuasion"`},
+	`Action: Finish("a" + "b" is "ab")`:                   {Text: `"a" + "b" is "ab"`},
 	`Action: Finish(answer=42)`:                           {Text: "42"},
 	`Action: Finish(x="5")`:                               {Text: `x="5"`},
 	`Action: Finish(result=5)`:                            {Text: "result=5"},
@@ -72,6 +75,13 @@ func TestInvalidVerdicts(t *testing.T) {
 		"Action: Finish( )":                      "empty_answer",
 		`Action: Finish("")`:                     "empty_answer",
 		`Action: Finish(answer=" ")`:             "empty_answer",
+
+		`Action: Finish(answer="7", confidence=0.9)`: "malformed_action",
+		`Action: Finish("7",)`:                       "malformed_action",
+		`Action: Finish("It is " + $1)`:              "malformed_action",
+		`Action: Finish('a\n' + 'b')`:                "malformed_action",
+		`Action: Finish(f"It is {total}")`:           "malformed_action",
+		`Action: Finish("Hi,\nyour "Lamp" ships.")`:  "malformed_action",
 
 		"Action: Finish(7)\nHope that helps :)":                              "malformed_action",
 		"Action: Finish(7) Hope that helps :)":                               "malformed_action",

@@ -63,6 +63,8 @@ func readVerdict(reply string, last bool) (_ Verdict, note string, _ *Defect) {
 		return refuse(a.at, badAction, `it is unclear where the answer ends; put it in quotes, as Action: Finish("the answer"), and write nothing after that`)
 	case a.replan:
 		return Verdict{Replan: true, Text: strings.TrimSpace(body[:end])}, "", nil
+	case verdict.Literal == "" && brokenString.MatchString(body[:end]):
+		return refuse(a.at, badAction, `Finish takes the answer alone: plain text with no quotes around it, or one string with \" for a quote inside`)
 	case nativeCall.MatchString(reply[:a.at]) || nativeCall.MatchString(body[end:]):
 		return refuse(a.at, strayCall, "the reply calls a tool, which the joiner cannot; ask for the call with Action: Replan(what to call), or leave it out")
 	case verdict.Literal == "":
@@ -74,10 +76,16 @@ func readVerdict(reply string, last bool) (_ Verdict, note string, _ *Defect) {
 	return verdict, body[end:], nil
 }
 
+const anyString = `(?:"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')`
+
 var (
 	answerName = regexp.MustCompile(`^(?:final_)?answer\s*=\s*`)
 	// literalName is looser, since Finish(result=5) may mean all that it says.
 	literalName = regexp.MustCompile(`^\s*(?:(?:(?:final_)?answer\s*[=:]|(?:text|message|result|response|output|content)\s*=)\s*)?`)
+	// brokenString is an answer that was written as code and is no single string: one with more arguments,
+	// a sum, a prefix, or line breaks as escapes and a bare quote. As plain text it would show all that.
+	brokenString = regexp.MustCompile(literalName.String() + `(?:` + anyString + `\s*(?:,\s*(?:\w+\s*=|$)|\+\s*(?:\$\d|` + anyString + `\s*(?:\+|$)))|` +
+		`[fr]` + anyString + `\s*$|".*\\n.*"\s*$)`)
 )
 
 // quotedAnswer reads an answer that is one string, and finds the parenthesis after it, or gives -1.
@@ -92,7 +100,8 @@ func quotedAnswer(body string) (Verdict, int) {
 	if l.quote != "" || !closes || startsWithAny(rest, `"'`) {
 		return Verdict{}, -1
 	}
-	s, bad := unquote(l.tokens[0].text, 0)
+	mended, _ := withoutSlips(l.tokens[0].text)
+	s, bad := unquote(mended, 0)
 	if bad != nowhere { // a backslash that is no escape, as in a path
 		quote := openingQuote(l.tokens[0].text)
 		s.text = l.tokens[0].text[len(quote) : len(l.tokens[0].text)-len(quote)]

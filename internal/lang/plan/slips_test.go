@@ -1,0 +1,35 @@
+package plan_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/plait-run/plait/internal/lang/plan"
+)
+
+func TestAModelsBackslashIsNoControlCharacter(t *testing.T) {
+	for written, want := range map[string]string{
+		`"grep '\bcat\b'"`:        `"grep '\\bcat\\b'"`,
+		`"\frac{1}{2} \times\n3"`: `"\\frac{1}{2} \\times\n3"`,
+		`"\\\begin"`:              `"\\\\begin"`,
+		`"\\bcat"`:                `"\\bcat"`,
+		`r"\bcat"`:                `"\\bcat"`,
+		`"a\tb\nright\d+"`:        `"a\tb\nright\\d+"`,
+		`"\text := 1\neq = 2"`:    `"\text := 1\neq = 2"`,
+		`"\text{ kg}"`:            `"\\text{ kg}"`,
+		`"\u0008"`:                `"\b"`,
+	} {
+		assert.Equal(t, want, sent(t, "echo("+written+")", results()), written)
+	}
+
+	const unclear = `1. send("\frac{\rho}{2}")`
+	_, defect := plan.Parse(unclear, env())
+	require.NotNil(t, defect)
+	assert.Contains(t, defect.Message, "unclear which backslashes")
+
+	fixed := env()
+	fixed.Fixed = true
+	assert.JSONEq(t, `{"text": "\frac{\rho}{2}"}`, string(mustParse(t, unclear, fixed).Steps[0].Arguments))
+}
