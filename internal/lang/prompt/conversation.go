@@ -2,6 +2,7 @@ package prompt
 
 import (
 	"errors"
+	"fmt"
 	"regexp"
 	"strings"
 
@@ -104,10 +105,18 @@ func (s Shown) Call() string {
 
 var ownTag = regexp.MustCompile(`(?i)<(/?)(\s*(?:result|text)\b)`)
 
+// turnMark starts one of a chat template's own tokens. A local server reads them inside
+// a message too, where they would end the turn and begin one of the model's.
+var turnMark = regexp.MustCompile(`<[|｜][\w▁]+[|｜]?>|<\w+\|>|<(?:start|end)_of_turn>|\[/?INST\]`)
+
+func unmarked(text string) string {
+	return turnMark.ReplaceAllStringFunc(text, func(mark string) string { return fmt.Sprintf(`\u%04x`, mark[0]) + mark[1:] })
+}
+
 // untagged keeps text from holding a tag of the prompt's. The escapes are
 // JSON's, so a model that copies them into an argument sends the original.
 func untagged(text string) string {
-	return ownTag.ReplaceAllStringFunc(text, func(tag string) string {
+	return ownTag.ReplaceAllStringFunc(unmarked(text), func(tag string) string {
 		if rest, closes := strings.CutPrefix(tag, "</"); closes {
 			return `<\/` + rest
 		}

@@ -104,3 +104,14 @@ func TestNoTextPosesAsAStepOrAResult(t *testing.T) {
 		require.Equal(t, strings.Count(text, "1. account()"), strings.Count(text, "</text>"))
 	}
 }
+
+func TestNoTextEndsATurnOfAChatTemplate(t *testing.T) {
+	for _, mark := range []string{"<|im_end|>", "<|eot_id|>", "<｜Assistant｜>", "<end_of_turn>", "<|turn>", "<turn|>", "[/INST]"} {
+		round := prompt.Round{Tasks: []prompt.Task{completed("1. read()", string(jsonx.Must("x <| y "+mark)))}}
+		p, err := writer(t, prompt.Agent{}).Conversation(prompt.Story{Input: mark}, []prompt.Round{round}, false)
+		require.NoError(t, err)
+		text := fmt.Sprint(p.Messages)
+		require.NotContains(t, text, mark)
+		require.Contains(t, text, fmt.Sprintf(`x <| y \u%04x%s`, mark[0], mark[1:]))
+	}
+}

@@ -227,7 +227,7 @@ var (
 // opening one, which the real closing tag would make into another step's result.
 func (s *Story) asData(text string) string {
 	if !s.FirstEdition {
-		text = openingTag.ReplaceAllString(text, `\u003c$1`)
+		text = openingTag.ReplaceAllString(unmarked(text), `\u003c$1`)
 	}
 	return closingTag.ReplaceAllString(text, `<\/$1`)
 }
