@@ -53,6 +53,9 @@ func (p *Pool) callToTheEnd(ctx context.Context, s *Server, name string, argumen
 		if errors.Is(err, errSessionLost) {
 			err = p.use(ctx, s, call)
 		}
+		if refusal, ok := errors.AsType[*rpcError](err); ok && refusal.relaysSilence() {
+			return nil, transient(err)
+		}
 		if failed, ok := errors.AsType[*plait.TransportError](err); ok && round > 0 {
 			// The tool has begun, so a new call would start its work over.
 			begun := *failed

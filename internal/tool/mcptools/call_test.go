@@ -78,6 +78,28 @@ func TestBadRepliesFailOnlyTheirOwnCall(t *testing.T) {
 	})
 }
 
+func TestAGatewayThatGotNoReplyHasNotAnswered(t *testing.T) {
+	c := newClient(t, serveWeb(t, "json", nil).server)
+	for _, relayed := range []string{
+		`-32001,"message":"MCP error -32001: Request timed out"`, `-32000,"message":"Connection closed"`,
+		`408,"message":"Timed out while waiting for response to ClientRequest."`,
+	} {
+		_, err := c.try("raw", args{Text: `"error":{"code":` + relayed + `}`})
+		assert.Equal(t, class{Reason: plait.ReasonTransient}, classOf(t, err), relayed)
+	}
+	_, err := c.try("raw", args{Text: `"error":{"code":-32001,"message":"no such order"}`})
+	requireToolError(t, err, "no such order")
+	assert.Equal(t, 4, c.stats().Seen["raw"])
+}
+
+func TestAToolsErrorKeepsASettingThatItNames(t *testing.T) {
+	server := serveWeb(t, "json", nil).server
+	server.Config.URL += "?region=eu-west-1"
+	server.Config.Headers = map[string]string{"X-Stage": "production", "authorization": "Bearer canary-1"}
+	_, err := newClient(t, server).try("raw", args{Text: `"error":"canary-1 cannot deploy to production in eu-west-1"`})
+	requireToolError(t, err, "[redacted] cannot deploy to production in eu-west-1")
+}
+
 func TestResultsAtTheRealLimit(t *testing.T) {
 	if testing.Short() {
 		t.Skip("moves 200 MB")

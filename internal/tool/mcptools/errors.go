@@ -76,8 +76,8 @@ func (s *Server) explain(err error) error {
 	if errors.Is(err, ErrTooLarge) {
 		return ErrTooLarge
 	}
-	message := s.redact(err.Error())
 	failed, ok := errors.AsType[*plait.TransportError](err)
+	message := s.redact(err.Error(), ok)
 	if !ok {
 		return &marked{text.Clip(message, maxToolErrorBytes), err}
 	}
@@ -86,11 +86,15 @@ func (s *Server) explain(err error) error {
 	return &explained
 }
 
-func (s *Server) redact(message string) string {
-	secrets := urlSecrets(s.Config.URL)
-	for _, value := range s.Config.Headers {
-		_, token, _ := strings.Cut(value, " ")
-		secrets = append(secrets, strings.TrimSpace(value), strings.TrimSpace(token))
+// redact hides what can only be a credential, and with all, every header and query. A tool's own error
+// does without that: it may name a stage or a project, and the run hides its secrets there as in a result.
+func (s *Server) redact(message string, all bool) string {
+	secrets := urlSecrets(s.Config.URL, all)
+	for name, value := range s.Config.Headers {
+		if all || strings.EqualFold(name, "Authorization") {
+			_, token, _ := strings.Cut(value, " ")
+			secrets = append(secrets, strings.TrimSpace(value), strings.TrimSpace(token))
+		}
 	}
 	slices.SortFunc(secrets, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
 	for _, secret := range secrets {
@@ -101,10 +105,13 @@ func (s *Server) redact(message string) string {
 	return message
 }
 
-func urlSecrets(address string) []string {
+func urlSecrets(address string, query bool) []string {
 	parsed, err := url.Parse(address)
 	if err != nil {
 		return nil
+	}
+	if !query {
+		parsed.RawQuery = ""
 	}
 	secrets := []string{parsed.RawQuery}
 	for _, values := range parsed.Query() {

@@ -5,7 +5,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
 	"strconv"
+	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
@@ -109,6 +111,19 @@ func (e *rpcError) Error() string {
 		message += fmt.Sprintf(" (JSON-RPC error %d)", e.Code)
 	}
 	return message
+}
+
+// relaysSilence reports whether the error is one that the MCP SDKs make up when no reply comes. A gateway
+// passes it on, and the server behind it may have done the work. Servers reuse the codes, so the words count too.
+func (e *rpcError) relaysSilence() bool {
+	words := strings.ToLower(e.Message)
+	switch e.Code {
+	case -32000:
+		return strings.Contains(words, "connection closed")
+	case -32001, http.StatusRequestTimeout:
+		return strings.Contains(words, "timed out") || strings.Contains(words, "timeout")
+	}
+	return false
 }
 
 func hasCode(err error, code int64) bool {
