@@ -88,8 +88,10 @@ type Ask struct {
 	FailedAttempt int    `json:"failed_attempt,omitempty"`
 	// Always marks an approval that the mode auto does not give. Prompt says why.
 	Always bool `json:"always,omitempty"`
-	// Changes are the writes of a review, in plan order.
-	Changes []Change `json:"changes,omitempty"`
+	// Changes are the writes of a review, in plan order. MoreChanges counts
+	// those that a truncated result leaves out, which an approval sends too.
+	Changes     []Change `json:"changes,omitempty"`
+	MoreChanges int      `json:"more_changes,omitempty"`
 }
 
 // Change is one write of a review.
@@ -101,6 +103,10 @@ type Change struct {
 	// come from an earlier change, and so show as a reference such as "$2.id".
 	Arguments  json.RawMessage `json:"arguments"`
 	References []string        `json:"references,omitempty"`
+	// Bound names those that come from the context, which an edit must leave out.
+	Bound []string `json:"bound,omitempty"`
+	// Why is set if the tool's ask_if is true, given all the changes before this one.
+	Why string `json:"why,omitempty"`
 	// Needs lists the earlier changes without which this one is not sent.
 	Needs []string `json:"needs,omitempty"`
 	// Diff previews a file change.

@@ -3,6 +3,7 @@ package activities
 import (
 	"context"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -11,8 +12,10 @@ import (
 	"github.com/plait-run/plait/internal/base/jsonx"
 	"github.com/plait-run/plait/internal/base/text"
 	"github.com/plait-run/plait/internal/engine/protocol"
+	"github.com/plait-run/plait/internal/engine/review"
 	"github.com/plait-run/plait/internal/engine/spec"
 	"github.com/plait-run/plait/internal/engine/writes"
+	"github.com/plait-run/plait/internal/lang/condition"
 	"github.com/plait-run/plait/internal/runtime/resolve"
 	"github.com/plait-run/plait/internal/runtime/world"
 )
@@ -37,6 +40,7 @@ type lister struct {
 	changes []plait.Change
 	bytes   int
 	notes   []string
+	totals  map[string]condition.Totals
 	// idle holds the tasks that will make no call, and diffed the files that a listed change has a diff of.
 	idle   map[int]bool
 	diffed map[string]bool
@@ -44,7 +48,8 @@ type lister struct {
 
 // review lists a round's writes as they would be sent.
 func (a *activities) review(ctx context.Context, input protocol.ReviewInput) (packed protocol.Packed[protocol.Listing], err error) {
-	l := &lister{activities: a, input: input, items: map[int][]int{}, idle: map[int]bool{}, diffed: map[string]bool{}}
+	l := &lister{activities: a, input: input, items: map[int][]int{}, idle: map[int]bool{}, diffed: map[string]bool{}, totals: map[string]condition.Totals{}}
+	maps.Copy(l.totals, input.Totals)
 	if l.agent, err = a.Store.Agent(ctx, input.Run); err != nil {
 		return packed, err
 	}
@@ -64,6 +69,7 @@ func (a *activities) review(ctx context.Context, input protocol.ReviewInput) (pa
 	}
 	if listing.List.Key != "" {
 		listing.Start = protocol.FirstChanges(l.changes, startChanges, startWidth)
+		listing.More = len(l.changes) - len(listing.Start)
 	}
 	return resolve.Pack(ctx, a.Store, input.Run, listing)
 }
@@ -164,7 +170,11 @@ func (l *lister) addCall(ctx context.Context, p protocol.Proposed, step *resolve
 		l.note(p, item, warning+askedLater)
 		return nil
 	}
-	change := plait.Change{Step: call.Step, Tool: p.Tool, Arguments: unit.Arguments.JSON, References: references, Undo: tool.Undo}
+	change := plait.Change{Step: call.Step, Tool: p.Tool, Arguments: unit.Arguments.JSON, References: references, Bound: tool.Policy.Bound, Undo: undoing(tool)}
+	if policy := tool.Policy; policy.Weighed() && review.Weighs(policy, p.Awaited, l.input.Below) {
+		totals, why := l.agent.Weigh(p.Tool, change.Arguments, l.totals[policy.Tally])
+		l.totals[policy.Tally], change.Why = totals, text.Line(why, 400)
+	}
 	for _, id := range p.Needs {
 		change.Needs = append(change.Needs, protocol.TaskStep(id, 0))
 	}
@@ -179,6 +189,17 @@ func (l *lister) addCall(ctx context.Context, p protocol.Proposed, step *resolve
 	l.changes, l.items[p.ID] = append(l.changes, change), append(l.items[p.ID], item)
 	l.bytes += len(change.Arguments) + len(change.Diff)
 	return nil
+}
+
+// undoing says how a tool's write is taken back, if it can be.
+func undoing(tool spec.Tool) string {
+	switch tool.Policy.Undo {
+	case spec.UndoFile:
+		return "restore the file"
+	case spec.UndoAgent:
+		return "those of its writes that have one"
+	}
+	return tool.Undo
 }
 
 // diffedFile is the path in a diff's first two lines, of which one may have none.

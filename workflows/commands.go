@@ -28,6 +28,9 @@ type command struct {
 	apply   func(workflow.Context)
 	// confirm, if set, keeps an Update waiting until a sub-agent has taken or refused the command.
 	confirm func() error
+	// urgent lets it pass those that came earlier. ticket is its place among them, if it must wait.
+	urgent bool
+	ticket int
 }
 
 type parser func(json.RawMessage) (command, error)
@@ -43,6 +46,8 @@ type commands struct {
 	subAgents *subAgents
 
 	Applied map[string]bool `json:"applied"`
+
+	turns turns
 }
 
 func (cs *commands) serve(ctx workflow.Context) error {
@@ -67,7 +72,7 @@ func (cs *commands) handle(ctx workflow.Context, name, about string, parse parse
 		ctx, _ = workflow.NewDisconnectedContext(ctx)
 		cs.cancelSent = cs.cancelSent || name == plait.SignalCancel
 		_ = workflow.Await(ctx, func() bool { return cs.ready }) // ctx is never cancelled
-		c, err := parse(payload)
+		c, err := cs.receive(parse, payload)
 		if err == nil {
 			err = cs.obey(ctx, c)
 		}
@@ -87,7 +92,7 @@ func (cs *commands) handle(ctx workflow.Context, name, about string, parse parse
 }
 
 func (cs *commands) signalled(ctx workflow.Context, name string, parse parser, payload json.RawMessage) {
-	c, err := parse(payload)
+	c, err := cs.receive(parse, payload)
 	ignore := func(err error) {
 		if err != nil {
 			cs.inbox.ignore(plait.IgnoredSignal{Signal: name, Step: text.Clip(c.step, 100), Reason: text.Clip(err.Error(), 500)})
@@ -96,11 +101,24 @@ func (cs *commands) signalled(ctx workflow.Context, name string, parse parser, p
 	switch {
 	case err != nil:
 		ignore(err)
-	case c.prepare == nil:
+	case c.prepare == nil && c.ticket == 0:
 		ignore(cs.obey(ctx, c))
 	default:
 		cs.spawn(cs.work, func(ctx workflow.Context) { ignore(cs.obey(ctx, c)) })
 	}
+}
+
+// receive parses a command, and puts it behind any that is being prepared. Otherwise
+// "approve the rest" would overtake an edit, and send the call as it was planned.
+func (cs *commands) receive(parse parser, payload json.RawMessage) (command, error) {
+	c, err := parse(payload)
+	if err != nil || cs.version < protocol.VersionTrust || c.urgent || c.prepare == nil && len(cs.turns.line) == 0 {
+		return c, err
+	}
+	if err = cs.check(c); err == nil { // waiting must not make an early one valid
+		c.ticket = cs.turns.join()
+	}
+	return c, err
 }
 
 func (cs *commands) check(c command) error {
@@ -117,6 +135,10 @@ func (cs *commands) check(c command) error {
 }
 
 func (cs *commands) obey(ctx workflow.Context, c command) error {
+	if c.ticket != 0 {
+		defer cs.turns.leave(c.ticket)
+		_ = cs.turns.await(ctx, c.ticket) // only the run's end cancels ctx, and check says so
+	}
 	err := cs.check(c)
 	if err == nil && c.prepare != nil {
 		if err = c.prepare(ctx); err == nil {
@@ -153,6 +175,7 @@ func (cs *commands) parseCancel(payload json.RawMessage) (command, error) {
 	err := parsePayload(payload, &signal)
 	return command{
 		requestID: signal.RequestID,
+		urgent:    true,
 		check:     func() error { return nil },
 		apply:     func(workflow.Context) { cs.cancel(signal.Reason) },
 	}, err

@@ -150,7 +150,8 @@ func (d *dispatcher) expand(t *task, resolved protocol.Resolved) {
 		d.record(journal.Event{Kind: journal.Loop, Step: t.name()})
 	}
 	// All of a loop's asks open at once, so that a person can judge them together.
-	held := ask && len(resolved.Units) > 0
+	// A write that a recording approves by itself still goes through its review, which may have edited it.
+	held := (ask || d.Admission.Controls.Review && d.desk.MayAsk(d.Admission.Tools[t.Tool], false)) && len(resolved.Units) > 0
 	d.tasks.Graph.Expand(t.ID, resolved.Items, held, total < resolved.Length || t.Derived)
 	if !held {
 		return

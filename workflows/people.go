@@ -60,9 +60,13 @@ func (p *people) askAbout(c *call, resolved protocol.Unit, question bool) {
 	default:
 		ask.Kind, ask.Prompt = plait.AskApproval, "Call "+c.Tool+"?"
 	}
-	if resolved.Why != "" {
+	switch policy := p.Admission.Tools[c.Tool]; {
+	case resolved.Why != "":
 		ask.Prompt, ask.Always = resolved.Why+". "+ask.Prompt, true
-	} else if !question && p.Admission.Tools[c.Tool].Approval == plait.ApprovalAlways && !ask.Always {
+	case question || ask.Always || policy.Approval != plait.ApprovalAlways:
+	case p.Admission.Controls.Review && policy.Effect != plait.EffectRead:
+		ask.Prompt, ask.Always = "No review has shown this call. "+ask.Prompt, true
+	default:
 		ask.Prompt, ask.Always = c.Tool+" always needs approval. "+ask.Prompt, true
 	}
 	p.open(c, ask)

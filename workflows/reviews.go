@@ -12,6 +12,7 @@ import (
 	"github.com/plait-run/plait/internal/engine/protocol"
 	"github.com/plait-run/plait/internal/engine/review"
 	"github.com/plait-run/plait/internal/engine/schedule"
+	"github.com/plait-run/plait/internal/lang/condition"
 )
 
 // reviews puts all of a round's writes before a person at once. Under review every
@@ -76,14 +77,14 @@ func (rs *reviews) leaveOut(c *call, denial *plait.Error) {
 	}
 }
 
-// advance opens the round's review once nothing else can run.
-func (rs *reviews) advance() {
+// advance opens the round's review once nothing else can run. The totals are those that ask_if reads.
+func (rs *reviews) advance(totals map[string]condition.Totals) {
 	if rs.Review == nil || rs.ending != nil {
 		return
 	}
 	if proposed := rs.Review.Begin(&rs.tasks.Graph); len(proposed) > 0 {
 		rs.spawn(rs.work, func(ctx workflow.Context) {
-			listing, err := rs.list(ctx, proposed)
+			listing, err := rs.list(ctx, proposed, totals)
 			if rs.failOn(err); rs.ending == nil {
 				rs.open(ctx, listing)
 			}
@@ -92,7 +93,7 @@ func (rs *reviews) advance() {
 }
 
 // list has an activity work out what the proposed writes come to.
-func (rs *reviews) list(ctx workflow.Context, proposed []protocol.Proposed) (listing protocol.Listing, err error) {
+func (rs *reviews) list(ctx workflow.Context, proposed []protocol.Proposed, totals map[string]condition.Totals) (listing protocol.Listing, err error) {
 	var all protocol.Step
 	proposed = slices.DeleteFunc(proposed, func(p protocol.Proposed) bool { return rs.tasks.ByID[p.ID].OverLimit })
 	for i := range proposed {
@@ -102,7 +103,7 @@ func (rs *reviews) list(ctx workflow.Context, proposed []protocol.Proposed) (lis
 		proposed[i].Awaited = t.Awaited
 		all.Uses, all.Watches, all.UsesInput = append(all.Uses, t.Uses...), append(all.Watches, t.Watches...), all.UsesInput || t.UsesInput
 	}
-	input := protocol.ReviewInput{Run: rs.Run, Room: rs.budget.TasksLeft()}
+	input := protocol.ReviewInput{Run: rs.Run, Room: rs.budget.TasksLeft(), Totals: totals, Below: rs.Parent != nil}
 	if input.Binding, err = rs.tasks.bind(ctx, all); err != nil {
 		return listing, err
 	}
@@ -127,7 +128,8 @@ func (rs *reviews) open(ctx workflow.Context, listing protocol.Listing) {
 	}
 	rs.desk.Enter(r.Step(), &r.Case)
 	rs.asksChanged()
-	ask := protocol.Question{Ask: plait.Ask{Kind: plait.AskChanges, Prompt: listing.Prompt, Always: true}, List: listing.List, Start: listing.Start}
+	ask := protocol.Question{List: listing.List, Start: listing.Start}
+	ask.Ask = plait.Ask{Kind: plait.AskChanges, Prompt: listing.Prompt, Always: true, MoreChanges: listing.More}
 	if decision, recorded := rs.desk.Open(&r.Case, ask); !recorded {
 		rs.byMode()
 	} else if edits, err := rs.recordedEdits(ctx, decision); err != nil {

@@ -151,6 +151,7 @@ func TestALargeReviewIsStoredAndOutlastsItsHistory(t *testing.T) {
 		first := r.asked("review-1")
 		require.True(t, r.status().Truncated)
 		require.Len(t, first.Changes, 20)
+		require.Equal(t, 5, first.MoreChanges)
 		require.Less(t, len(first.Changes[0].Arguments), 400)
 		r.continued()
 		require.Equal(t, first, r.asked("review-1"))

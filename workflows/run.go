@@ -143,7 +143,7 @@ func (r *run) advance() {
 		return
 	}
 	r.dispatcher.dispatch()
-	r.reviews.advance()
+	r.reviews.advance(r.dispatcher.scales.Totals)
 	if r.tasks.Graph.Finished() {
 		r.tasks.tellUnsent()
 	}

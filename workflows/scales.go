@@ -8,6 +8,7 @@ import (
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/base/jsonx"
 	"github.com/plait-run/plait/internal/engine/protocol"
+	"github.com/plait-run/plait/internal/engine/review"
 	"github.com/plait-run/plait/internal/lang/condition"
 )
 
@@ -26,10 +27,8 @@ type scales struct {
 
 	Totals map[string]condition.Totals `json:"totals,omitempty"`
 
-	// line holds the tickets of those who wait for their turn.
-	line    []int
-	tickets int
-	reply   *protocol.Weighed
+	turns turns
+	reply *protocol.Weighed
 }
 
 // cleared reports whether a call may be sent now, and then it has been counted.
@@ -43,7 +42,8 @@ func (s *scales) cleared(ctx workflow.Context, c *call) bool {
 	if c.Counted == form {
 		return true
 	}
-	held, ok := s.weigh(ctx, c, []int{c.Key.Item}, protocol.Weighing{Going: true, Approved: c.Approved && !c.Waived})
+	approved := c.Approved && !c.Waived || c.Reviewed && review.Weighs(policy, s.tasks.ByID[c.Key.ID].Awaited, s.Parent != nil)
+	held, ok := s.weigh(ctx, c, []int{c.Key.Item}, protocol.Weighing{Going: true, Approved: approved})
 	if !ok || len(held) == 0 {
 		c.Counted = form
 		return ok && (policy.Mode(s.desk.Approval) != plait.ApprovalDeny || s.people.cleared(ctx, c)) // the mode may have changed meanwhile
@@ -127,11 +127,9 @@ func (s *scales) weigh(ctx workflow.Context, c *call, items []int, w protocol.We
 
 // inTurn runs f once all who came earlier have finished.
 func (s *scales) inTurn(ctx workflow.Context, f func() error) error {
-	s.tickets++
-	ticket := s.tickets
-	s.line = append(s.line, ticket)
-	defer func() { s.line = slices.DeleteFunc(s.line, func(t int) bool { return t == ticket }) }()
-	if err := workflow.Await(ctx, func() bool { return s.line[0] == ticket }); err != nil {
+	ticket := s.turns.join()
+	defer s.turns.leave(ticket)
+	if err := s.turns.await(ctx, ticket); err != nil {
 		return err
 	}
 	return f()
@@ -148,7 +146,7 @@ func (s *scales) judge(ctx workflow.Context, w protocol.Weighing) (weighed proto
 
 // refer has the top run judge.
 func (s *scales) refer(ctx workflow.Context, w protocol.Weighing) (_ protocol.Weighed, err error) {
-	w.From, w.Serial, s.reply = s.info.WorkflowExecution.ID, s.line[0], nil
+	w.From, w.Serial, s.reply = s.info.WorkflowExecution.ID, s.turns.line[0], nil
 	if len(w.Load.JSON) > loadBytes {
 		w.Load, err = s.chores.save(ctx, protocol.SaveInput{Data: w.Load.JSON})
 	}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/base/text"
+	"github.com/plait-run/plait/internal/lang/condition"
 )
 
 // ReviewInput asks what a round's writes come to, before any has run.
@@ -16,6 +17,9 @@ type ReviewInput struct {
 	// Room is the most elements that the loops which are not expanded yet may have.
 	Room    int      `json:"room"`
 	Earlier *Earlier `json:"earlier,omitempty"`
+	// Totals are those that ask_if reads. Below marks a sub-agent, which has none.
+	Totals map[string]condition.Totals `json:"totals,omitempty"`
+	Below  bool                        `json:"below,omitempty"`
 }
 
 // Proposed is a write that a review may list.
@@ -36,6 +40,8 @@ type Listing struct {
 	// List and Start are those of the [Question].
 	List  Value          `json:"list,omitzero"`
 	Start []plait.Change `json:"start,omitempty"`
+	// More counts the changes that Start leaves out.
+	More int `json:"more,omitempty"`
 }
 
 // FirstChanges is the start of a review, with each value clipped to width.

@@ -111,7 +111,7 @@ func (s *Snapshot) set(field Field, i int, data json.RawMessage) {
 	case FieldAskChanges:
 		var changes []plait.Change
 		if json.Unmarshal(data, &changes) == nil { // a preview is text
-			r.Waiting[i].Changes = changes
+			r.Waiting[i].Changes, r.Waiting[i].MoreChanges = changes, 0
 		}
 	case FieldDecisionEdits:
 		_ = json.Unmarshal(data, &r.Decisions[i].Edits) // likewise
@@ -221,7 +221,7 @@ func shrink(r plait.Result, items, width int) plait.Result {
 	for i := range r.Waiting {
 		w := &r.Waiting[i]
 		w.Prompt, w.Arguments, w.Diff = text.Clip(w.Prompt, width), clip(w.Arguments), text.Clip(w.Diff, width)
-		w.Changes = FirstChanges(w.Changes, items/4, width)
+		w.Changes, w.MoreChanges = FirstChanges(w.Changes, items/4, width), w.MoreChanges+max(0, len(w.Changes)-items/4)
 	}
 	return r
 }

@@ -23,6 +23,12 @@ func Policy(tool spec.Policy) spec.Policy {
 	return tool
 }
 
+// Weighs reports whether a review tests a write's ask_if, and so stands for the ask. It cannot
+// while an argument awaits an earlier write, or in a sub-agent, for totals that the top run keeps.
+func Weighs(tool spec.Policy, awaited []int, below bool) bool {
+	return len(awaited) == 0 && (!below || tool.Tally == "")
+}
+
 // Phase is where a review stands.
 type Phase string
 

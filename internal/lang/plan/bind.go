@@ -159,6 +159,9 @@ func (t Tool) named(arguments json.RawMessage) (map[string]any, error) {
 			return nil, fmt.Errorf("%s has no argument %q; %s", t.Name, text.Clip(name, 60), suggest(name, t.Schema.Params()))
 		}
 	}
+	if strays := t.Schema.Strays(named); len(strays) > 0 {
+		return nil, errors.New(explain(strays[0]))
+	}
 	return named, nil
 }
 

@@ -71,6 +71,32 @@ var kinds = map[string]func(*live) string{
 		l.decide(func(ask plait.Ask) plait.Decision { return plait.Decision{Proceed: ask.Step == "task-1.2"} })
 		return `"held":["task-1.2","task-1.3"]`
 	},
+	"a review of bound and capped writes, amended": func(l *live) string {
+		l.tool("pay", plait.EffectWrite, "customer", "n", "note").Returns(80)
+		l.agent.Context, l.request.Context = map[string]json.RawMessage{"who": []byte(`{}`)}, &plait.Context{"who": "c_ada"}
+		l.agent.Controls.Review = new(true)
+		l.agent.Tools = map[string]plait.ToolSettings{"pay": {Bind: map[string]string{"customer": "who"}, AskIf: "total.n > 100"}}
+		l.script("pay(60)", "pay($item) for $item in [70, 80]", `pay($1, "a")`)
+		l.decide(func(ask plait.Ask) plait.Decision {
+			if ask.Kind != plait.AskChanges {
+				return plait.Decision{Proceed: true}
+			}
+			edits := map[string]json.RawMessage{"task-1": []byte(`{"n":50}`), "task-3": []byte(`{"n":"$1","note":"b"}`)}
+			return plait.Decision{Proceed: true, Drop: []string{"task-2.1"}, Edits: edits, Reason: "less", By: "lead"}
+		})
+		return `"arguments":{"customer":"c_ada","n":80,"note":"b"}`
+	},
+	"a review that is denied, and one in a sub-agent": func(l *live) string {
+		l.tool("pay", plait.EffectWrite, "n").Returns("paid")
+		l.subAgent(plait.Agent{Name: "helper"})
+		l.agent.Controls.Review = new(true)
+		l.script(`helper("go")`)
+		l.script("pay(1)", "pay(2)")
+		l.decide(func(ask plait.Ask) plait.Decision {
+			return plait.Decision{Proceed: ask.Step == "review-1", Reason: "as agreed"}
+		})
+		return `{"step":"review-1","kind":"changes","proceed":false,"reason":"as agreed"`
+	},
 	"repairs and transport retries": func(l *live) string {
 		l.model.Queue(plait.RolePlanner, overloaded, testsuite.Text("1. nonsense()"), cutOff, testsuite.Text(" ")).Joiner("no verdict")
 		l.script(`llm("a number", schema={"type": "integer"})`, `llm("a word")  after $1`)

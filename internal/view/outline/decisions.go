@@ -1,12 +1,15 @@
 package outline
 
 import (
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/internal/base/jsonx"
+	"github.com/plait-run/plait/internal/base/text"
 )
 
 // Decided is a decision in a line, and then one for each thing that it changed or said.
@@ -45,6 +48,47 @@ func Undoing(change plait.Change) string {
 		return "cannot be undone"
 	}
 	return "undo: " + change.Undo
+}
+
+// Two of the [Notes].
+const (
+	Referred = "from an earlier change"
+	Removed  = "taken out"
+)
+
+// Notes says, by name, where a change's arguments come from, and what an edit makes of them.
+func Notes(change plait.Change, edit json.RawMessage) map[string]string {
+	notes, edited := map[string]string{}, map[string]string{}
+	after, _ := Fields(edit)
+	for _, field := range after {
+		notes[field.Name], edited[field.Name] = "added", normal(field.Value)
+	}
+	before, _ := Fields(change.Arguments)
+	for _, field := range before {
+		var about []string
+		switch now, kept := edited[field.Name]; {
+		case edit != nil && !kept:
+			about = append(about, Removed)
+		case edit != nil && now != normal(field.Value):
+			about = append(about, "was "+text.Line(Compact(field.Value), 60))
+		case slices.Contains(change.References, field.Name):
+			about = append(about, Referred)
+		}
+		for _, bound := range change.Bound {
+			if inner, within := strings.CutPrefix(bound, field.Name+"."); within {
+				about = append(about, inner+" from the context")
+			} else if bound == field.Name {
+				about = append(about, "from the context")
+			}
+		}
+		notes[field.Name] = strings.Join(about, "; ")
+	}
+	return notes
+}
+
+func normal(value json.RawMessage) string {
+	decoded, _ := jsonx.Decode(value) // it is a field of valid JSON
+	return string(jsonx.Must(decoded))
 }
 
 // Changes sums a review up, as in "2 refund, 1 book".

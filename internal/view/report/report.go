@@ -161,7 +161,10 @@ func noticesOf(r plait.Result) []notice {
 		ask := r.Waiting[i]
 		parts := []string{ask.Prompt, strings.Join(ask.Choices, " | "), outline.Compact(ask.Arguments), ask.Diff}
 		for _, change := range ask.Changes {
-			parts = append(parts, fmt.Sprintf("%s  %s %s  (%s)", change.Step, change.Tool, outline.Compact(change.Arguments), outline.Undoing(change)), change.Diff)
+			parts = append(parts, fmt.Sprintf("%s  %s %s  (%s)", change.Step, change.Tool, outline.Compact(change.Arguments), outline.Undoing(change)), change.Why, change.Diff)
+		}
+		if ask.MoreChanges > 0 {
+			parts = append(parts, "and "+outline.Count(ask.MoreChanges, "more change"))
 		}
 		return fmt.Sprintf("%s waits for a person (%s)", ask.Step, ask.Kind), outline.Join("\n", parts...)
 	})

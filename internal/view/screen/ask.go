@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/plait-run/plait"
@@ -16,6 +18,13 @@ import (
 func Ask(w io.Writer, ask plait.Ask) {
 	s := open(w)
 	s.print(s.ask(ask)...)
+}
+
+// Edited is [Ask] for an approval whose arguments a person has changed.
+func Edited(w io.Writer, ask plait.Ask, arguments json.RawMessage) {
+	s := open(w)
+	s.print(s.paint(magenta, "?") + " " + s.paint(bold, name(ask.Step)+" "+wants(ask)) + "  " + s.paint(yellow, "edited"))
+	s.print(s.arguments(arguments, outline.Notes(plait.Change{Arguments: ask.Arguments, Bound: ask.Bound}, arguments))...)
 }
 
 // Asks shows a loop's approvals, one line each. Arguments are clipped only
@@ -37,10 +46,7 @@ func (s screen) ask(ask plait.Ask) []string {
 		lines = append(lines, labelled(s.paint(cyan, fmt.Sprintf("  %2d. ", i+1)), choice)...)
 	}
 	if ask.Kind != plait.AskQuestion {
-		lines = append(lines, s.arguments(ask.Arguments)...)
-	}
-	if len(ask.Bound) > 0 {
-		lines = append(lines, "    "+s.paint(faint, "From the context, and fixed: "+escaped(strings.Join(ask.Bound, ", "))))
+		lines = append(lines, s.arguments(ask.Arguments, outline.Notes(plait.Change{Arguments: ask.Arguments, Bound: ask.Bound}, nil))...)
 	}
 	return append(lines, s.diff(ask.Diff)...)
 }
@@ -82,7 +88,8 @@ func call(ask plait.Ask, limit int) string {
 	return outline.Signature(&plait.Task{ToolName: ask.Tool, Arguments: ask.Arguments}, limit)
 }
 
-func (s screen) arguments(object json.RawMessage) []string {
+// arguments has a line or a block for each. The notes are by name, and may be of one that is gone.
+func (s screen) arguments(object json.RawMessage, notes map[string]string) []string {
 	fields, ok := outline.Fields(object)
 	if !ok && len(object) > 0 {
 		return block("    ", string(object))
@@ -90,7 +97,7 @@ func (s screen) arguments(object json.RawMessage) []string {
 	var lines []string
 	for _, field := range fields {
 		label := "    " + s.paint(cyan, escaped(field.Name)+":")
-		value := outline.Compact(field.Value)
+		value, first := outline.Compact(field.Value), len(lines)
 		switch content := jsonx.Text(field.Value); {
 		case value[0] == '"' && strings.Contains(strings.TrimRight(content, "\n"), "\n"):
 			lines = append(append(lines, label), block("      "+s.paint(faint, "│")+" ", content)...)
@@ -99,6 +106,14 @@ func (s screen) arguments(object json.RawMessage) []string {
 			lines = append(append(lines, label+" "+strings.TrimSpace(body[0])), body[1:]...)
 		default:
 			lines = append(lines, label+" "+text.Safe(value))
+		}
+		if note := notes[field.Name]; note != "" {
+			lines[first] += "  " + s.paint(faint, "("+escaped(note)+")")
+		}
+	}
+	for _, gone := range slices.Sorted(maps.Keys(notes)) {
+		if notes[gone] == outline.Removed {
+			lines = append(lines, "    "+s.paint(faint, escaped(gone)+"  ("+outline.Removed+")"))
 		}
 	}
 	return lines

@@ -33,10 +33,6 @@ func (s screen) review(ask plait.Ask, amendment plait.Amendment, most int) []str
 	}
 	var last plait.Change
 	for _, change := range shown {
-		edit, edited := amendment.Edits[change.Step]
-		if edited {
-			change.Arguments, change.Diff = edit, ""
-		}
 		roomy := len(ask.Changes) <= roomyChanges || change.Diff != ""
 		if roomy || change.Tool != last.Tool || last.Diff != "" {
 			lines = append(lines, "")
@@ -48,36 +44,46 @@ func (s screen) review(ask plait.Ask, amendment plait.Amendment, most int) []str
 		case cause != "":
 			lines = append(lines, "  "+s.paint(red, "-")+" "+label+"  "+s.paint(red, "not sent, as it needs "+name(cause)))
 		default:
-			lines = append(lines, s.change(label, change, edited, roomy)...)
+			lines = append(lines, s.change(label, change, amendment.Edits[change.Step], roomy)...)
 		}
 		last = change
 	}
-	lines = append(append(lines, more(len(ask.Changes)-len(shown))...), "", "  "+s.total(ask.Changes, left))
+	lines = append(append(lines, more(len(ask.Changes)+ask.MoreChanges-len(shown))...), "")
+	if ask.MoreChanges > 0 {
+		lines = append(lines, "  To send: "+outline.Count(len(ask.Changes)+ask.MoreChanges, "change")+". `plait watch` shows them all.")
+	} else {
+		lines = append(lines, "  "+s.total(ask.Changes, left))
+	}
 	if _, notes, ok := strings.Cut(ask.Prompt, "\n"); ok {
 		lines = append(lines, block("  "+s.paint(yellow, "!")+" ", notes)...)
 	}
 	return lines
 }
 
-func (s screen) change(label string, change plait.Change, edited, roomy bool) []string {
-	mark, undo := s.paint(green, "+"), s.paint(faint, name(outline.Undoing(change)))
+// change shows one write, with its edit if it has one.
+func (s screen) change(label string, change plait.Change, edit json.RawMessage, roomy bool) (lines []string) {
+	mark, facts := s.paint(green, "+"), s.paint(faint, escaped(outline.Undoing(change)))
 	if change.Undo == "" {
-		undo = s.paint(yellow, outline.Undoing(change))
+		facts = s.paint(yellow, outline.Undoing(change))
 	}
-	var facts []string
-	if edited {
-		mark, facts = s.paint(yellow, "~"), append(facts, s.paint(yellow, "edited"))
+	notes := outline.Notes(change, edit)
+	if edit != nil { // the diff and the test of ask_if were of the planned arguments
+		change.Arguments, change.Diff, change.Why = edit, "", ""
+		mark, facts = s.paint(yellow, "~"), s.paint(yellow, "edited")+dot+facts
 	}
-	if len(change.References) > 0 && !edited {
-		facts = append(facts, s.paint(faint, name(strings.Join(change.References, ", "))+" from an earlier change"))
+	if head := "  " + mark + " " + label; roomy {
+		lines = []string{head + "  " + facts}
+		for _, line := range append(s.arguments(besideDiff(change), notes), s.diff(change.Diff)...) {
+			lines = append(lines, "  "+line)
+		}
+	} else {
+		if len(change.References) > 0 && edit == nil {
+			facts = s.paint(faint, escaped(strings.Join(change.References, ", "))+" "+outline.Referred) + dot + facts
+		}
+		lines = []string{head + " " + escaped(outline.Compact(change.Arguments)) + "  " + facts}
 	}
-	head := "  " + mark + " " + label
-	if !roomy {
-		return []string{outline.Join("  ", head+" "+escaped(outline.Compact(change.Arguments)), outline.Join(dot, append(facts, undo)...))}
-	}
-	lines := []string{head + "  " + outline.Join(dot, append(facts, undo)...)}
-	for _, line := range append(s.arguments(besideDiff(change)), s.diff(change.Diff)...) {
-		lines = append(lines, "  "+line)
+	if change.Why != "" {
+		lines = append(lines, "    "+s.paint(yellow, "! "+escaped(change.Why)))
 	}
 	return lines
 }
@@ -107,9 +113,9 @@ func (s screen) total(changes []plait.Change, left map[string]string) string {
 	line := "To send: " + name(outline.Changes(sent)) + ". "
 	switch final := len(slices.DeleteFunc(sent, func(c plait.Change) bool { return c.Undo != "" })); final {
 	case 0:
-		return line + "All of it can be undone."
+		return line + "Each has an undo."
 	case len(sent):
-		return line + s.paint(yellow, "None of it can be undone.")
+		return line + s.paint(yellow, "None can be undone.")
 	default:
 		return line + s.paint(yellow, outline.Number(final)+" of "+outline.Number(len(sent))+" cannot be undone.")
 	}

@@ -7,12 +7,10 @@ import (
 	"fmt"
 	"maps"
 	"os/user"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/plait-run/plait"
-	"github.com/plait-run/plait/internal/base/jsonx"
 	"github.com/plait-run/plait/internal/base/text"
 	"github.com/plait-run/plait/internal/view/screen"
 	"github.com/plait-run/plait/starter"
@@ -32,27 +30,30 @@ func signed(ctx context.Context, runs *starter.Client, id string, signal plait.A
 }
 
 // draft is an approval or a review as the person at the terminal has amended it so far.
+// Its edits are as an answer gives them, without the bound parameters.
 type draft struct {
 	ask plait.Ask
 	plait.Amendment
 }
 
-const (
-	editHelp   = `e NAME=VALUE sets an argument, e NAME= takes it out, and e {…} replaces them all with a JSON object`
-	reviewHelp = `  y                     send all that is marked + or ~
+const reviewHelp = `  y                     send all that is marked + or ~
   n [REASON]            send nothing, and tell the model why
   d STEP…               drop changes, such as d 2 3.1; a loop's own step drops all of it
   e STEP NAME=VALUE     set an argument; NAME= takes it out, and {…} replaces them all
   r [STEP…]             restore changes to what was planned, or all of them`
-)
 
 func (d *draft) show(a *app) {
-	if ask := d.ask; ask.Kind == plait.AskChanges {
-		screen.Review(a.stderr, ask, d.Amendment)
-	} else {
-		ask.Arguments, ask.Diff = d.Arguments, ""
-		screen.Ask(a.stderr, ask)
+	whole := plait.Amendment{Drop: d.Drop, Edits: map[string]json.RawMessage{}}
+	if d.ask.Kind != plait.AskChanges {
+		screen.Edited(a.stderr, d.ask, editor{d.ask.Arguments, d.ask.Bound}.whole(d.Arguments))
+		return
 	}
+	for _, change := range d.ask.Changes {
+		if edit := d.Edits[change.Step]; edit != nil {
+			whole.Edits[change.Step] = editor{change.Arguments, change.Bound}.whole(edit)
+		}
+	}
+	screen.Review(a.stderr, d.ask, whole)
 }
 
 // amendment is nil if nothing was changed.
@@ -102,53 +103,26 @@ func (d *draft) mark(words string, drop bool) error {
 // edit changes the arguments of the approval, or of the changes that the first word names.
 func (d *draft) edit(words string) error {
 	if d.ask.Kind != plait.AskChanges {
-		arguments, err := edited(d.ask.Arguments, d.Arguments, words)
+		arguments, err := editor{d.ask.Arguments, d.ask.Bound}.apply(d.Arguments, words)
 		if err == nil {
 			d.Arguments = arguments
 		}
 		return err
 	}
 	word, rest, _ := strings.Cut(words, " ")
+	if word == "" || strings.ContainsAny(word, "={") {
+		return fmt.Errorf("say which change first, as in: e %s NAME=VALUE", d.ask.Changes[0].Step)
+	}
 	changes, err := d.covered(word)
 	edits := map[string]json.RawMessage{}
 	maps.Copy(edits, d.Edits)
 	for i := 0; err == nil && i < len(changes); i++ {
 		if step := changes[i].Step; len(changes) == 1 || !slices.Contains(d.Drop, step) {
-			edits[step], err = edited(changes[i].Arguments, edits[step], strings.TrimSpace(rest))
+			edits[step], err = editor{changes[i].Arguments, changes[i].Bound}.apply(edits[step], strings.TrimSpace(rest))
 		}
 	}
 	if err == nil {
 		d.Edits, d.Drop = edits, slices.DeleteFunc(d.Drop, func(step string) bool { return edits[step] != nil })
 	}
 	return err
-}
-
-var assignment = regexp.MustCompile(`^([^\s={]+)\s*=\s*(.*)$`)
-
-// edited applies one typed edit to the arguments so far, which begin as those shown.
-// A value is JSON if it can be, unless it replaces text.
-func edited(shown, sofar json.RawMessage, typed string) (json.RawMessage, error) {
-	if strings.HasPrefix(typed, "{") {
-		if !json.Valid([]byte(typed)) {
-			return nil, errors.New(`that is not valid JSON; write an object such as {"order": 7}`)
-		}
-		return json.RawMessage(typed), nil
-	}
-	var fields map[string]json.RawMessage
-	if len(sofar) == 0 {
-		sofar = shown
-	}
-	match := assignment.FindStringSubmatch(typed)
-	if match == nil || json.Unmarshal(sofar, &fields) != nil || fields == nil {
-		return nil, errors.New(editHelp)
-	}
-	switch name, value := match[1], match[2]; {
-	case value == "":
-		delete(fields, name)
-	case json.Valid([]byte(value)) && (value[0] == '"' || !strings.HasPrefix(string(fields[name]), `"`) || strings.HasPrefix(string(fields[name]), `"$`)):
-		fields[name] = json.RawMessage(value)
-	default:
-		fields[name] = jsonx.Must(value)
-	}
-	return jsonx.Marshal(fields)
 }

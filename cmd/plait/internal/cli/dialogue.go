@@ -133,6 +133,8 @@ func (d *dialogue) prompt() {
 	switch ask := d.open[0]; {
 	case len(d.open) > 1:
 		fmt.Fprintf(d.stderr, "Approve all %d? [y]es, [n]o REASON, [e]ach in turn: ", len(d.open))
+	case ask.Kind == plait.AskApproval && ask.Always: // "all" would not spare the person the next such call
+		fmt.Fprint(d.stderr, "Approve? [y]es, [n]o REASON, [e]dit NAME=VALUE: ")
 	case ask.Kind == plait.AskApproval:
 		fmt.Fprint(d.stderr, "Approve? [y]es, [n]o REASON, [e]dit NAME=VALUE, [a]ll for the rest of this run: ")
 	case ask.Kind == plait.AskChanges:

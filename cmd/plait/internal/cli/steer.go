@@ -166,7 +166,7 @@ func (a *app) retryCommand() *cobra.Command {
   plait retry ticket-42 task-3 --skip`,
 		Args: cobra.ExactArgs(2),
 		RunE: func(command *cobra.Command, args []string) error {
-			if arguments != "" {
+			if command.Flags().Changed("arguments") { // an empty one must not send what was planned
 				if signal.Arguments = json.RawMessage(arguments); !json.Valid(signal.Arguments) {
 					return usagef(`--arguments must be a JSON object, such as '{"order": 7}'`)
 				}
