@@ -86,6 +86,24 @@ var kinds = map[string]func(*live) string{
 		})
 		return `"arguments":{"customer":"c_ada","n":80,"note":"b"}`
 	},
+	"edits of another worker's bound activity": func(l *live) string {
+		queue := "other-" + l.id
+		other := temporalworker.New(server, queue, temporalworker.Options{DisableWorkflowWorker: true})
+		other.RegisterActivityWithOptions(func(arguments map[string]any) (any, error) { return arguments, nil }, activity.RegisterOptions{Name: "post"})
+		require.NoError(l, other.Start())
+		l.Cleanup(other.Stop)
+		l.agent.Activities = map[string]plait.ActivityTool{"post": {TaskQueue: queue, InputSchema: []byte(`{"type":"object","properties":{"customer":{},"n":{},"note":{}}}`)}}
+		l.agent.Context, l.request.Context = map[string]json.RawMessage{"who": []byte(`{}`)}, &plait.Context{"who": "c_ada"}
+		l.agent.Controls.Review, l.agent.Tools = new(true), map[string]plait.ToolSettings{"post": {Bind: map[string]string{"customer": "who"}}}
+		l.script("post(1)", "post($1.n)", "post(3) if $1.n > 0")
+		l.decide(func(ask plait.Ask) plait.Decision {
+			if ask.Kind == plait.AskApproval {
+				return plait.Decision{Proceed: true, Arguments: []byte(`{"n":4}`)}
+			}
+			return plait.Decision{Proceed: true, Edits: map[string]json.RawMessage{"task-1": []byte(`{"n":5}`), "task-2": []byte(`{"n":"$1.n","note":"b"}`)}}
+		})
+		return `"arguments":{"customer":"c_ada","n":5,"note":"b"}`
+	},
 	"a review that is denied, and one in a sub-agent": func(l *live) string {
 		l.tool("pay", plait.EffectWrite, "n").Returns("paid")
 		l.subAgent(plait.Agent{Name: "helper"})
@@ -172,7 +190,7 @@ var kinds = map[string]func(*live) string{
 		l.tool("down", plait.EffectRead).Returns(unreached)
 		l.script(`send("a")`, "down()")
 		l.decide(func(ask plait.Ask) plait.Decision {
-			if ask.Tool == "send" {
+			if ask.Tool == "send" && ask.Kind == plait.AskRetry {
 				return plait.Decision{Proceed: true, Arguments: json.RawMessage(`{"to":"b"}`)}
 			}
 			return plait.Decision{Proceed: ask.Tool != "down"}

@@ -163,8 +163,10 @@ func (l *live) decide(choose func(plait.Ask) plait.Decision) {
 		switch d := choose(ask); ask.Kind {
 		case plait.AskQuestion:
 			require.NoError(l, l.runs.Answer(l.Context(), l.id, plait.AnswerSignal{Step: ask.Step, AskID: ask.AskID, Answer: &d.Answer}))
-		case plait.AskApproval:
-			require.NoError(l, l.runs.Answer(l.Context(), l.id, plait.AnswerSignal{Step: ask.Step, AskID: ask.AskID, Approve: &d.Proceed}))
+		case plait.AskApproval, plait.AskChanges:
+			answer := plait.AnswerSignal{Step: ask.Step, AskID: ask.AskID, Approve: &d.Proceed, Reason: d.Reason, By: d.By}
+			answer.Amendment = &plait.Amendment{Arguments: d.Arguments, Drop: d.Drop, Edits: d.Edits}
+			require.NoError(l, l.runs.Answer(l.Context(), l.id, answer))
 		default:
 			retry := plait.RetrySignal{Step: ask.Step, ExpectedFailedAttempt: ask.FailedAttempt, Arguments: d.Arguments, Skip: !d.Proceed}
 			require.NoError(l, l.runs.Retry(l.Context(), l.id, retry))

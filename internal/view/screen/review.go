@@ -50,7 +50,7 @@ func (s screen) review(ask plait.Ask, amendment plait.Amendment, most int) []str
 	}
 	lines = append(append(lines, more(len(ask.Changes)+ask.MoreChanges-len(shown))...), "")
 	if ask.MoreChanges > 0 {
-		lines = append(lines, "  To send: "+outline.Count(len(ask.Changes)+ask.MoreChanges, "change")+". `plait watch` shows them all.")
+		lines = append(lines, "  To send: "+outline.Count(len(ask.Changes)+ask.MoreChanges, "change")+".")
 	} else {
 		lines = append(lines, "  "+s.total(ask.Changes, left))
 	}
