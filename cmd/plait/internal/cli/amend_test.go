@@ -61,6 +61,7 @@ func TestAReviewIsAmendedLineByLine(t *testing.T) {
 		{"e 2 n=5", `{"drop":["task-1","task-2.2"],"edits":{"task-2.1":{"n":5}}}`, "n: 5  (was 1)"},
 		{"drop task-2", `{"drop":["task-1","task-2.1","task-2.2"]}`, "To send: 1 × pay"},
 		{"r 2", `{"drop":["task-1"]}`, "To send: 3 × pay"},
+		{"e 1 n=lots", `{"edits":{"task-1":{"n":"lots"}}}`, "(was 1)"},
 		{"e 1 n=2", edited, "n: 2  (was 1)\n      who: \"c_ada\"  (from the context)"},
 		{"e 1 who=c_bob", edited, "cannot be changed"},
 		{"e n=3", edited, "say which change"},

@@ -41,7 +41,7 @@ func (e editor) apply(sofar json.RawMessage, typed string) (json.RawMessage, err
 		fields.remove(shown.path(match[1]))
 	default:
 		path := shown.path(match[1])
-		fields.set(path, typedValue(match[2], fields.get(path)))
+		fields.set(path, typedValue(match[2], shown.get(path)))
 	}
 	for _, name := range e.bound {
 		if fields.get(shown.path(name)) != nil {
@@ -60,7 +60,7 @@ func (e editor) whole(edit json.RawMessage) json.RawMessage {
 	return jsonx.Must(fields)
 }
 
-// typedValue is JSON if it can be, unless it replaces text other than a reference.
+// typedValue is JSON if it can be, unless the plan had text there, other than a reference.
 func typedValue(typed string, old any) any {
 	value, err := jsonx.Decode([]byte(typed))
 	if was, isText := old.(string); err != nil || isText && typed[0] != '"' && !strings.HasPrefix(was, "$") {
