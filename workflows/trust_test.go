@@ -240,3 +240,15 @@ func TestAnUndoTakesBackWhatAReviewSent(t *testing.T) {
 	})
 	require.Equal(t, "9 3 4 [3] [9]", sent(r.put))
 }
+
+func TestADroppedElementHoldsUpNoLaterWrite(t *testing.T) {
+	r := reviewed(newRig(t, `1. put(60)`, `2. put($item) for $item in [70, 80]`, `3. put($1)`).askIf("total.x > 100"))
+	r.byUpdate = true
+	r.succeeds(func() {
+		r.asked("review-1")
+		r.send(plait.SignalAnswer, `{"step":"review-1","approve":true,"drop":["task-2.1"],"edits":{"task-1":{"x":50},"task-3":{"x":"$1"}},"reason":"less"}`)
+		require.Contains(t, r.asked("task-3").Prompt, "total.x is 180")
+		r.approve("task-3", true)
+	})
+	require.Equal(t, "50 80 50", sent(r.put))
+}

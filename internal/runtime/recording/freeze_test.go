@@ -76,12 +76,12 @@ var kinds = map[string]func(*live) string{
 		l.agent.Context, l.request.Context = map[string]json.RawMessage{"who": []byte(`{}`)}, &plait.Context{"who": "c_ada"}
 		l.agent.Controls.Review = new(true)
 		l.agent.Tools = map[string]plait.ToolSettings{"pay": {Bind: map[string]string{"customer": "who"}, AskIf: "total.n > 100"}}
-		l.script("pay(60)", "pay($item) for $item in [70, 80]", `pay($1, "a")`)
+		l.script(`pay(60, "a")`, `pay($item, "a") for $item in [70, 80]`, `pay($1, "a")`)
 		l.decide(func(ask plait.Ask) plait.Decision {
 			if ask.Kind != plait.AskChanges {
 				return plait.Decision{Proceed: true}
 			}
-			edits := map[string]json.RawMessage{"task-1": []byte(`{"n":50}`), "task-3": []byte(`{"n":"$1","note":"b"}`)}
+			edits := map[string]json.RawMessage{"task-1": []byte(`{"n":50,"note":"a"}`), "task-3": []byte(`{"n":"$1","note":"b"}`)}
 			return plait.Decision{Proceed: true, Drop: []string{"task-2.1"}, Edits: edits, Reason: "less", By: "lead"}
 		})
 		return `"arguments":{"customer":"c_ada","n":80,"note":"b"}`
@@ -134,7 +134,7 @@ var kinds = map[string]func(*live) string{
 		l.model.Planner("4. helper('pay')", `1. pay("a")`, "6. pay($item) for $item in ['a', 'c']\n7. pay('b') again").Joiner(replan, finish, replan)
 		l.agent.Tools = map[string]plait.ToolSettings{"pay": {Parallel: new(true), MaxConcurrent: 1}}
 		l.decide(func(ask plait.Ask) plait.Decision { return plait.Decision{Proceed: ask.Always} })
-		return `{"step":"task-7","kind":"approval","proceed":true}`
+		return `{"step":"task-7","kind":"approval","proceed":true,`
 	},
 	"a sub-agent that timed out in a write": func(l *live) string {
 		l.subAgent(plait.Agent{Name: "helper", Approval: plait.ApprovalAuto, Controls: plait.Controls{TimeoutSeconds: new(2)}})

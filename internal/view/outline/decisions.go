@@ -42,6 +42,39 @@ func Decided(d plait.Decision) (headline string, details []string) {
 	return headline, details
 }
 
+// addEdits keeps a step from showing arguments that were never sent.
+func (r *Run) addEdits(decisions []plait.Decision) {
+	edits, counts := map[string]json.RawMessage{}, map[string]int{}
+	for _, d := range decisions {
+		if maps.Copy(edits, d.Edits); len(d.Arguments) > 0 {
+			edits[d.Step] = d.Arguments
+		}
+	}
+	for step := range edits {
+		counts[Owner(step)]++
+	}
+	for _, round := range r.Rounds {
+		for _, step := range round.Tasks {
+			if step.Edited = counts[step.Name]; edits[step.Name] != nil {
+				step.Task = new(*step.Task)
+				step.Task.Arguments = edits[step.Name]
+			}
+		}
+	}
+}
+
+// Signature is that of a step's task, marked if a person edited it. The mark comes first, as a line's end may be cut.
+func (s *Step) Signature(limit int) string {
+	switch signature := Signature(s.Task, limit); {
+	case s.Edited == 0:
+		return signature
+	case s.IsLoop():
+		return "[" + Number(s.Edited) + " edited] " + signature
+	default:
+		return "[edited] " + signature
+	}
+}
+
 // Undoing says whether and how a change can be taken back.
 func Undoing(change plait.Change) string {
 	if change.Undo == "" {

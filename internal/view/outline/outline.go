@@ -42,6 +42,8 @@ type Step struct {
 	// call is timed up to the present.
 	Calls      []plait.Call
 	Start, End time.Time
+	// Edited counts the calls whose arguments a person replaced. A plain Task then has the new ones.
+	Edited int
 }
 
 // Time is how long the step has taken.
@@ -109,6 +111,7 @@ func Of(r plait.Result, now time.Time) *Run {
 		step.Task, step.State = &r.Tasks[i], task.State
 		round.Tasks = append(round.Tasks, step)
 	}
+	run.addEdits(r.Decisions)
 	run.addUndos(r.Undos, calls)
 	slices.SortFunc(run.Rounds, func(a, b Round) int { return a.Number - b.Number })
 	return run

@@ -122,7 +122,7 @@ func describe(steps []*outline.Step) node {
 	if n.Model {
 		n.Title, n.Note, n.Tooltip = line(first.Name), note, first.Model()
 	} else {
-		n.Note, n.Tooltip = outline.Join(" · ", first.Name, note), outline.Signature(first.Task, 300)
+		n.Note, n.Tooltip = outline.Join(" · ", first.Name, note), first.Signature(300)
 	}
 	return n
 }

@@ -150,7 +150,7 @@ func (g graph) appendModel(rows []row, step *outline.Step, doing, done string) [
 }
 
 func (g graph) appendTask(rows []row, step *outline.Step, digits int) []row {
-	rail, signature := g.paint(faint, "│")+" ", outline.Signature(step.Task, 400)
+	rail, signature := g.paint(faint, "│")+" ", step.Signature(400)
 	if step.State == plait.TaskPlanned || step.State == plait.TaskSkipped {
 		signature = g.paint(faint, signature)
 	}
