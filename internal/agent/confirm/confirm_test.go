@@ -270,3 +270,7 @@ func TestFormat1StillConfirms(t *testing.T) {
 	assert.Equal(t, record.SpecDigest, file.Digest)
 	assert.Equal(t, record.EnvironmentFingerprint, Fingerprint(record.Tools))
 }
+
+func TestAReviewIsDescribedBeforeTheSettingsThatItOverrides(t *testing.T) {
+	require.Regexp(t, `auto: .*\n  review: .*whatever else`, Describe(load(t, "approval: auto\ncontrols: {review: true}\n", ""), nil))
+}

@@ -174,6 +174,9 @@ func (d *description) listed(sources []tool.Source) {
 }
 
 func overrides(agent plait.Agent) (lines []string) {
+	if review := agent.Controls.Review; review != nil && *review {
+		lines = append(lines, "review: a person sees each call that is not a read before it is sent, whatever else is set here")
+	}
 	for pattern, settings := range sorted(agent.Tools) {
 		var parts []string
 		if settings.Effect == plait.EffectRead {

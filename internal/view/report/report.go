@@ -158,20 +158,11 @@ func noticesOf(r plait.Result) []notice {
 		notices = append(notices, notice{Kind: "warning", Title: "This is a summary of a large run. The times and drawings cover only its latest tasks and calls."})
 	}
 	some("ask", "open ask", len(r.Waiting), func(i int) (string, string) {
-		ask := r.Waiting[i]
-		parts := []string{ask.Prompt, strings.Join(ask.Choices, " | "), outline.Compact(ask.Arguments), ask.Diff}
-		for _, change := range ask.Changes {
-			parts = append(parts, fmt.Sprintf("%s  %s %s  (%s)", change.Step, change.Tool, outline.Compact(change.Arguments), outline.Undoing(change)), change.Why, change.Diff)
-		}
-		if ask.MoreChanges > 0 {
-			parts = append(parts, "and "+outline.Count(ask.MoreChanges, "more change"))
-		}
-		return fmt.Sprintf("%s waits for a person (%s)", ask.Step, ask.Kind), outline.Join("\n", parts...)
+		return fmt.Sprintf("%s waits for a person (%s)", r.Waiting[i].Step, r.Waiting[i].Kind), askText(r.Waiting[i])
 	})
-	some("decision", "decision", len(r.Decisions), func(i int) (string, string) {
-		headline, details := outline.Decided(r.Decisions[i])
-		return headline, strings.Join(details, "\n")
-	})
+	if len(r.Decisions) > 0 {
+		notices = append(notices, notice{"decision", outline.Count(len(r.Decisions), "decision"), excerptOf(decisionsText(r.Decisions), greatestValue)})
+	}
 	if undone := slices.DeleteFunc(slices.Clone(r.Undos), func(u plait.Undo) bool { return u.State != plait.UndoDone }); len(undone) > 0 {
 		var list []string
 		for _, undo := range undone {

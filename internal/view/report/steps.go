@@ -155,7 +155,7 @@ func entryOf(step *outline.Step, limit int) entry {
 		e.Call = outline.Join(" · ", caption(step), step.Model())
 		return e
 	}
-	e.Call, e.Code = outline.Signature(task, 160), line(task.FailureCode)
+	e.Call, e.Code = step.Signature(160), line(task.FailureCode)
 	e.Message, e.Arguments, e.Output = excerptOf(task.Message, limit), valueOf(task.Arguments, limit), valueOf(task.Output, limit)
 	e.Facts, e.Undone = needsOf(task), outline.Undone(task)
 	if loop := task.Loop; loop != nil {

@@ -105,7 +105,7 @@ func (s screen) steps(run *outline.Run) []string {
 			folded = append(folded, step)
 			continue
 		} else if task != nil {
-			what, loops = s.callCell(task), loops || step.IsLoop()
+			what, loops = s.callCell(step), loops || step.IsLoop()
 		}
 		queue, service := times(step)
 		rows = append(rows, []string{"  " + marks.mark(step.State) + " " + name(step.Name), name(step.State), timeOf(step), queue, service, what})
@@ -124,14 +124,15 @@ func (s screen) steps(run *outline.Run) []string {
 }
 
 // callCell shortens a task's arguments before its dependencies and counts.
-func (s screen) callCell(task *plait.Task) string {
+func (s screen) callCell(step *outline.Step) string {
 	const otherColumns = 50
+	task := step.Task
 	detail := s.paint(faint, needs(task))
 	if task.Loop != nil {
 		detail = outline.Join("  ", detail, outline.Progress(task.Loop))
 	}
 	detail = outline.Join("  ", detail, s.paint(yellow, outline.Undone(task)))
-	return outline.Join(" ", cut(outline.Signature(task, 400), max(s.width()-otherColumns-cells(detail), leastLast)), detail)
+	return outline.Join(" ", cut(step.Signature(400), max(s.width()-otherColumns-cells(detail), leastLast)), detail)
 }
 
 // slowness names the longest step, and any long time when no step was open.
