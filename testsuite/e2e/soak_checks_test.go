@@ -204,7 +204,7 @@ func (j *job) unapproved() (found []string) {
 		approval, approved := j.approved[label]
 		for _, e := range sent {
 			memo := rig.Arg[string](e.Call, "memo")
-			if memo != "" && memo != j.memo() && !(j.review && memo == editedMemo) {
+			if memo != "" && memo != j.memo() && (!j.review || memo != editedMemo) {
 				found = append(found, label+" has the wrong memo")
 			} else if !j.headless && (!approved || e.Start.Before(approval.at) || memo != rig.Arg[string](rig.Call{Body: approval.arguments}, "memo")) {
 				found = append(found, label+" was not approved")

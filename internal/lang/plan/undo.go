@@ -60,7 +60,7 @@ func ParseUndo(text string, tools []string, find func(name string) Tool) (*Undo,
 		return nil, errors.New("an undo can refer only to $result and $args")
 	case len(p.flaws) > 0:
 		return nil, errors.New(p.flaws[0].message)
-	case int(l.at) < len(text):
+	case l.at < len(text):
 		return nil, errors.New(oneCall)
 	}
 	undo.compiled = &Compiled{statement: s}
