@@ -110,7 +110,7 @@ func run[Out any](r *rig, name string, input ...any) (output Out) {
 
 func (r *rig) admit(request plait.Request) protocol.AdmitOutput {
 	request.Agent = "a"
-	return run[protocol.AdmitOutput](r, protocol.ActivityAdmit, json.RawMessage(jsonx.Must(request)), protocol.AdmitInput{})
+	return run[protocol.AdmitOutput](r, protocol.ActivityAdmit, jsonx.Must(request), protocol.AdmitInput{})
 }
 
 func unpack[T any](r *rig, packed protocol.Packed[T]) T {

@@ -45,8 +45,9 @@ type Harness struct {
 	// hooks, and Go tools that are not in Tools.
 	Fakes []plait.Tool
 
-	// OnAsk settles each question, approval and paused step of an interactive
-	// run. The Decision's Step, Kind and At are not read, and nor is Proceed for a question.
+	// OnAsk settles each question, approval, review and paused step of an interactive
+	// run. The Decision's Step and At are not read, and nor is Proceed for a question.
+	// Its Arguments are for a retry, and edit an approval only if its Kind is [plait.AskApproval].
 	OnAsk func(plait.Ask) plait.Decision
 	// Before gets the environment before the run starts, to register delayed
 	// signals, Updates and queries, or the activities that an agent calls. It

@@ -50,6 +50,9 @@ func signalFor(ask plait.Ask, decision plait.Decision) (name string, payload any
 		answer.Answer = &decision.Answer
 		return plait.SignalAnswer, answer
 	case plait.AskApproval, plait.AskChanges:
+		if decision.Kind != ask.Kind { // one Decision may serve for a call's approval and for its retry
+			decision.Arguments = nil
+		}
 		if answer.Approve = &decision.Proceed; decision.Proceed {
 			answer.Amendment = &plait.Amendment{Arguments: decision.Arguments, Drop: decision.Drop, Edits: decision.Edits}
 		}

@@ -126,7 +126,7 @@ func amendmentFlags(command *cobra.Command) func() (*plait.Amendment, error) {
 	return func() (*plait.Amendment, error) {
 		d := draft{Amendment: plait.Amendment{Arguments: json.RawMessage(*arguments), Drop: *drop, Edits: map[string]json.RawMessage{}}}
 		// An empty flag, as from an unset variable, must not approve what was planned.
-		if flags.Changed("arguments") && !(json.Valid(d.Arguments) && strings.HasPrefix(strings.TrimSpace(*arguments), "{")) {
+		if flags.Changed("arguments") && fieldsOf(d.Arguments) == nil {
 			return nil, usagef(`--arguments must be a JSON object, such as '{"order": 7}'`)
 		}
 		if flags.Changed("drop") && len(d.Drop) == 0 {
