@@ -113,6 +113,34 @@ func TestAReplyIsStepsOrAnAction(t *testing.T) {
 	}
 }
 
+func TestAnAnswerDoesNotHideACall(t *testing.T) {
+	for _, call := range []string{
+		"<send>\n<text>b</text>\n</send>\n", "```tool_code\nprint(default_api.send(text=\"b\"))\n```\n", "functions.send({\"text\": \"b\"})\n",
+		`<|channel|>commentary to=functions.send <|constrain|>json<|message|>{"text":"b"}<|call|><|start|>assistant<|channel|>final<|message|>`,
+		`<|channel|>analysis<|message|>So.<|end|><|start|>assistant to=functions.send<|channel|>commentary json<|message|>{}<|call|><|channel|>final<|message|>`,
+	} {
+		got, _ := turn(t, call+"Action: Finish(Sent.)", afterOneStep(), plait.RoleJoiner, false)
+		assert.Equal(t, "repair unnumbered_call", got, call)
+	}
+}
+
+func TestAWriteThatMayHaveBeenTakenBackIsRepaired(t *testing.T) {
+	const send = `run 3. send("b") 4. join()`
+	for text, want := range map[string]string{
+		"<analysis>\n3. send(\"b\")\n</analysis>\n4. search(\"a\")":                 "repair bad_end",
+		"[DRAFT]\n3. send(\"b\")\n4. join()\n[/DRAFT]\njoin()":                      "repair bad_end",
+		"3. send(\"b\")\n4. join()\nWait, no. Rather:\n5. search(\"a\")\n6. join()": "repair bad_end",
+
+		"<plan>\n3. send(\"b\")\n</plan>\n4. join()":                      send,
+		"3. send(\"b\")\n4. join()\nIn short:\n3. send(\"b\")\n4. join()": send,
+		"3. send(\"b\")\n4. join()\nResults:\nIt went.\n5. search(\"a\")": send,
+		"3. search(\"a\")\n4. join()\nAnd then:\n5. send(\"b\")":          `run 3. search("a") 4. join()`,
+	} {
+		got, _ := turn(t, text, afterOneStep(), plait.RoleJoiner, false)
+		assert.Equal(t, want, got, text)
+	}
+}
+
 func TestWhatEachTurnAllows(t *testing.T) {
 	for _, c := range []struct {
 		text string
@@ -143,6 +171,8 @@ func TestWhatEachTurnAllows(t *testing.T) {
 func TestAnAnswerThatRefersToAStepIsFound(t *testing.T) {
 	for answer, refers := range map[string]bool{
 		"$1": true, "It is ${1}.": true, "Sent to ${1.email}": true, "It is $1.total": true, "$9 or $1[0]": true,
+		"There are ${len(unique($1))}.": true, "It is ${$1.total}": true, `send("b")`: true, "2. send(\"b\")\n3. join()": true,
+		"send(text) mails it.": false, "print(1)": false,
 		"$9": false, "It is $1.": false, "$1.50": false, "It is $1.Thanks": false, "echo ${9} ${HOME}": false,
 	} {
 		assert.Equal(t, refers, env(1).Unfilled(answer) != nil, answer)

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/plait-run/plait/internal/base/jsonx"
 )
@@ -39,10 +40,15 @@ type draft struct {
 	imagined bool
 	// discussed is set by prose before any action or such result: the steps may be quoted, or taken back.
 	discussed bool
+	// writes is set by a step that is no read, and setAside by a closing tag after it, or by prose after
+	// the end. If more steps follow that, the write may have been a draft, or taken back.
+	writes, setAside bool
+	// variables holds those of the loops so far.
+	variables map[string]bool
 }
 
 func newDraft(env Env, inputAmounts map[int]bool) *draft {
-	d := &draft{env: env, inputAmounts: inputAmounts, ids: map[int]bool{}, written: map[string]bool{}, unnumberedEnd: nowhere}
+	d := &draft{env: env, inputAmounts: inputAmounts, ids: map[int]bool{}, written: map[string]bool{}, variables: map[string]bool{}, unnumberedEnd: nowhere}
 	if n := len(env.Earlier); n > 0 {
 		d.floor, d.last = env.Earlier[n-1], env.Earlier[n-1]
 	}
@@ -54,23 +60,30 @@ func (d *draft) has(id int) bool {
 	return earlier || d.ids[id]
 }
 
+const secondPlan = "a second plan starts here; write only the one that should run"
+
 // add checks one step, and reports whether it is at least well formed.
 func (d *draft) add(h head, tokens []token) (parsed bool) {
 	ending := d.env.ending(h.name)
 	tool, known := d.env.Tools[h.name]
-	p := parser{tokens: tokens, scope: names{d.has, d.inputAmounts}, writes: ending == "" && known && !tool.Read}
+	p := parser{tokens: tokens, scope: names{has: d.has, inputAmounts: d.inputAmounts}, writes: ending == "" && known && !tool.Read}
 	p.firstEdition = d.env.FirstEdition
 	if !d.env.Fixed && !d.env.FirstEdition {
 		p.keepBackslashes()
+		idle := sync.OnceValue(p.leavesVariableUnused)
+		p.scope.stray = func(name string) bool { return d.variables[name] || idle() }
 	}
 	s := p.statement(h)
+	if d.setAside && len(d.flaws) == 0 && (known && !d.imagined || d.ended && ending != "" && !h.numbered) && !d.repeats(s, ending) {
+		d.flaws.add(h.nameAt, badEnd, secondPlan)
+	}
 	if d.ended {
 		if d.unnumberedEnd != nowhere && ending == "" {
 			d.flaws.add(d.unnumberedEnd, badEnd, "this ends the plan, yet steps follow it; number it and put it last")
 			d.unnumberedEnd = nowhere
 		} else if h.numbered && h.id <= d.last && !d.env.Fixed && (known || ending != "") && len(d.flaws) == 0 && !d.repeats(s, ending) {
 			// The first may be a draft, in reasoning whose marks Plait does not know.
-			d.flaws.add(h.idAt, badEnd, "a second plan starts here; write only the one that should run")
+			d.flaws.add(h.idAt, badEnd, secondPlan)
 		} else if d.end.Finish && known && !d.env.Fixed && !d.env.FirstEdition && len(d.flaws) == 0 && !d.repeats(s, ending) {
 			// After a join the model can see that it did not run, but after a finish nobody would.
 			d.flaws.add(h.nameAt, badEnd, "this step follows finish, and so would never run; put finish last")
@@ -128,6 +141,10 @@ func (d *draft) checkID(h head, ends bool) {
 
 func (d *draft) addTask(s *statement, p *parser, tool Tool) {
 	d.count(s)
+	d.writes = d.writes || !tool.Read
+	for _, name := range p.variables {
+		d.variables[name] = true
+	}
 	d.keepUndoable(s, tool)
 	args := bind(s, tool, &d.flaws)
 	if len(d.flaws) > 0 {

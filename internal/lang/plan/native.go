@@ -19,6 +19,10 @@ var (
 	nativeLine = regexp.MustCompile(`<tool_call>\{"name":.*</tool_call>$`)
 	// namedAsData finds what may be a tool's name in JSON or YAML, as a value or as a key.
 	namedAsData = regexp.MustCompile(`(?i)\b(?:name|tool|tool_name|function|action)["']?\s*[:=]\s*["']?([\pL\pN_.-]+)|["']([\pL\pN_.-]+)["']\s*:\s*\{`)
+	// namedAsCode finds one that is a tag at the start of a line, or a method of what a model was trained to take for its tools.
+	namedAsCode = regexp.MustCompile(`^\s*<([\pL\pN_.-]+)(?: [^<>]*)?>|\b(?:functions|tools|default_api)\.([\pL\pN_.-]+)\(`)
+	// addressed is the head of a channel that goes to a tool, and so is no reasoning.
+	addressed = regexp.MustCompile(`^(?:<\|start\|>assistant)? to=\w+`)
 	// aroundCalls is all that may stand beside calls which are run as they are.
 	aroundCalls = regexp.MustCompile("</?tool_calls?>|\\[TOOL_CALLS\\]|<\\|python_tag\\|>|```\\w*|(?m:^Thought:.*)|(?:\\d+\\. *)?join\\(\\)|[\\s,;]")
 	// mayRefer finds a dollar sign that a model may have meant as a reference.
@@ -27,7 +31,7 @@ var (
 
 // nativeCallIn reports whether a line that is no step holds a call in such a form.
 func (e Env) nativeCallIn(line string) bool {
-	for _, match := range namedAsData.FindAllStringSubmatch(line, -1) {
+	for _, match := range append(namedAsData.FindAllStringSubmatch(line, -1), namedAsCode.FindAllStringSubmatch(line, -1)...) {
 		if e.isTool(strings.TrimPrefix(match[1]+match[2], "functions.")) {
 			return true
 		}

@@ -14,6 +14,8 @@ const maxLoops = 8
 type names struct {
 	has          func(step int) bool
 	inputAmounts map[int]bool
+	// stray is set for a model's step. It reports whether an unbound "${name}" was likely meant as a loop's variable.
+	stray func(name string) bool
 }
 
 // parser builds one statement from its tokens. After a syntax error it sees

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -28,11 +29,11 @@ func (d *draft) prose(h head, line string, offset int) {
 	leadingThought := len(d.ids) == 0 && strings.HasPrefix(body, "Thought:") && !strings.HasSuffix(strings.TrimSpace(body), ":")
 	if !d.imagined && d.action == nil && !leadingThought && isWordy(body) {
 		d.discussed = true
+		d.setAside = d.setAside || (d.ended || closingMark.MatchString(line)) && d.writes && !d.env.Fixed && !d.env.FirstEdition
 	}
 	switch {
 	case !h.numbered && !d.env.Fixed && !d.native && !strings.HasPrefix(body, "Thought:") && d.env.nativeCallIn(line):
-		d.native = true
-		d.flaws.add(h.nameAt, strayCall, `write each call as a numbered step, N. tool(name="value"), and not as JSON or in tags`)
+		d.refuseNative(h.nameAt)
 	case d.ended:
 	case isClause(body) && d.env.FirstEdition:
 		d.flaws.add(h.nameAt, strayClause,
@@ -53,6 +54,13 @@ func (d *draft) prose(h head, line string, offset int) {
 		}
 	}
 }
+
+func (d *draft) refuseNative(at pos) {
+	d.native = true
+	d.flaws.add(at, strayCall, `write each call as a numbered step, N. tool(name="value"), and not as JSON or in tags`)
+}
+
+var closingMark = regexp.MustCompile(`^\s*(?:</[\w:-]+>|\[/\w+\])`)
 
 // isResult reports whether a line gives a result, as Plait's prompts do or as ReAct's do.
 func isResult(line string) bool {

@@ -119,10 +119,15 @@ func (d *draft) standsBy(whole Plan) bool {
 	return len(whole.End.Uses)+len(whole.End.Watches) > 0
 }
 
-var answerReference = regexp.MustCompile(`\$\{(\d+)[^{}\n]*\}|\$(\d+)(?:\.[a-z_]|\[)|^\$(\d+)$`)
+var answerReference = regexp.MustCompile(`\$\{(?:\$|(?:\w+\()+\$)?(\d+)[^{}\n]*\}|\$(\d+)(?:\.[a-z_]|\[)|^\$(\d+)$`)
 
 // Unfilled finds fault with an answer that seems to refer to a step, since a person would read the reference.
+// So it does with one that is a call, which the model may think that it has made.
 func (e Env) Unfilled(answer string) *Defect {
+	if h := readHead(answer, 0); h.opens() && e.isTool(h.name) && strings.HasSuffix(answer, ")") {
+		return newDefect(plait.CodeOutputInvalid, "", flaw{nowhere, strayCall,
+			"a call does not run inside Action: Finish(...); write it as a numbered step. If it is the answer itself, give the same answer again"})
+	}
 	for _, match := range answerReference.FindAllStringSubmatch(answer, -1) {
 		if slices.Contains(e.Earlier, parseID(match[1]+match[2]+match[3])) {
 			return newDefect(plait.CodeOutputInvalid, "", flaw{nowhere, malformedRef,

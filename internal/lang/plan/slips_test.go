@@ -33,3 +33,24 @@ func TestAModelsBackslashIsNoControlCharacter(t *testing.T) {
 	fixed.Fixed = true
 	assert.JSONEq(t, `{"text": "\frac{\rho}{2}"}`, string(mustParse(t, unclear, fixed).Steps[0].Arguments))
 }
+
+func TestWhatAModelMeantAsAReferenceIsNotSentAsText(t *testing.T) {
+	fixed := env()
+	fixed.Fixed = true
+	for call, want := range map[string]string{
+		`send("Hi ${customer.name}") for $c in $1`: `has the variable "$customer"`,
+		`send("Hi ${order.name}")`:                 `has the variable "$order"`,
+		`finish("It is ${sum($1)}")`:               `no function "sum"`,
+		`send("It is ${max(${1.a})}")`:             `no function "max"`,
+
+		`send("cp ${c} ${HOME} \${file} ${f%.txt}") for $c in $1`: "",
+		`send("Hi ${user.name}, ${sum(prices)}")`:                 "",
+	} {
+		text := numbered(`search($order) for $order in ["a"]`, call)
+		_, defect := plan.Parse(text, env())
+		if assert.Equal(t, want != "", defect != nil, call) && defect != nil {
+			assert.Contains(t, defect.Message, want)
+		}
+		mustParse(t, text, fixed)
+	}
+}

@@ -125,6 +125,8 @@ func (s *Stream) readText(src string) {
 			return
 		}
 		s.draft.prose(h, text, s.at)
+	} else if addressed.MatchString(text) && !s.draft.native && !s.env.Fixed && !s.env.FirstEdition {
+		s.draft.refuseNative(pos(s.at))
 	}
 	s.at = end
 	switch {

@@ -66,6 +66,8 @@ func (p *parser) embedded(s string, at pos) (*reference, int) {
 			p.flaws.add(at, malformedRef, `this reference is malformed; write ${N}, ${N.field} or ${N[0]}, or \$ for a dollar sign`)
 		} else if name := leading(strings.TrimLeft(s, "${ "), isWordChar); p.fields != nil && name != "" { // a slip in an undo must not be sent as text
 			p.flaws.add(at, unknownRef, `$%s has no value here; the variables are $result and $args, and \$ is a dollar sign`, name)
+		} else if braced && p.scope.stray != nil {
+			p.refuseStray(inner, at)
 		}
 		return nil, 0
 	case braced, ref.name == rootInput:
