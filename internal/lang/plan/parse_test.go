@@ -161,3 +161,12 @@ func TestNestingUpToTheLimit(t *testing.T) {
 	deepest := strings.Repeat("[", 64) + strings.Repeat("]", 64)
 	assert.JSONEq(t, `{"value":`+deepest+`}`, string(mustParse(t, "1. echo("+deepest+")", env()).Steps[0].Arguments))
 }
+
+func TestAFixedPlanMayHaveAnyLineEnds(t *testing.T) {
+	fixed := env()
+	fixed.Fixed = true
+	for _, end := range []string{"\n", "\r\n", "\r"} {
+		text := strings.Join([]string{"# Greet", `1. search("a")`, "2. send($1)"}, end)
+		assert.Len(t, mustParse(t, text, fixed).Steps, 2, "%q", end)
+	}
+}

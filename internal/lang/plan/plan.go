@@ -8,6 +8,7 @@ package plan
 
 import (
 	"encoding/json"
+	"strings"
 
 	"github.com/plait-run/plait/internal/lang/schema"
 )
@@ -97,6 +98,9 @@ type Plan struct {
 
 // Parse reads a whole reply, or a fixed plan.
 func Parse(text string, env Env) (Plan, *Defect) {
+	if env.Fixed && !strings.Contains(text, "\n") { // a file whose lines end in CR alone
+		text = strings.ReplaceAll(text, "\r", "\n")
+	}
 	stream := NewStream(env)
 	stream.Write(text)
 	return stream.Close()
