@@ -47,7 +47,7 @@ func TestNoKindOfToolIsSentTheMark(t *testing.T) {
 	for _, call := range []string{`send($1)`, `send("${1}; debug")`, `write_file("a", $1)`, `llm($1)`, `ask_user($1)`, `plain($1)`} {
 		for _, approval := range []plait.Approval{plait.ApprovalAuto, plait.ApprovalAsk} {
 			h, send := keeper(script("1. read()", "2. "+call))
-			h.OnAsk = func(ask plait.Ask) plait.Decision {
+			h.OnAsk = func(plait.Ask) plait.Decision {
 				t.Errorf("%s asked a person", call)
 				return plait.Decision{}
 			}

@@ -45,6 +45,20 @@ func (ts *tasks) checkEdit(ctx workflow.Context, key schedule.Key, arguments jso
 	return edit, nil
 }
 
+// tellEdits warns of the edits that a finish knew nothing of. Only a fixed plan's stands after one.
+func (ts *tasks) tellEdits() {
+	var edited []string
+	for _, node := range ts.Graph.Current() {
+		remarks := ts.ByID[node.ID].Remarks
+		if slices.ContainsFunc(workflow.DeterministicKeys(remarks), func(item int) bool { return !remarks[item].Arguments.IsZero() }) {
+			edited = append(edited, protocol.TaskStep(node.ID, 0))
+		}
+	}
+	if edited != nil {
+		ts.warn("a person changed the arguments of " + strings.Join(edited, ", ") + ", and the answer was written before that; see decisions for what was sent")
+	}
+}
+
 // remark keeps, for the model, what a person changed or said on letting a call go.
 func (ts *tasks) remark(c *call) {
 	if !ts.heedsPeople() || c.Override.IsZero() && c.Reason == "" {

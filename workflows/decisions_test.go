@@ -56,6 +56,18 @@ func TestAPlansOwnFinishIsNotTrustedAfterAnEdit(t *testing.T) {
 	}
 }
 
+func TestAFixedPlansFinishWarnsOfAnEdit(t *testing.T) {
+	for amendment, warned := range map[string]bool{`,"reason":"fine"`: false, `,"arguments":{"x":45}`: true} {
+		r := newRig(t)
+		r.agent.Approval, r.request.Plan = plait.ApprovalAsk, "1. put(90)\n2. finish(\"sent 90\")"
+		result := r.succeeds(func() {
+			r.asked("task-1")
+			r.send(plait.SignalAnswer, `{"step":"task-1","approve":true`+amendment+`}`)
+		})
+		require.Equal(t, warned, strings.Contains(strings.Join(result.Warnings, ""), "changed the arguments of task-1"))
+	}
+}
+
 func TestTheBookHasTheArgumentsThatWereSent(t *testing.T) {
 	r := newRig(t, `1. put(90)`)
 	r.agent.Approval, r.agent.Tools, r.byUpdate = plait.ApprovalAsk, settings{"put": {Parallel: new(true)}}, true

@@ -167,6 +167,7 @@ func (p *planner) conclude(ctx workflow.Context) {
 		err = p.chores.compute(ctx, protocol.ActivityFinish, "end of plan", input, &end)
 	}
 	if p.failOn(err); err == nil && p.rounds.Concluded(end) {
+		p.tasks.tellEdits()
 		p.succeed(end.Value)
 	}
 }

@@ -138,7 +138,7 @@ func withPlait(grammar string) func(*testing.T, bfclCase) outcome {
 func withToolCalling(t *testing.T, c bfclCase) (o outcome) {
 	var messages []chatMessage
 	for _, message := range c.Question[0] {
-		messages = append(messages, chatMessage{Role: string(message.Role), Content: message.Content})
+		messages = append(messages, chatMessage{Role: message.Role, Content: message.Content})
 	}
 	var reply chatMessage
 	reply, o.valid, o.tokens = chat(t, messages, c.Function, "required")
