@@ -48,6 +48,7 @@ func TestHTTPFailures(t *testing.T) {
 		"408":       {respond: answer(408, ""), want: class{plait.ReasonTimeout, false, 408, 0}},
 		"413":       {respond: answer(413, ""), want: class{never, false, 413, 0}},
 		"429":       {respond: answer(429, "", "Retry-After", "7"), want: class{plait.ReasonRateLimit, true, 429, 7 * time.Second}},
+		"499":       {respond: answer(499, ""), want: class{again, false, 499, 0}},
 		"500":       {respond: answer(500, `{"id":ID,"error":{"code":-32603,"message":"no session"}}`), want: class{again, false, 500, 0}},
 		"503":       {respond: answer(503, `{"error":"busy"}`, "Retry-After", "2"), want: class{again, false, 503, 2 * time.Second}, text: "busy"},
 		"plain 400": {respond: answer(400, "bad"), want: class{never, false, 400, 0}},
@@ -64,7 +65,7 @@ func TestHTTPFailures(t *testing.T) {
 		"event sent as JSON": {respond: answer(200, `data: {"error":"no session"}`), want: class{Reason: again}, reconnects: true},
 		"another's reply":    {respond: answer(200, `{"id":999,"result":{}}`), want: class{Reason: again}, reconnects: true},
 		"accepted only":      {respond: answer(202, ""), want: class{Reason: again}, reconnects: true},
-		"web page":           {respond: answer(200, "<html>", "Content-Type", "text/html"), want: class{Reason: never}, reconnects: true},
+		"web page":           {respond: answer(200, "<html>", "Content-Type", "text/html"), want: class{Reason: again}, reconnects: true},
 		"unknown tool, 404":  {respond: answer(404, `{"id":ID,"error":{"code":-32602,"message":"no such tool"}}`), text: "no such tool"},
 		"tool's own session": {respond: answer(400, `{"id":ID,"error":{"code":-32000,"message":"bank session expired"}}`), text: "bank session"},
 		"announced too large": {

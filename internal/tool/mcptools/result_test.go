@@ -87,6 +87,8 @@ func TestAResultLosesNothing(t *testing.T) {
 		"a list of one":     {content: texts("a"), structured: `{"result":["a"]}`, wraps: "result"},
 		"an empty list":     {structured: `{"result":[]}`, wraps: "result"},
 		"None":              {structured: `{"result":null}`, wraps: "result"},
+		"Python's spelling": {content: texts("None"), structured: `{"result":null}`, aside: "None", wraps: "result"},
+		"a note beside":     {content: texts("a", "(cached)"), structured: `{"content":"a"}`, aside: "(cached)", wraps: "content"},
 		"marked":            {content: texts("Seven."), structured: `{"result":7}`, schema: one("result", "{}", mark), aside: "Seven.", wraps: "result"},
 
 		"JSON blocks":       {content: texts(`{"b": 1, "a": 2}`, link, "3"), value: `[{"b":1,"a":2},3]`, aside: linkNote},

@@ -14,7 +14,11 @@ import (
 	"github.com/plait-run/plait/internal/sys/failure"
 )
 
-const maxErrorBodyBytes = 64 << 10
+const (
+	maxErrorBodyBytes = 64 << 10
+	// statusCutByProxy is nginx's and Google's status for a request that was cancelled under way.
+	statusCutByProxy = 499
+)
 
 // statusError classifies a response that is not a success, and closes it.
 func statusError(response *http.Response, out *outgoing, inSession bool) error {
@@ -45,7 +49,7 @@ func statusError(response *http.Response, out *outgoing, inSession bool) error {
 		failed.RetryAfter = failure.RetryAfter(response.Header, time.Now())
 	case status == http.StatusRequestTimeout:
 		failed.Reason = plait.ReasonTimeout
-	case status >= http.StatusInternalServerError, status == http.StatusConflict:
+	case status >= http.StatusInternalServerError, status == http.StatusConflict, status == statusCutByProxy:
 		failed.Reason, failed.RetryAfter = plait.ReasonTransient, failure.RetryAfter(response.Header, time.Now())
 	case status < http.StatusBadRequest:
 		failed.Reason, failed.Err = plait.ReasonTransient, stale(summary+"; the next call looks for it anew")

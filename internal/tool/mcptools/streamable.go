@@ -131,7 +131,7 @@ func (t *streamable) readBody(response *http.Response, out *outgoing) *incoming 
 	switch {
 	case message.replyID() == out.id:
 		return message
-	case hasType(response, "text/html"):
+	case hasType(response, "text/html") && out.exchange.opening: // later, a proxy may have put it in place of a reply
 		return out.failed(permanent(stale("it sent a web page; check its url, which often ends in /mcp or /sse")))
 	}
 	return out.failed(strayReply(message))

@@ -48,7 +48,11 @@ func wrapperField(structured any, texts []string, outputSchema json.RawMessage) 
 		case name == sole && marked:
 			return name
 		case spells(texts, structured):
-		case spells(texts, inner) && (len(texts) > 0 || name == pythonField), name == sole && name == pythonField:
+		case spells(texts, inner) && (len(texts) > 0 || name == pythonField):
+			return name
+		case name == pythonField && (name == sole || !present(outputSchema)): // the text may be Python's own spelling, as in None
+			return name
+		case slices.Contains(textFields, name) && slices.ContainsFunc(texts, func(text string) bool { return says(text, inner) }):
 			return name
 		}
 	}
