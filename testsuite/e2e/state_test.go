@@ -74,7 +74,10 @@ func TestRollbackWaitsForOpenRunsThatWrote(t *testing.T) {
 
 func TestPruneRemovesOnlyWhatTemporalForgot(t *testing.T) {
 	t.Parallel()
-	p := served(t)
+	p := alone(t)
+	dev := p.Dev() // the shared server has runs under a codec, for whose sake every agent would stay
+	p.Use(dev.Address, plait.DefaultTaskQueue)
+	p.connect(dev.Address, plait.DefaultTaskQueue)
 	p.Agent("a", fileTools)
 	p.addBulk()
 	const size = 400_000

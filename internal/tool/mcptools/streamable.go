@@ -52,7 +52,7 @@ func (t *streamable) RoundTrip(request *http.Request) (*http.Response, error) {
 	// The request outlives its context once it has its reply, so that finish can drain it.
 	ctx, abort := context.WithCancel(t.life)
 	detach := context.AfterFunc(request.Context(), abort)
-	out, response, err := t.forward(ctx, request) //nolint:bodyclose // finish closes it.
+	out, response, err := t.forward(ctx, request)
 	done := func() { detach(); finish(response, abort) }
 	if out.id == 0 {
 		done()
