@@ -75,9 +75,10 @@ func TestRollbackWaitsForOpenRunsThatWrote(t *testing.T) {
 func TestPruneRemovesOnlyWhatTemporalForgot(t *testing.T) {
 	t.Parallel()
 	p := alone(t)
-	dev := p.Dev() // the shared server has runs under a codec, for whose sake every agent would stay
-	p.Use(dev.Address, plait.DefaultTaskQueue)
-	p.connect(dev.Address, plait.DefaultTaskQueue)
+	dev := alone(t).Dev() // the shared server has runs under a codec, for whose sake every agent would stay
+	p.Use(dev.Address, "pruned")
+	p.connect(dev.Address, "pruned")
+	p.Worker()
 	p.Agent("a", fileTools)
 	p.addBulk()
 	const size = 400_000
