@@ -16,6 +16,8 @@ var (
 	ErrNotFound = errors.New("there is no such run")
 	// ErrRefused means that a run could not apply a command.
 	ErrRefused = errors.New("the run refused")
+	// ErrBadFilter means that a [Filter] has a value that is not valid.
+	ErrBadFilter = errors.New("the filter cannot be used")
 	// ErrNoWorker means that a call needs a worker, and none took it in 20 seconds.
 	ErrNoWorker = errors.New("no worker answered")
 )

@@ -5,25 +5,41 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"slices"
 	"time"
 
+	"go.temporal.io/api/serviceerror"
+	workflowpb "go.temporal.io/api/workflow/v1"
 	"go.temporal.io/api/workflowservice/v1"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/base/text"
+	"github.com/plait-run/plait/internal/engine/protocol"
 	"github.com/plait-run/plait/internal/runtime/history"
 )
 
 // Listing is one line of [Client.List].
 type Listing struct {
-	RequestID   string       `json:"request_id"`
-	Status      plait.Status `json:"status"`
-	FailureCode plait.Code   `json:"failure_code,omitempty"`
-	Agent       string       `json:"agent"`
+	RequestID string       `json:"request_id"`
+	Status    plait.Status `json:"status"`
+	// Waiting says that a running run needs a person. A sub-agent's ask counts for its top run.
+	Waiting     bool       `json:"waiting,omitempty"`
+	FailureCode plait.Code `json:"failure_code,omitempty"`
+	Agent       string     `json:"agent"`
+	Session     string     `json:"session,omitempty"`
 	// Input is the start of the question.
 	Input     string    `json:"input"`
 	StartedAt time.Time `json:"started_at"`
 	EndedAt   time.Time `json:"ended_at,omitzero"`
+}
+
+// Standing is the run's status, or [StatusWaiting].
+func (l Listing) Standing() plait.Status {
+	if l.Waiting {
+		return StatusWaiting
+	}
+	return l.Status
 }
 
 // ListOptions configure [Client.List].
@@ -34,54 +50,141 @@ type ListOptions struct {
 
 // List returns the open runs, then the latest to end. It needs no worker.
 func (c *Client) List(ctx context.Context, options ListOptions) ([]Listing, error) {
-	listings, limit := []Listing{}, cmp.Or(max(options.Limit, 0), 20)
-	request := &workflowservice.ListWorkflowExecutionsRequest{
-		PageSize: int32(min(limit, 1000)),
-		Query:    "WorkflowType = '" + plait.WorkflowType + "' AND ExecutionStatus != 'ContinuedAsNew'",
+	return c.FindAll(ctx, Filter{Limit: options.Limit})
+}
+
+// Page is some of the runs that a [Filter] chooses.
+type Page struct {
+	Runs []Listing `json:"runs"`
+	// Next is the next page's [Filter.After]. Only when it is empty are there no more, even after a short page.
+	Next string `json:"next"`
+}
+
+const (
+	defaultLimit, maxLimit = 20, 1000
+	// maxRequests bounds the work for one page, where few of the runs without attributes match.
+	maxRequests = 10
+	// readers is how many runs are read at once.
+	readers = 16
+	// glance is how long a worker has to say whether a run without attributes waits.
+	glance = 2 * time.Second
+)
+
+// Find returns a page of runs: the open ones, then the latest to end. It needs
+// no worker, except to tell waiting from running in a run without search attributes.
+func (c *Client) Find(ctx context.Context, filter Filter) (Page, error) {
+	if err := filter.Check(); err != nil {
+		return Page{}, err
 	}
-	for seen := map[string]bool{}; ; {
+	runs, limit := []Listing{}, min(cmp.Or(max(filter.Limit, 0), defaultLimit), maxLimit)
+	token, _ := decodeCursor(filter.After) // checked above
+	query := filter.query(true)
+	for range maxRequests {
+		request := &workflowservice.ListWorkflowExecutionsRequest{PageSize: int32(limit - len(runs)), NextPageToken: token, Query: query}
 		page, err := c.temporal.ListWorkflow(ctx, request)
+		if _, refused := errors.AsType[*serviceerror.InvalidArgument](err); refused && query != filter.query(false) {
+			query = filter.query(false) // the namespace lacks the attributes
+			continue
+		} else if err != nil {
+			return Page{}, err
+		}
+		found, err := c.choose(ctx, filter, page.GetExecutions())
+		if err != nil {
+			return Page{}, err
+		}
+		if runs, token = distinct(append(runs, found...)), page.GetNextPageToken(); len(token) == 0 || len(runs) >= limit {
+			break
+		}
+	}
+	return Page{runs, encodeCursor(token)}, nil
+}
+
+// FindAll is [Client.Find] through as many pages as it takes to reach the filter's Limit.
+func (c *Client) FindAll(ctx context.Context, filter Filter) ([]Listing, error) {
+	runs, limit := []Listing{}, cmp.Or(max(filter.Limit, 0), defaultLimit)
+	for {
+		filter.Limit = max(limit-len(runs), min(limit, defaultLimit))
+		page, err := c.Find(ctx, filter)
 		if err != nil {
 			return nil, err
 		}
-		for _, info := range page.GetExecutions() {
-			id := info.GetExecution().GetWorkflowId()
-			if len(listings) >= limit || seen[id] {
-				continue
-			}
-			seen[id] = true
-			listing := Listing{RequestID: id, StartedAt: info.GetStartTime().AsTime()}
-			if info.GetCloseTime() != nil {
-				listing.EndedAt = info.GetCloseTime().AsTime()
-			}
-			if err := c.describe(ctx, &listing); err == nil {
-				listings = append(listings, listing)
-			} else if !history.IsNotFound(err) && !errors.Is(err, history.ErrNotARun) {
-				return nil, err
-			}
-		}
-		if request.NextPageToken = page.GetNextPageToken(); len(request.NextPageToken) == 0 || len(listings) >= limit {
-			return listings, nil
+		if runs, filter.After = distinct(append(runs, page.Runs...)), page.Next; page.Next == "" || len(runs) >= limit {
+			return runs[:min(len(runs), limit)], nil
 		}
 	}
 }
 
-func (c *Client) describe(ctx context.Context, listing *Listing) error {
-	opening, err := c.history.Opening(ctx, listing.RequestID, false)
-	if err != nil {
-		return err
+// distinct keeps the first line of each id, which a reset or a cron schedule repeats.
+func distinct(runs []Listing) []Listing {
+	seen := map[string]bool{}
+	return slices.DeleteFunc(runs, func(run Listing) bool {
+		again := seen[run.RequestID]
+		seen[run.RequestID] = true
+		return again
+	})
+}
+
+// choose describes Temporal's rows, and keeps those that match.
+func (c *Client) choose(ctx context.Context, filter Filter, rows []*workflowpb.WorkflowExecutionInfo) ([]Listing, error) {
+	runs := make([]Listing, len(rows))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(readers)
+	for i, row := range rows {
+		group.Go(func() error {
+			run, err := c.describe(ctx, filter, row)
+			if err == nil && filter.matches(run) {
+				runs[i] = run
+			} else if history.IsNotFound(err) || errors.Is(err, history.ErrNotARun) {
+				return nil
+			}
+			return err
+		})
 	}
+	err := group.Wait()
+	return slices.DeleteFunc(runs, func(run Listing) bool { return run.RequestID == "" }), err
+}
+
+func (c *Client) describe(ctx context.Context, filter Filter, row *workflowpb.WorkflowExecutionInfo) (Listing, error) {
+	run := Listing{RequestID: row.GetExecution().GetWorkflowId(), StartedAt: row.GetStartTime().AsTime()}
+	opening, err := c.history.Opening(ctx, run.RequestID, false)
+	if err != nil {
+		return run, err
+	}
+	top := opening.Run.Root == run.RequestID
 	if accepted := opening.Accepted; accepted != nil {
-		listing.Status, listing.Agent, listing.Input, listing.StartedAt = plait.StatusRunning, accepted.Agent, accepted.Question, opening.Run.Started
+		run.Status, run.Agent, run.Input, run.StartedAt = plait.StatusRunning, accepted.Agent, accepted.Question, opening.Run.Started
+		if top {
+			run.Session = opening.Run.Session
+		}
 	} else {
 		var request plait.Request
 		_ = json.Unmarshal(opening.Request, &request) // show what there is of a bad request
-		listing.Status, listing.Agent, listing.Input = plait.StatusAdmitting, cmp.Or(request.Agent, "default"), text.Line(request.Input, 300)
+		run.Status, run.Agent, run.Session, run.Input = plait.StatusAdmitting, cmp.Or(request.Agent, "default"), request.Session, text.Line(request.Input, 300)
 	}
-	if listing.EndedAt.IsZero() {
-		return nil
+	if row.GetCloseTime() != nil {
+		run.EndedAt = row.GetCloseTime().AsTime()
 	}
-	result, err := c.history.Result(ctx, listing.RequestID)
-	listing.Status, listing.FailureCode = result.Status, result.FailureCode
-	return err
+	switch status := plait.Status(attribute(row, protocol.AttributeStatus)); {
+	case !filter.covers(run):
+	case run.EndedAt.IsZero() && status == "" && top && (filter.Status == StatusWaiting || filter.Status == plait.StatusRunning):
+		asking, cancel := context.WithTimeout(ctx, glance)
+		defer cancel()
+		summary, _ := c.summary(asking, run.RequestID) // with no worker it stays running
+		run.Waiting = len(summary.Waiting) > 0
+	case run.EndedAt.IsZero():
+		run.Waiting = status == StatusWaiting
+	case status.Done():
+		run.Status, run.FailureCode = status, plait.Code(attribute(row, protocol.AttributeFailure))
+	default:
+		var result plait.Result
+		result, err = c.history.ResultOf(ctx, run.RequestID, row.GetExecution().GetRunId())
+		run.Status, run.FailureCode = result.Status, result.FailureCode
+	}
+	return run, err
+}
+
+// attribute is "" if it is not set. No codec applies to search attributes.
+func attribute(row *workflowpb.WorkflowExecutionInfo, name string) (value string) {
+	_ = json.Unmarshal(row.GetSearchAttributes().GetIndexedFields()[name].GetData(), &value)
+	return value
 }

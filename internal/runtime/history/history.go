@@ -142,7 +142,12 @@ func (r Reader) decode(payloads *commonpb.Payloads, target any) error {
 // Result waits for a run to end, through any number of histories, and returns
 // what Temporal holds of its result.
 func (r Reader) Result(ctx context.Context, id string) (plait.Result, error) {
-	for execution := ""; ; {
+	return r.ResultOf(ctx, id, "")
+}
+
+// ResultOf is Result from one of an id's histories on. A later use of the id does not hold it up.
+func (r Reader) ResultOf(ctx context.Context, id, execution string) (plait.Result, error) {
+	for {
 		events := r.Client.GetWorkflowHistory(ctx, id, execution, true, enumspb.HISTORY_EVENT_FILTER_TYPE_CLOSE_EVENT)
 		if !events.HasNext() {
 			return plait.Result{}, fmt.Errorf("run %s has no closing event", id)
