@@ -62,11 +62,24 @@ func NewID() string {
 // and request again start nothing and get the same answer, and the same id with
 // another request is rejected as [plait.CodeRequestConflict].
 func (c *Client) Start(ctx context.Context, id string, request plait.Request) (plait.Result, error) {
-	if rejection, err := c.submit(ctx, id, request); err != nil {
-		return plait.Result{}, err
+	result, _, err := c.Submit(ctx, id, request)
+	return result, err
+}
+
+// Submit is [Client.Start] that also says whether the same id and request had come before.
+func (c *Client) Submit(ctx context.Context, id string, request plait.Request) (result plait.Result, repeat bool, err error) {
+	repeat, rejection, err := c.submit(ctx, id, request)
+	if err != nil {
+		return result, false, err
 	} else if rejection != nil {
-		return protocol.Rejected(id, rejection), nil
+		return protocol.Rejected(id, rejection), false, nil
 	}
+	result, err = c.admission(ctx, id)
+	return result, repeat, err
+}
+
+// admission waits for a request to be accepted or rejected.
+func (c *Client) admission(ctx context.Context, id string) (plait.Result, error) {
 	opening, err := c.history.Opening(ctx, id, true)
 	if err != nil {
 		return plait.Result{}, err
@@ -82,7 +95,7 @@ func (c *Client) Start(ctx context.Context, id string, request plait.Request) (p
 
 // Run is [Client.Start] and then [Client.Wait]. Ending ctx does not cancel the run.
 func (c *Client) Run(ctx context.Context, id string, request plait.Request) (plait.Result, error) {
-	if rejection, err := c.submit(ctx, id, request); err != nil {
+	if _, rejection, err := c.submit(ctx, id, request); err != nil {
 		return plait.Result{}, err
 	} else if rejection != nil {
 		return protocol.Rejected(id, rejection), nil
@@ -95,16 +108,16 @@ const payloadBytes = 2_000_000
 
 // submit starts the workflow unless it exists. It rejects only what Temporal
 // could not take; every other check is the workflow's, whoever starts it.
-func (c *Client) submit(ctx context.Context, id string, request plait.Request) (*plait.Error, error) {
-	if id == "" || len(id) > 200 || strings.ContainsFunc(id, unicode.IsControl) || strings.ToValidUTF8(id, "") != id {
-		return spec.Errorf(plait.CodeInvalidRequest, "the request id must be 1 to 200 bytes of printable text"), nil
+func (c *Client) submit(ctx context.Context, id string, request plait.Request) (repeat bool, rejection *plait.Error, err error) {
+	if !validID(id, 200) {
+		return false, spec.Errorf(plait.CodeInvalidRequest, "the request id must be 1 to 200 bytes of printable text"), nil
 	}
 	raw, err := jsonx.Marshal(request)
 	if err != nil {
-		return nil, err
+		return false, nil, err
 	}
 	if len(raw) > payloadBytes {
-		return spec.Coded(cmp.Or(spec.CheckRequest(request), fmt.Errorf(
+		return false, spec.Coded(cmp.Or(spec.CheckRequest(request), fmt.Errorf(
 			"the request is %d bytes as JSON and Temporal takes 2 MB; put large data in a file that a tool can read", len(raw))), plait.CodeInvalidRequest), nil
 	}
 	_, err = c.temporal.ExecuteWorkflow(ctx, client.StartWorkflowOptions{
@@ -113,11 +126,15 @@ func (c *Client) submit(ctx context.Context, id string, request plait.Request) (
 		WorkflowExecutionErrorWhenAlreadyStarted: true,
 	}, plait.WorkflowType, protocol.Verbatim(raw))
 	if _, exists := errors.AsType[*serviceerror.WorkflowExecutionAlreadyStarted](err); !exists {
-		return nil, err
+		return false, nil, err
 	}
 	opening, err := c.history.Opening(ctx, id, false)
 	if errors.Is(err, history.ErrNotARun) || err == nil && opening.RequestDigest != spec.RequestDigest(raw) {
-		return spec.Errorf(plait.CodeRequestConflict, "the id %q was used for a different request; choose a new id, or send the same request to get its answer", id), nil
+		return false, spec.Errorf(plait.CodeRequestConflict, "the id %q was used for a different request; choose a new id, or send the same request to get its answer", id), nil
 	}
-	return nil, err
+	return true, nil, err
+}
+
+func validID(id string, most int) bool {
+	return id != "" && len(id) <= most && !strings.ContainsFunc(id, unicode.IsControl) && strings.ToValidUTF8(id, "") == id
 }

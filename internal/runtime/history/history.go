@@ -80,6 +80,8 @@ type Opening struct {
 	// Accepted is nil for a run that was rejected or has not been answered.
 	Accepted *protocol.Accepted
 	Run      protocol.Run
+	// Root is the id of the top run, if this is a sub-agent's.
+	Root string
 }
 
 // Opening reads a run's start. With wait, it waits for the request to be answered.
@@ -109,6 +111,9 @@ func (r Reader) open(opening *Opening, event *historypb.HistoryEvent) error {
 		// A request that cannot be decoded is still a request, and admission says what is wrong.
 		_ = r.Converter.FromPayloads(started.GetInput(), &opening.Request, &carry)
 		opening.TaskQueue, opening.RequestDigest = started.GetTaskQueue().GetName(), spec.RequestDigest(opening.Request)
+		if carry != nil && carry.Parent != nil {
+			opening.Root = carry.Parent.Run.Root
+		}
 		if started.GetContinuedExecutionRunId() != "" && carry != nil && carry.Accepted != nil {
 			opening.Accepted, opening.Run, opening.RequestDigest = carry.Accepted, carry.Run, carry.Accepted.RequestDigest
 		}

@@ -1,0 +1,123 @@
+package access
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/internal/engine/protocol"
+	"github.com/plait-run/plait/internal/engine/spec"
+	"github.com/plait-run/plait/starter"
+)
+
+// Gate is the server's way to runs.
+type Gate struct {
+	// Tokens is nil for a server that has none.
+	Tokens *Tokens
+	Client *starter.Client
+	// Reach, if set, gives the client for an existing run, and sees that a worker answers
+	// for it. With steering, that worker must also carry the run on.
+	Reach func(ctx context.Context, id string, steering bool) (*starter.Client, error)
+}
+
+// For is what a caller can do.
+func (g *Gate) For(caller Caller) Runs { return Runs{caller, g} }
+
+// Runs does for a caller what their token allows. A refusal wraps [ErrForbidden],
+// and a run of an agent that they do not see is [starter.ErrNotFound].
+type Runs struct {
+	Caller
+	gate *Gate
+}
+
+// Reader returns a client with which to read this one run. Pass its results through [Caller.Veil].
+func (r Runs) Reader(ctx context.Context, id string) (*starter.Client, error) {
+	return r.reach(ctx, id, Read, "reading a run")
+}
+
+func (r Runs) reach(ctx context.Context, id string, right Right, purpose string) (*starter.Client, error) {
+	if err := r.Need(right, purpose); err != nil {
+		return nil, err
+	}
+	agent, err := r.gate.Client.Owner(ctx, id)
+	switch {
+	case errors.Is(err, starter.ErrNotFound) || err == nil && !r.Sees(agent):
+		return nil, starter.ErrNotFound
+	case err != nil || r.gate.Reach == nil:
+		return r.gate.Client, err
+	}
+	return r.gate.Reach(ctx, id, right != Read)
+}
+
+// Started is a request that has been answered.
+type Started struct {
+	plait.Result
+	// Repeat means that the same id and request had come before.
+	Repeat bool
+	// Follower reads this one run. Whoever may start a run may hear its end.
+	Follower *starter.Client
+}
+
+// Start is [starter.Client.Start].
+func (r Runs) Start(ctx context.Context, id string, request plait.Request) (started Started, err error) {
+	if err := r.MayStart(request); err != nil {
+		return started, err
+	}
+	if strings.Contains(id, "/") || id == "." || id == ".." {
+		// It could take the id that another run's sub-agent is about to need.
+		started.Result = protocol.Rejected(id, spec.Errorf(plait.CodeInvalidRequest, `"id" must have no slash, which is kept for sub-agents, and must not be "." or ".."`))
+		return started, nil
+	}
+	started.Follower = r.gate.Client
+	started.Result, started.Repeat, err = r.gate.Client.Submit(ctx, id, request)
+	started.Result = r.Veil(started.Result)
+	return started, err
+}
+
+// MayStart says why the caller may not send a request.
+func (c Caller) MayStart(request plait.Request) error {
+	err := cmp.Or(c.Need(Run, "starting a run"), c.needAgent(cmp.Or(request.Agent, spec.DefaultAgent)))
+	if err == nil && (request.Approval != "" || request.Plan != "") {
+		err = c.Need(Approve, `sending "approval" or "plan"`)
+	}
+	return err
+}
+
+// Answer is [starter.Client.Answer], by the token's name.
+func (r Runs) Answer(ctx context.Context, id string, signal plait.AnswerSignal) error {
+	// A run takes an answer only for a question, and approve only for the other asks.
+	right, purpose := Run, "answering a question"
+	if signal.Approve != nil || signal.Amendment != nil {
+		right, purpose = Approve, "settling an approval"
+	}
+	runs, err := r.reach(ctx, id, right, purpose)
+	if err != nil {
+		return err
+	}
+	signal.By = cmp.Or(r.Name, signal.By)
+	return runs.Answer(ctx, id, signal)
+}
+
+// Retry is [starter.Client.Retry], by the token's name.
+func (r Runs) Retry(ctx context.Context, id string, signal plait.RetrySignal) error {
+	runs, err := r.reach(ctx, id, Approve, "settling a retry")
+	if err != nil {
+		return err
+	}
+	return runs.Retry(ctx, id, signal)
+}
+
+// Cancel is [starter.Client.Cancel].
+func (r Runs) Cancel(ctx context.Context, id string, signal plait.CancelSignal) error {
+	runs, err := r.reach(ctx, id, Run, "cancelling a run")
+	if err != nil {
+		return err
+	}
+	if len(signal.RequestID) > 200 { // a signal would be ignored in silence
+		return fmt.Errorf("%w: request_id must be at most 200 bytes", starter.ErrRefused)
+	}
+	return runs.Cancel(ctx, id, signal)
+}
