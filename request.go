@@ -27,6 +27,9 @@ type Request struct {
 	// Context has a value for each name in the agent's context, and no other. The
 	// pointer keeps a Request comparable.
 	Context *Context `json:"context,omitempty"`
+	// Stream puts the answer among the run's events while the model writes it. It
+	// changes nothing else, so two requests that differ only in this are the same.
+	Stream bool `json:"stream,omitempty"`
 }
 
 // Mode says how far a run goes. Empty means [ModeFull].

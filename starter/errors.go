@@ -18,6 +18,8 @@ var (
 	ErrRefused = errors.New("the run refused")
 	// ErrBadFilter means that a [Filter] has a value that is not valid.
 	ErrBadFilter = errors.New("the filter cannot be used")
+	// ErrBadCursor means that a run has no event with the id to go on from.
+	ErrBadCursor = errors.New("the run has no such event")
 	// ErrNoWorker means that a call needs a worker, and none took it in 20 seconds.
 	ErrNoWorker = errors.New("no worker answered")
 )

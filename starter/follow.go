@@ -33,15 +33,9 @@ func (c *Client) Wait(ctx context.Context, id string) (plait.Result, error) {
 // Status returns a run's whole result so far. An open run needs a worker to answer.
 // Damage to a stored value is reported as by [Client.Wait].
 func (c *Client) Status(ctx context.Context, id string) (plait.Result, error) {
-	description, err := c.temporal.DescribeWorkflowExecution(ctx, id, "")
-	if err != nil {
-		return plait.Result{}, notFound(id, err)
-	}
-	info := description.GetWorkflowExecutionInfo()
-	if info.GetType().GetName() != plait.WorkflowType {
-		return plait.Result{}, notFound(id, history.ErrNotARun)
-	}
-	if info.GetStatus() != enumspb.WORKFLOW_EXECUTION_STATUS_RUNNING {
+	if open, err := c.isOpen(ctx, id); err != nil {
+		return plait.Result{}, err
+	} else if !open {
 		return c.Wait(ctx, id)
 	}
 	summary, err := c.summary(ctx, id)
@@ -58,6 +52,18 @@ func (c *Client) Status(ctx context.Context, id string) (plait.Result, error) {
 	values := c.read()
 	defer values.close(ctx)
 	return values.fill(ctx, snapshot)
+}
+
+func (c *Client) isOpen(ctx context.Context, id string) (bool, error) {
+	description, err := c.temporal.DescribeWorkflowExecution(ctx, id, "")
+	if err != nil {
+		return false, notFound(id, err)
+	}
+	info := description.GetWorkflowExecutionInfo()
+	if info.GetType().GetName() != plait.WorkflowType {
+		return false, notFound(id, history.ErrNotARun)
+	}
+	return info.GetStatus() == enumspb.WORKFLOW_EXECUTION_STATUS_RUNNING, nil
 }
 
 // workerWait is how long a query or an Update waits for a worker.

@@ -49,7 +49,7 @@ func TestTheJournalTakesBackADroppedDraft(t *testing.T) {
 		r.reaches("planned")
 		midway.release()
 	})
-	require.Contains(t, told(r.journal(0), journal.Task, journal.Dropped), "1 task task-1 planned, 1 dropped, 1 task task-1 planned")
+	require.Contains(t, told(r.journal(0), journal.Task, journal.Dropped), "1 task task-1 planned, 1 dropped, 1 task task-1 cancelled, 1 task task-1 planned")
 }
 
 func TestTheJournalGoesOnInTheNextHistory(t *testing.T) {

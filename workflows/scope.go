@@ -75,10 +75,12 @@ func newScope(root workflow.Context, version protocol.Version) *scope {
 	s := &scope{info: workflow.GetInfo(root), version: version, root: root}
 	s.lasting, _ = workflow.NewDisconnectedContext(root)
 	s.work, s.stopWork = workflow.WithCancel(s.lasting)
-	s.desk.OnAsk = func(ask plait.Ask, open bool) {
+	s.desk.OnAsk = func(ask protocol.Question, open bool) {
 		event := journal.Event{Kind: journal.Settled, Step: ask.Step, State: string(ask.Kind), AskID: ask.AskID}
 		if open {
-			event.Kind = journal.Waiting
+			var shown protocol.Snapshot
+			putWaiting(&shown, []protocol.Question{ask})
+			event.Kind, event.Ask, event.Truncated = journal.Waiting, &shown.Result.Waiting[0], !shown.Whole()
 			s.opened++
 		}
 		s.record(event)

@@ -85,9 +85,15 @@ func newTasks(s *scope, chores *chores, calls *calls) *tasks {
 		if t := ts.ByID[id]; ts.Graph.Task(id).Pipe != nil && (state == plait.TaskSkipped || state == plait.TaskFailed) {
 			t.Counts, t.Elements = nil, nil // its head start came to nothing
 		}
-		s.record(journal.Event{Kind: journal.Task, Round: s.rounds.TaskRound(), Step: protocol.TaskStep(id, 0), State: string(state)})
+		s.record(ts.event(id, state))
 	}
 	return ts
+}
+
+func (ts *tasks) event(id int, state plait.TaskState) journal.Event {
+	return journal.Event{
+		Kind: journal.Task, Round: ts.rounds.TaskRound(), Step: protocol.TaskStep(id, 0), State: string(state), TaskID: id, Tool: ts.ByID[id].Tool,
+	}
 }
 
 // add plans the steps that the round lacks. The first has position from.
@@ -118,6 +124,11 @@ func (ts *tasks) dropDraft() {
 		ts.record(journal.Event{Kind: journal.Dropped, Round: ts.rounds.TaskRound()})
 	}
 	for _, node := range ts.Graph.Current() {
+		if ts.version >= protocol.VersionServe {
+			gone := ts.event(node.ID, plait.TaskCancelled)
+			gone.Dropped = true
+			ts.record(gone)
+		}
 		delete(ts.ByID, node.ID)
 	}
 	ts.Graph.Drop()

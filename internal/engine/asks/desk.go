@@ -21,7 +21,7 @@ type Desk struct {
 	Count     int            `json:"ask_count"`
 	Decisions []Decision     `json:"decisions,omitempty"`
 	// OnAsk hears of each ask that opens or closes.
-	OnAsk func(ask plait.Ask, open bool) `json:"-"`
+	OnAsk func(ask protocol.Question, open bool) `json:"-"`
 	// Now dates the decisions. Without it they have no time.
 	Now func() time.Time `json:"-"`
 
@@ -97,7 +97,7 @@ func (d *Desk) Open(c *Case, ask protocol.Question) (Decision, bool) {
 	c.Asks++
 	ask.Step, ask.AskID, ask.Nth = c.step, fmt.Sprintf("ask-%d", d.Count), c.Asks
 	c.Ask = &ask
-	d.OnAsk(ask.Ask, true)
+	d.OnAsk(ask, true)
 	return d.scripted(c.step, ask.Kind)
 }
 
@@ -151,7 +151,7 @@ func (d *Desk) keep(decision Decision) {
 
 func (d *Desk) withdraw(c *Case) {
 	if c.Ask != nil {
-		d.OnAsk(c.Ask.Ask, false)
+		d.OnAsk(*c.Ask, false)
 		c.Ask = nil
 	}
 }
@@ -170,10 +170,10 @@ func (d *Desk) Hide(c *Case, asks []protocol.Question) { d.show(c, without(c.bel
 
 func (d *Desk) show(c *Case, asks []protocol.Question) {
 	for _, gone := range without(c.below, asks) {
-		d.OnAsk(gone.Ask, false)
+		d.OnAsk(gone, false)
 	}
 	for _, fresh := range without(asks, c.below) {
-		d.OnAsk(fresh.Ask, true)
+		d.OnAsk(fresh, true)
 	}
 	c.below = asks
 }

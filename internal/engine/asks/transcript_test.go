@@ -30,7 +30,7 @@ type player struct {
 
 func (p *player) play(e transcript.Event) {
 	p.Event = e
-	p.desk.OnAsk = func(ask plait.Ask, open bool) {
+	p.desk.OnAsk = func(ask protocol.Question, open bool) {
 		e.Say("%s %s: %s %s", map[bool]string{true: "opened", false: "closed"}[open], ask.AskID, ask.Step, ask.Kind)
 	}
 	if err := p.apply(append(e.Args, "")[0]); err != nil {

@@ -1,14 +1,19 @@
 // Package journal numbers what happens in a run, so that a reader can go on
 // from a cursor with no gap and no repeat.
 //
-// An event says what changed and holds no values: the result has those. Nothing
-// here is stored, since replaying a history gives the same events again. A run
-// therefore holds only those of its present history, and sends a reader who is
-// further behind to an earlier one. For the same reason a new kind of event must
-// hang on a new protocol.Version, or it would renumber the events of old runs.
+// An event says what changed. Its only values are an ask and the answer's words: the
+// result has the rest. Nothing here is stored, since replaying a history gives the
+// same events again. A run therefore holds only those of its present history, and
+// sends a reader who is further behind to an earlier one. For the same reason a new
+// kind of event must hang on a new protocol.Version, or it would renumber old runs.
 package journal
 
-import "math"
+import (
+	"math"
+
+	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/internal/base/jsonx"
+)
 
 // Kind is what an event tells of.
 type Kind string
@@ -20,15 +25,17 @@ const (
 	Round   Kind = "round"   // a round has begun
 	Plan    Kind = "plan"    // its plan was accepted
 	Dropped Kind = "dropped" // its tasks so far were a draft's, and are forgotten
-	Task    Kind = "task"    // Step, State
+	Task    Kind = "task"    // Step, State, TaskID, Tool, and Dropped for each task of a dropped draft
 	Loop    Kind = "loop"    // Step: its list is known
 	Call    Kind = "call"    // Step, and State once it has ended
 	Attempt Kind = "attempt" // Step, State
-	Waiting Kind = "waiting" // Step, AskID, and the ask's kind as State
-	Settled Kind = "settled" // the same, for an ask that is no longer open
+	Waiting Kind = "waiting" // Step, AskID, the ask's kind as State, Ask and Truncated
+	Settled Kind = "settled" // Step, AskID and State, for an ask that is no longer open
 	Undo    Kind = "undo"    // Step, State: a write is to be undone, or its undo has moved on
 	Usage   Kind = "usage"   // Step: that sub-agent has spent more
 	Notice  Kind = "notice"  // there is a new warning or ignored signal
+	Words   Kind = "words"   // Text: more of the answer
+	Unsaid  Kind = "unsaid"  // the words so far are taken back
 )
 
 // Event is one change. N counts from 1 over the whole run, and is the cursor
@@ -40,20 +47,31 @@ type Event struct {
 	Step  string `json:"step,omitempty"`
 	State string `json:"state,omitempty"`
 	AskID string `json:"ask_id,omitempty"`
+
+	TaskID  int    `json:"task_id,omitempty"`
+	Tool    string `json:"tool,omitempty"`
+	Dropped bool   `json:"dropped,omitempty"`
+	// Ask has only previews of its stored parts, and is then Truncated.
+	Ask       *plait.Ask `json:"ask,omitempty"`
+	Truncated bool       `json:"truncated,omitempty"`
+	Text      string     `json:"text,omitempty"`
 }
 
 // End is a cursor past every event, for a reader who wants only [Page.Last].
 const End = math.MaxInt
 
-// pageEvents keeps a page far below Temporal's limit on a payload.
-const pageEvents = 5000
+// pageEvents, and pageBytes of values, keep a page far below Temporal's limit on a payload.
+const pageEvents, pageBytes = 5000, 128 << 10
 
 // Page is the events that follow a cursor. There are more until one's N is Last.
 type Page struct {
 	Events []Event `json:"events,omitempty"`
 	Last   int     `json:"last"`
-	// Earlier, in place of Events, is the Temporal run id of the history that has them.
+	// Said stands for the words since the last were taken back, as of Last.
+	Said Said `json:"said,omitzero"`
+	// Earlier, in place of Events, is the Temporal run id of the history that has them, up to number Through.
 	Earlier string `json:"earlier,omitempty"`
+	Through int    `json:"through,omitempty"`
 }
 
 // Volume is a history that has ended, and the number of its last event.
@@ -66,6 +84,7 @@ type Volume struct {
 type Journal struct {
 	Earlier []Volume
 	events  []Event
+	speech  speech
 }
 
 // Add numbers an event and keeps it.
@@ -76,15 +95,21 @@ func (j *Journal) Add(event Event) {
 
 // Read returns the first events after a cursor. The start is 0.
 func (j *Journal) Read(after int) Page {
-	page, after := Page{Last: j.last()}, max(after, 0)
+	page, after := Page{Last: j.last(), Said: j.speech.said()}, max(after, 0)
 	for _, volume := range j.Earlier {
 		if after < volume.Last {
-			page.Earlier = volume.RunID
+			page.Earlier, page.Through = volume.RunID, volume.Last
 			return page
 		}
 	}
 	unread := j.events[len(j.events)-max(0, page.Last-after):]
-	page.Events = unread[:min(len(unread), pageEvents)]
+	n := 0
+	for bytes := 0; n < min(len(unread), pageEvents) && bytes < pageBytes; n++ {
+		if bytes += len(unread[n].Text); unread[n].Ask != nil {
+			bytes += len(jsonx.Must(unread[n].Ask))
+		}
+	}
+	page.Events = unread[:n]
 	return page
 }
 

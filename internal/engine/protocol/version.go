@@ -29,6 +29,8 @@ const (
 	VersionWrites
 	// VersionTrust records who decided and when, tells hooks more, and can review and undo a round's writes.
 	VersionTrust
+	// VersionServe is for applications: answers that stream, runs that can be found, chat and cost.
+	VersionServe
 
 	LatestVersion Version = iota - 1
 )

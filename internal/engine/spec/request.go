@@ -137,5 +137,6 @@ func RequestDigest(raw json.RawMessage) string {
 	if request.Mode == plait.ModeFull {
 		request.Mode = ""
 	}
+	request.Stream = false
 	return jsonx.SHA256(jsonx.Must(request))
 }

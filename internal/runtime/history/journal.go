@@ -26,7 +26,10 @@ func (r Reader) Journal(ctx context.Context, id string, after int) (journal.Page
 		return page, err
 	}
 	earlier, err := read(page.Earlier)
-	return journal.Page{Events: earlier.Events, Last: page.Last}, err
+	if IsNotFound(err) { // a long run can outlive the retention of its first histories
+		return r.Journal(ctx, id, page.Through)
+	}
+	return journal.Page{Events: earlier.Events, Last: page.Last, Said: page.Said}, err
 }
 
 // catchUp is how long Changes reads on before it waits for its signal to be taken.
