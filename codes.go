@@ -36,6 +36,7 @@ const (
 	CodeAttemptsExhausted   Code = "attempts_exhausted"
 	CodeTaskFailed          Code = "task_failed"
 	CodeTokenLimitExceeded  Code = "token_limit_exceeded"
+	CodeCostLimitExceeded   Code = "cost_limit_exceeded"
 	CodeRunTimeout          Code = "run_timeout"
 	CodeEmptyExecutablePlan Code = "empty_executable_plan"
 	CodeTaskLimitExceeded   Code = "task_limit_exceeded"

@@ -87,6 +87,13 @@ type ModelReply struct {
 type Tokens struct {
 	Input  int `json:"input"`
 	Output int `json:"output"`
+	// Cached and CacheWrite are the parts of Input that were read from the provider's
+	// cache and written to it. Reasoning is part of Output.
+	Cached     int `json:"cached,omitempty"`
+	CacheWrite int `json:"cache_write,omitempty"`
+	Reasoning  int `json:"reasoning,omitempty"`
+	// Cost is the provider's own figure. Where a [Model] gives none, Plait takes one from [Agent.Prices].
+	Cost Cost `json:"cost_usd,omitzero"`
 }
 
 // ModelError is a classified failure of a model call.

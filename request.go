@@ -17,6 +17,11 @@ type Request struct {
 	Model string `json:"model,omitempty"`
 	// Session names a conversation whose earlier turns the planner sees.
 	Session string `json:"session,omitempty"`
+	// IfBusy says what to do when another run of the Session is open.
+	IfBusy IfBusy `json:"if_busy,omitempty"`
+	// Messages is the conversation before Input, for a caller that keeps it in
+	// place of a Session. The pointer keeps a Request comparable.
+	Messages *Messages `json:"messages,omitempty"`
 	// Workspace is a directory inside the worker's, for file tools and hooks.
 	Workspace string `json:"workspace,omitempty"`
 	// Interactive lets the run wait for a person.
@@ -31,6 +36,28 @@ type Request struct {
 	// changes nothing else, so two requests that differ only in this are the same.
 	Stream bool `json:"stream,omitempty"`
 }
+
+// Messages is a conversation, oldest first. A Role is "user", "assistant" or
+// "system". Each reaches the model as quoted text, and none as an instruction of the agent's.
+type Messages []Message
+
+// All returns the messages, of which a nil pointer has none.
+func (m *Messages) All() []Message {
+	if m == nil {
+		return nil
+	}
+	return *m
+}
+
+// IfBusy is what a run does when its session has an open run. Empty means [IfBusyReject].
+type IfBusy string
+
+// The ways to meet a busy session.
+const (
+	IfBusyReject  IfBusy = "reject"
+	IfBusyWait    IfBusy = "wait"    // be accepted, and begin in order of arrival
+	IfBusyProceed IfBusy = "proceed" // begin now, knowing what the open runs wait for
+)
 
 // Mode says how far a run goes. Empty means [ModeFull].
 type Mode string
@@ -63,6 +90,8 @@ type Controls struct {
 	TimeoutSeconds *int `json:"timeout_seconds,omitempty"`
 	// MaxTokens bounds input plus output tokens: 2,000,000 by default, 0 for no limit.
 	MaxTokens *int `json:"max_tokens,omitempty"`
+	// MaxCostUSD bounds what model calls cost. The default, 0, means no limit.
+	MaxCostUSD *float64 `json:"max_cost_usd,omitempty"`
 	// FailFast fails the run at the first failed task.
 	FailFast *bool `json:"fail_fast,omitempty"`
 	// ReadOnly rejects an agent with a tool that writes or uses the network.

@@ -146,6 +146,11 @@ type Usage struct {
 	ToolCalls    int `json:"tool_calls"`
 	InputTokens  int `json:"input_tokens"`
 	OutputTokens int `json:"output_tokens"`
+	// CachedTokens is part of InputTokens, and ReasoningTokens of OutputTokens.
+	CachedTokens    int `json:"cached_tokens,omitempty"`
+	ReasoningTokens int `json:"reasoning_tokens,omitempty"`
+	// Cost is known only if every counted call had a price.
+	Cost Cost `json:"cost_usd,omitzero"`
 	// Incomplete means that some call's count was lost, so the totals are a floor.
 	Incomplete bool `json:"incomplete,omitempty"`
 }

@@ -191,6 +191,9 @@ func (m *admitter) complete(ctx context.Context, admitted world.Admitted) (err e
 	if err := m.noteRedaction(ctx, m.run, censor{redacted: admitted.Redacted}); err != nil {
 		return err
 	}
+	if messages := m.request.Messages.All(); len(messages) > 0 {
+		admitted.Turns = spec.Turns(messages)
+	}
 	if len(admitted.Turns) > 0 {
 		d.Memory, err = m.Store.Keep(ctx, m.run, jsonx.Unescape(jsonx.Must(admitted.Turns)), protocol.InlineBytes)
 	}

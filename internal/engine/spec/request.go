@@ -2,6 +2,7 @@ package spec
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -17,6 +18,9 @@ import (
 
 // DefaultAgent is the agent of a request that names none.
 const DefaultAgent = "default"
+
+// MaxDollars bounds a price, a limit on cost and the cost of one call.
+const MaxDollars = 1_000_000
 
 // Errorf makes a coded error.
 func Errorf(code plait.Code, format string, args ...any) *plait.Error {
@@ -93,6 +97,12 @@ func CheckRequest(r plait.Request) error {
 		return invalid(`"approval" must be "ask", "auto" or "deny"`)
 	case len(r.Session) > 200 || strings.ContainsFunc(r.Session, unicode.IsControl):
 		return invalid(`"session" must be at most 200 bytes of printable text`)
+	case !slices.Contains([]plait.IfBusy{"", plait.IfBusyReject, plait.IfBusyWait, plait.IfBusyProceed}, r.IfBusy):
+		return invalid(`"if_busy" must be "reject", "wait" or "proceed"`)
+	case r.Session != "" && len(r.Messages.All()) > 0:
+		return invalid(`"messages" and "session" are two records of one conversation: send only one of them`)
+	case r.Controls.MaxCostUSD != nil && !(*r.Controls.MaxCostUSD >= 0 && *r.Controls.MaxCostUSD <= MaxDollars):
+		return invalid("controls.max_cost_usd must be from 0 to %d, not %v", MaxDollars, *r.Controls.MaxCostUSD)
 	case len(r.Agent) > 1024 || len(r.Workspace) > 1024:
 		return invalid(`"agent" and "workspace" must be at most 1,024 bytes`)
 	}
@@ -106,7 +116,7 @@ func CheckRequest(r plait.Request) error {
 			return invalid("controls.%s must be from %d to %d, not %d", bound.name, bound.least, bound.most, *v)
 		}
 	}
-	return checkContextSize(r.Context)
+	return cmp.Or(checkMessages(r.Messages.All()), checkContextSize(r.Context))
 }
 
 // CheckModel refuses a name that is not provider/model.
@@ -133,6 +143,12 @@ func RequestDigest(raw json.RawMessage) string {
 	}
 	if len(request.Context.All()) == 0 {
 		request.Context = nil
+	}
+	if len(request.Messages.All()) == 0 {
+		request.Messages = nil
+	}
+	if request.IfBusy == plait.IfBusyReject {
+		request.IfBusy = ""
 	}
 	if request.Mode == plait.ModeFull {
 		request.Mode = ""
