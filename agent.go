@@ -21,6 +21,8 @@ type Agent struct {
 	// Fallback models are tried in order when one is out of retries or refuses for good.
 	Fallback  []string            `json:"fallback,omitempty"`
 	Providers map[string]Provider `json:"providers,omitempty"`
+	// Prices, by provider/model, serve where a provider reports no cost. Sub-agents inherit them.
+	Prices map[string]Price `json:"prices,omitempty"`
 
 	// Context holds a JSON Schema for each value that every request must supply
 	// in [Request.Context].

@@ -72,10 +72,13 @@ func (a *activities) ask(ctx context.Context, t *attempt, q question) error {
 	t.holdOn(ctx, protocol.SlotWait)
 	defer func() { observed(*record, t.hide(result.Text)) }()
 	record.ServiceTime = time.Since(record.StartedAt) - record.WaitTime
-	record.Tokens, record.ProviderAttemptID = result.Reply.Tokens, t.hide(text.Clip(result.Reply.ID, 128))
+	record.ProviderAttemptID = t.hide(text.Clip(result.Reply.ID, 128))
 	if result.Reply.Model != "" {
 		provider, _, _ := strings.Cut(t.Model, "/")
 		record.Model = provider + "/" + text.Line(t.hide(result.Reply.Model), 128)
+	}
+	if record.Tokens = t.agent.Priced(record.Model, result.Reply.Tokens); record.Tokens != nil && !t.agent.Wiring.Defaulted {
+		record.Tokens = t.agent.Priced(t.Model, record.Tokens) // the name that was asked for may be an alias
 	}
 	if abort, ok := errors.AsType[*world.Abort](result.Err); ok {
 		return abort

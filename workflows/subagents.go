@@ -107,6 +107,7 @@ func (s *subAgents) bequest(c *call, earlier *protocol.Earlier) *protocol.Parent
 		Model: s.Admission.Models[plait.RolePlanner][0], TimeoutSeconds: int(math.Ceil(s.Admission.Tools[c.Tool].Timeout.Seconds())),
 	}
 	parent.MaxTasks, parent.MaxTokens = s.budget.Share()
+	parent.MaxCostUSD = s.budget.CostLeft()
 	parent.Grant, parent.Review, parent.Atomic = s.loans.open(c), s.Admission.Controls.Review, s.Admission.Controls.Atomic
 	if graph := s.loans.graph; parent.Atomic && s.Admission.Tools[c.Tool].Undo == spec.UndoAgent {
 		parent.Followed = s.Admission.Controls.Followed || c.Key.Item > 0 || graph.LastWrite != c.Key.ID

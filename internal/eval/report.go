@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/internal/engine/budget"
 	"github.com/plait-run/plait/internal/base/jsonx"
 	"github.com/plait-run/plait/internal/base/text"
 	"github.com/plait-run/plait/internal/eval/dataset"
@@ -133,9 +134,5 @@ func (r *Report) add(o Outcome) {
 	}
 	r.Replans += o.Replans
 	r.Repairs += o.Repairs
-	r.Usage.ModelCalls += o.Usage.ModelCalls
-	r.Usage.ToolCalls += o.Usage.ToolCalls
-	r.Usage.InputTokens += o.Usage.InputTokens
-	r.Usage.OutputTokens += o.Usage.OutputTokens
-	r.Usage.Incomplete = r.Usage.Incomplete || o.Usage.Incomplete
+	r.Usage = budget.Sum(r.Usage, o.Usage)
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/internal/engine/spec"
 	"github.com/plait-run/plait/internal/lang/condition"
 	"github.com/plait-run/plait/internal/model/provider"
 	"github.com/plait-run/plait/internal/model/wire"
@@ -28,6 +29,7 @@ func agentKeys(a *plait.Agent) []key {
 		field("joiner", &a.Joiner, role, "Settings of the model call that reads the results, and answers or goes on."),
 		field("fallback", &a.Fallback, list(model), "Models to try, in order, when one is out of retries or refuses for good."),
 		field("providers", &a.Providers, providers, "Endpoints that serve models, by name."),
+		field("prices", &a.Prices, fullTable(model, price), "Dollars a million tokens, by provider/model, for providers that report no cost."),
 		field("context", &a.Context, contextSchemas, "Values that every request must supply and no model sees: a JSON Schema for each name."),
 		field("builtin", &a.Builtin, set(enum(builtin.Names()...)), "The built-in tools that the agent may call. None by default."),
 		field("go_tools", &a.GoTools, set(glob), "Names or globs of the worker's Go tools that the agent may call."),
@@ -58,6 +60,7 @@ var keyHints = map[string]string{
 	"temperature":                 "put it under planner or joiner",
 	"examples":                    "put it under planner or joiner",
 	"max_tokens":                  "put it under controls for a run, or under planner or joiner for one reply",
+	"max_cost_usd":                "put it under controls",
 	"max_tasks":                   "put it under controls",
 	"max_replans":                 "put it under controls",
 	"concurrency":                 "put it under controls",
@@ -98,6 +101,29 @@ var role = block(func(s *plait.RoleSettings) []key {
 		field("extra_body", &s.ExtraBody, extraBody, "Fields to merge over each request's body. Null removes one."),
 	}
 })
+
+var dollars = number(0, spec.MaxDollars)
+
+// price needs both input and output, as one that was forgotten would be free.
+var price = func() shape[plait.Price] {
+	s := then(block(func(p *plait.Price) []key {
+		return []key{
+			given(field("input", &p.Input, dollars, "The price of input.")),
+			given(field("output", &p.Output, dollars, "The price of output, reasoning included.")),
+			field("cached_input", &p.CachedInput, optional(dollars), "The price of input read from the provider's cache. Default: that of input."),
+			field("cache_write", &p.CacheWrite, optional(dollars), "The price of input written to that cache. Default: that of input."),
+		}
+	}), func(r *reader, n *node, path string, p plait.Price) plait.Price {
+		for _, name := range []string{"input", "output"} {
+			if !slices.ContainsFunc(n.entries, func(e entry) bool { return e.key == name }) {
+				r.fail(n.line, "%s needs %s, in dollars a million tokens; write 0 if it is free", path, name)
+			}
+		}
+		return p
+	})
+	s.schema.Required = []string{"input", "output"}
+	return s
+}()
 
 var extraBody = shape[json.RawMessage]{jsonSchema{
 	Type: types{"object"}, PropertyNames: &jsonSchema{Not: new(enum(provider.ReservedFields()...).schema)},
@@ -237,6 +263,7 @@ func controlKeys(c *plait.Controls) []key {
 		field("streaming", &c.Streaming, flag, "Start reads while the plan is still being written. Default true."),
 		field("timeout_seconds", &c.TimeoutSeconds, count, "The run's deadline. Default 0, which means none."),
 		field("max_tokens", &c.MaxTokens, optional(integer(0, min(math.MaxInt, 1e15))), "Input plus output tokens in a run. Default 2000000; 0 means no limit."),
+		field("max_cost_usd", &c.MaxCostUSD, optional(dollars), "What a run's model calls may cost. Every model then needs a price. Default 0, which means no limit."),
 		field("fail_fast", &c.FailFast, flag, "Fail the run at the first failed task."),
 		field("read_only", &c.ReadOnly, flag, "Reject the agent if any tool writes or uses the network."),
 		field("offline", &c.Offline, flag, "Reject the agent unless every tool has declared that it uses no network."),

@@ -4,6 +4,8 @@
 package budget
 
 import (
+	"strconv"
+
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/engine/protocol"
 	"github.com/plait-run/plait/internal/engine/spec"
@@ -18,6 +20,8 @@ type Budget struct {
 	// InlineBytes is the size of the values that the workflow holds.
 	InlineBytes int         `json:"inline_bytes"`
 	Usage       plait.Usage `json:"usage"`
+	// Uncounted says that a model answered, under a limit on cost, and gave no count.
+	Uncounted bool `json:"uncounted,omitempty"`
 	// Loans are to the run's open sub-agents, and Debt is its own to its parent.
 	Loans []*Loan `json:"loans,omitempty"`
 	Debt  *Loan   `json:"debt,omitempty"`
@@ -57,23 +61,38 @@ func (b *Budget) Charge(role plait.Role, attempt plait.Attempt) {
 		return
 	}
 	b.Usage.ModelCalls++
-	if tokens := attempt.Tokens; tokens != nil {
-		b.Usage.InputTokens += tokens.Input
-		b.Usage.OutputTokens += tokens.Output
+	if t := attempt.Tokens; t != nil {
+		b.Usage = Sum(b.Usage, plait.Usage{InputTokens: t.Input, OutputTokens: t.Output, CachedTokens: t.Cached, ReasoningTokens: t.Reasoning, Cost: t.Cost})
 	} else if f := attempt.Failure; f == nil || f.Kind != plait.KindHTTPStatus && f.Kind != plait.KindConnection {
 		b.Usage.Incomplete = true // the model may have worked, and nobody counted
+		b.Uncounted = b.Uncounted || b.Limits.MaxCostUSD > 0 && attempt.Status == plait.AttemptSucceeded
 	}
 }
 
 // Tokens is what counts against max_tokens.
 func (b *Budget) Tokens() int { return b.Usage.InputTokens + b.Usage.OutputTokens }
 
-// OutOfTokens is why no model may be called again, or nil.
+// OutOfTokens is why no model may be called again, for want of tokens or of money, or nil.
 func (b *Budget) OutOfTokens() *plait.Error {
 	if limit := b.Limits.MaxTokens; limit > 0 && b.Tokens() >= limit {
 		return spec.Errorf(plait.CodeTokenLimitExceeded, "the run reached its limit of %d tokens; raise controls.max_tokens", limit)
 	}
+	switch limit := b.Limits.MaxCostUSD; {
+	case limit == 0:
+	case b.Uncounted || unpriced(b.Usage):
+		return spec.Errorf(plait.CodeCostLimitExceeded, "the cost of a model call is unknown, so controls.max_cost_usd cannot be kept; add the model to prices, and have its server report usage")
+	case b.Usage.Cost.USD >= limit:
+		return spec.Errorf(plait.CodeCostLimitExceeded, "the run reached its limit of $%s; raise controls.max_cost_usd", strconv.FormatFloat(limit, 'f', -1, 64))
+	}
 	return nil
+}
+
+// CostLeft is [Budget.Share] for dollars.
+func (b *Budget) CostLeft() float64 {
+	if b.Limits.MaxCostUSD == 0 {
+		return 0
+	}
+	return spec.Dollars(max(1e-9, b.Limits.MaxCostUSD-b.Usage.Cost.USD)).USD
 }
 
 // Share is the most that a new sub-agent could come to borrow: all that is left. No tokens means no limit.
@@ -89,14 +108,10 @@ func (b *Budget) Share() (tasks, tokens int) {
 func (b *Budget) Absorb(was, now protocol.ChildReport) *plait.Error {
 	for _, l := range b.Loans {
 		if l.Job == now.Job {
-			l.Claim, l.Spent = now.Claim, protocol.Amounts{now.Tasks, now.Usage.InputTokens + now.Usage.OutputTokens}
+			l.Claim, l.Spent = now.Claim, spending(now.Tasks, now.Usage)
 		}
 	}
-	b.Usage.ModelCalls += now.Usage.ModelCalls - was.Usage.ModelCalls
-	b.Usage.ToolCalls += now.Usage.ToolCalls - was.Usage.ToolCalls
-	b.Usage.InputTokens += now.Usage.InputTokens - was.Usage.InputTokens
-	b.Usage.OutputTokens += now.Usage.OutputTokens - was.Usage.OutputTokens
-	b.Usage.Incomplete = b.Usage.Incomplete || now.Usage.Incomplete
+	b.Usage = Sum(b.Usage, since(was.Usage, now.Usage))
 	if b.Tasks += now.Tasks - was.Tasks; b.TasksLeft() < 0 {
 		return spec.Errorf(plait.CodeTaskLimitExceeded, "the run and its sub-agents need more than %d tasks; raise controls.max_tasks", b.Limits.MaxTasks)
 	}

@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/engine/protocol"
 )
 
@@ -117,7 +118,7 @@ func (b *Budget) Balance(d Demand) (changed []*Loan, news bool) {
 // claim gives up what is recalled, and renews the claim if the parent has to know.
 func (b *Budget) claim(d Demand) (news bool) {
 	debt := b.Debt
-	claim, spent := debt.Claim, protocol.Amounts{protocol.Tasks: b.FirmTasks(d.Draft), protocol.Tokens: b.Tokens()}
+	claim, spent := debt.Claim, spending(b.FirmTasks(d.Draft), b.Usage)
 	for r := range protocol.Resources {
 		need, held, recalled := min(b.need(r, d), b.limit(r)), debt.held(r), debt.Grant.Recall[r]
 		if r == protocol.Slots {
@@ -170,15 +171,15 @@ func (b *Budget) lend(r protocol.Resource, d Demand) {
 	}
 }
 
-// covered reports whether the run holds all the tasks and tokens that it has counted or lent.
+// covered reports whether the run holds all the tasks, tokens and money that it has counted or lent.
 func (b *Budget) covered() bool {
 	holds := func(r protocol.Resource) bool { return b.need(r, Demand{}) <= b.room(r) }
-	return !b.Shared() || holds(protocol.Tasks) && holds(protocol.Tokens)
+	return !b.Shared() || holds(protocol.Tasks) && holds(protocol.Tokens) && holds(protocol.Cost)
 }
 
 // need is the run's own use, and what its sub-agents hold or ask for.
 func (b *Budget) need(r protocol.Resource, d Demand) int {
-	need := protocol.Amounts{b.Tasks, b.Tokens(), d.Calls - len(b.Loans) + d.Ready}[r]
+	need := protocol.Amounts{b.Tasks, b.Tokens(), d.Calls - len(b.Loans) + d.Ready, millionths(b.Usage.Cost.USD)}[r]
 	for _, l := range b.Loans {
 		need += l.held(r) + l.lacks(r) - l.Spent[r] // Spent is in the run's own count already
 	}
@@ -186,7 +187,12 @@ func (b *Budget) need(r protocol.Resource, d Demand) int {
 }
 
 func (b *Budget) limit(r protocol.Resource) int {
-	return protocol.Amounts{b.Limits.MaxTasks, min(cmp.Or(b.Limits.MaxTokens, unlimited), unlimited), b.Limits.Concurrency}[r]
+	tokens, cost := min(cmp.Or(b.Limits.MaxTokens, unlimited), unlimited), cmp.Or(millionths(b.Limits.MaxCostUSD), unlimited)
+	return protocol.Amounts{b.Limits.MaxTasks, tokens, b.Limits.Concurrency, cost}[r]
+}
+
+func spending(tasks int, u plait.Usage) protocol.Amounts {
+	return protocol.Amounts{protocol.Tasks: tasks, protocol.Tokens: u.InputTokens + u.OutputTokens, protocol.Cost: millionths(u.Cost.USD)}
 }
 
 // room is how much the run and its sub-agents may have between them.

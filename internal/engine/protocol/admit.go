@@ -72,6 +72,7 @@ type Parent struct {
 	Approval       plait.Approval `json:"approval,omitempty"`
 	MaxTokens      int            `json:"max_tokens,omitempty"`
 	MaxTasks       int            `json:"max_tasks,omitempty"`
+	MaxCostUSD     float64        `json:"max_cost_usd,omitempty"`
 	TimeoutSeconds int            `json:"timeout_seconds,omitempty"`
 	ReadOnly       bool           `json:"read_only,omitempty"`
 	Offline        bool           `json:"offline,omitempty"`
@@ -100,11 +101,12 @@ func (p *Parent) Narrow(c spec.Controls) spec.Controls {
 // from call to call, so it is no part of the stored agent.
 func (p *Parent) Cap(c spec.Controls) spec.Controls {
 	c.MaxTokens, c.MaxTasks = lower(c.MaxTokens, p.MaxTokens), lower(c.MaxTasks, p.MaxTasks)
+	c.MaxCostUSD = lower(c.MaxCostUSD, p.MaxCostUSD)
 	return c
 }
 
 // lower is the tighter of two limits, where 0 is none.
-func lower(own, inherited int) int {
+func lower[N int | float64](own, inherited N) N {
 	if own == 0 || inherited == 0 {
 		return max(own, inherited)
 	}

@@ -6,11 +6,12 @@ const SignalGrant = "plait_grant"
 // Resource is a limit that a run shares with its sub-agents.
 type Resource int
 
-// The resources. Tasks and tokens are used up, while a slot serves one call after another.
+// The resources. Tasks, tokens and cost are used up, while a slot serves one call after another.
 const (
 	Tasks Resource = iota
 	Tokens
 	Slots
+	Cost // in millionths of a dollar
 	Resources
 )
 

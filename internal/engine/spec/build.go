@@ -40,6 +40,7 @@ func Build(agent plait.Agent, request plait.Request, defaultModel string) (*Agen
 		},
 		OutputSchema: agent.OutputSchema,
 		Context:      agent.Context,
+		Prices:       agent.Prices,
 		Wiring:       Wire(agent),
 	}
 	a.Planner.Model = cmp.Or(request.Model, a.Planner.Model, a.Model)
@@ -92,6 +93,10 @@ func mergeControls(agent, request plait.Controls) (Controls, error) {
 			return Controls{}, invalid("the agent sets controls.%s to %d, and a request cannot raise it; change the agent file", asked.name, *set[i].value)
 		}
 	}
+	cost := first(0, request.MaxCostUSD, agent.MaxCostUSD)
+	if most := first(0, agent.MaxCostUSD); most > 0 && (cost == 0 || cost > most) {
+		return Controls{}, invalid("the agent sets controls.max_cost_usd to %v, and a request cannot raise it; change the agent file", most)
+	}
 	for _, guard := range []struct {
 		name       string
 		set, asked *bool
@@ -110,6 +115,7 @@ func mergeControls(agent, request plait.Controls) (Controls, error) {
 		Streaming:      first(true, request.Streaming, agent.Streaming),
 		TimeoutSeconds: first(0, request.TimeoutSeconds, agent.TimeoutSeconds),
 		MaxTokens:      first(2_000_000, request.MaxTokens, agent.MaxTokens),
+		MaxCostUSD:     cost,
 		FailFast:       first(false, request.FailFast, agent.FailFast),
 		ReadOnly:       first(false, request.ReadOnly, agent.ReadOnly),
 		Offline:        first(false, request.Offline, agent.Offline),

@@ -42,6 +42,8 @@ type Agent struct {
 	Timeouts     plait.Timeouts     `json:"timeouts_ns"`
 	OutputSchema json.RawMessage    `json:"output_schema,omitempty"`
 	Guides       []Guide            `json:"guides,omitempty"`
+	// Prices has those of the agents above it too.
+	Prices map[string]plait.Price `json:"prices,omitempty"`
 	// Context has the schema of each value that a request supplies.
 	Context map[string]json.RawMessage `json:"context,omitempty"`
 	// Guards is what its sub-agents inherit, by tool.
@@ -79,7 +81,7 @@ func Wire(a plait.Agent) Wiring {
 	w.Name, w.Description, w.Instructions, w.Model, w.Approval = "", "", "", "", ""
 	w.Planner, w.Joiner, w.Fallback, w.OutputSchema = plait.RoleSettings{}, plait.RoleSettings{}, nil, nil
 	w.Builtin, w.GoTools, w.MCPServers, w.Activities, w.Agents, w.Tools = nil, nil, nil, nil, nil, nil
-	w.Controls, w.Retry, w.Timeouts, w.Context = plait.Controls{}, plait.Retry{}, plait.Timeouts{}, nil
+	w.Controls, w.Retry, w.Timeouts, w.Context, w.Prices = plait.Controls{}, plait.Retry{}, plait.Timeouts{}, nil, nil
 	return w
 }
 
@@ -142,6 +144,8 @@ type Controls struct {
 	Offline        bool `json:"offline,omitempty"`
 	Review         bool `json:"review,omitempty"`
 	Atomic         bool `json:"atomic,omitempty"`
+	// MaxCostUSD is 0 for no limit.
+	MaxCostUSD float64 `json:"max_cost_usd,omitempty"`
 	// Followed marks an atomic sub-agent whose call other writes follow. It may make none that cannot be undone.
 	Followed bool `json:"followed,omitempty"`
 }

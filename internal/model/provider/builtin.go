@@ -56,6 +56,9 @@ var builtins = []builtin{
 		llamaCppURL + "/v1", "LLAMACPP_BASE_URL", orPath("/v1"), []string{AnyModel}},
 }
 
+// ReportsCost reports whether a provider is known to say what each call cost.
+func ReportsCost(name string) bool { return name == "openrouter" }
+
 // Builtin describes a provider that needs no entry in an agent file.
 // Its BaseURL holds whatever the environment does, which may be a password.
 func Builtin(name string, getenv func(string) string) (plait.Provider, bool) {

@@ -39,6 +39,45 @@ func (c *Count) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
+// Flag is true, or anything else.
+type Flag bool
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (f *Flag) UnmarshalJSON(data []byte) error {
+	*f = string(data) == "true"
+	return nil
+}
+
+// Cost is a number of dollars. Anything else is unknown.
+type Cost plait.Cost
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (c *Cost) UnmarshalJSON(data []byte) error {
+	*c = Cost{}
+	if n, err := strconv.ParseFloat(strings.Trim(string(data), `"`), 64); err == nil && n >= 0 && n <= math.MaxInt32 {
+		*c = Cost{USD: n, Known: true}
+	}
+	return nil
+}
+
+// Details is the parts of a count or a cost. Anything but an object has none.
+type Details struct {
+	Cached     Count `json:"cached_tokens"`
+	CacheWrite Count `json:"cache_write_tokens"`
+	Reasoning  Count `json:"reasoning_tokens"`
+	Thinking   Count `json:"thinking_tokens"`
+	Upstream   Cost  `json:"upstream_inference_cost"`
+}
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (d *Details) UnmarshalJSON(data []byte) error {
+	if data[0] != '{' {
+		return nil
+	}
+	type plain Details
+	return json.Unmarshal(data, (*plain)(d))
+}
+
 // Arguments is a call's JSON, which came as a string or as itself.
 type Arguments string
 

@@ -120,6 +120,7 @@ func (h *Host) build(ctx context.Context, claim world.Claim, file *agentfile.Fil
 	agent.Tools, agent.Guides, agent.Fingerprint = catalog.Tools, catalog.Guides, catalog.Fingerprint
 	if claim.Above != nil {
 		agent.Inherit(claim.Above.Guards)
+		agent.InheritPrices(claim.Above)
 	} else if err := agent.Lead(team); err != nil {
 		return nil, false, file.Locate(err)
 	}
@@ -141,7 +142,10 @@ func (h *Host) build(ctx context.Context, claim world.Claim, file *agentfile.Fil
 		agent.Warnings = []string{warning}
 	}
 	agent.Warnings = append(agent.Warnings, catalog.Warnings...)
-	return agent, catalog.Redacted, agent.CheckControls()
+	if err := agent.CheckControls(); err != nil || claim.Above != nil {
+		return agent, catalog.Redacted, err
+	}
+	return agent, catalog.Redacted, agent.CheckPrices(team, h.reportsCost)
 }
 
 // Inspect is the agent that a plain request would get, or why it would be rejected.

@@ -104,6 +104,12 @@ func (h *Host) providerConfig(agent *spec.Agent, name string) (provider.Config, 
 	return config, nil
 }
 
+// reportsCost reports whether a model may give its own cost, as one that the program supplies can.
+func (h *Host) reportsCost(model string) bool {
+	name, _, _ := strings.Cut(model, "/")
+	return provider.ReportsCost(name) || h.config.Models[name] != nil
+}
+
 // checkModels rejects a run whose models cannot be reached or have no room.
 func (h *Host) checkModels(agent *spec.Agent, roles []plait.Role) error {
 	for _, role := range roles {

@@ -55,7 +55,7 @@ type Outcome struct {
 func (o Outcome) abrupt() bool {
 	switch o.FailureCode {
 	case plait.CodeTaskFailed, plait.CodeTokenLimitExceeded, plait.CodeStorageFailed, plait.CodeInternalError, plait.CodeRunTimeout, plait.CodeCancelled,
-		plait.CodeTaskLimitExceeded:
+		plait.CodeTaskLimitExceeded, plait.CodeCostLimitExceeded:
 		return true
 	default:
 		return false

@@ -40,6 +40,9 @@ func (r *Recording) redact(secrets *secret.Redactor) {
 	if r.Request.Context != nil {
 		r.Request.Context = new(spec.ContextOf(secrets.JSON(jsonx.Must(r.Request.Context))))
 	}
+	for i := range r.Request.Messages.All() {
+		texts(&(*r.Request.Messages)[i].Content)
+	}
 	for i := range r.Turns {
 		texts(&r.Turns[i].Question, &r.Turns[i].Answer)
 	}

@@ -72,6 +72,38 @@ func Tokens(u plait.Usage) string {
 	return total
 }
 
+// TokenParts divides that total, such as "900 in, 800 of them cached, 40 out".
+func TokenParts(u plait.Usage) string {
+	part := func(n int, what string) string {
+		if n == 0 {
+			return ""
+		}
+		return Number(n) + " of them " + what
+	}
+	return Join(", ", Number(u.InputTokens)+" in", part(u.CachedTokens, "cached"), Number(u.OutputTokens)+" out", part(u.ReasoningTokens, "reasoning"))
+}
+
+// Cost is a run's cost, marked when it is only a floor. It is "" when unknown.
+func Cost(u plait.Usage) string {
+	switch {
+	case !u.Cost.Known:
+		return ""
+	case u.Incomplete:
+		return "at least " + Dollars(u.Cost.USD)
+	default:
+		return Dollars(u.Cost.USD)
+	}
+}
+
+// Dollars shows cents, and as many more digits as it takes to show two of a small amount.
+func Dollars(usd float64) string {
+	digits := 2
+	for scaled := usd; scaled > 0 && scaled < 0.1; scaled *= 10 {
+		digits++
+	}
+	return fmt.Sprintf("$%.*f", digits, usd)
+}
+
 // Tally counts steps by state, such as "3 completed, 1 failed".
 func Tally(steps []*Step) string {
 	counts := map[plait.TaskState]int{}

@@ -131,16 +131,23 @@ func figuresOf(r plait.Result, run *outline.Run, o overlap) []figure {
 		elapsed.Label = "Elapsed so far"
 	}
 	u := r.Usage
-	tokens := figure{"Tokens", outline.Number(u.InputTokens + u.OutputTokens), outline.Number(u.InputTokens) + " in, " + outline.Number(u.OutputTokens) + " out"}
+	tokens := figure{"Tokens", outline.Number(u.InputTokens + u.OutputTokens), outline.TokenParts(u)}
 	if u.Incomplete {
 		tokens.Label = "Tokens, at least"
 	}
-	return []figure{
+	figures := []figure{
 		elapsed,
 		{"Saved by overlap", outline.Duration(o.saved()), outline.Duration(o.sequence) + " of calls ran in " + outline.Duration(o.busy)},
 		{"Calls", outline.Number(u.ModelCalls + u.ToolCalls), outline.Number(u.ModelCalls) + " to models, " + outline.Number(u.ToolCalls) + " to tools"},
 		tokens,
 	}
+	if cost := (figure{"Cost", outline.Dollars(u.Cost.USD), "of model calls, in US dollars"}); u.Cost.Known {
+		if u.Incomplete {
+			cost.Label = "Cost, at least"
+		}
+		figures = append(figures, cost)
+	}
+	return figures
 }
 
 func noticesOf(r plait.Result) []notice {

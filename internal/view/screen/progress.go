@@ -58,7 +58,7 @@ func (s screen) summary(r plait.Result, run *outline.Run) string {
 		parts = append(parts, outline.Count(r.Usage.ToolCalls, "tool call"))
 	}
 	if r.Usage.ModelCalls > 0 {
-		parts = append(parts, outline.Tokens(r.Usage))
+		parts = append(parts, outline.Tokens(r.Usage), outline.Cost(r.Usage))
 	}
 	facts := s.paint(faint, outline.Join(dot, append(parts, name(r.RequestID))...))
 	return outline.Join(s.paint(faint, dot), s.paint(statusStyle(r.Status), verdict(r.Status, r.FailureCode)), facts)

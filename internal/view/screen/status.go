@@ -3,7 +3,6 @@ package screen
 import (
 	"io"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/plait-run/plait"
@@ -86,8 +85,8 @@ func usage(r plait.Result) string {
 	if u == (plait.Usage{}) {
 		return "nothing spent"
 	}
-	tokens := outline.Tokens(u) + " (" + outline.Number(u.InputTokens) + " in, " + outline.Number(u.OutputTokens) + " out)"
-	return strings.Join([]string{outline.Count(u.ModelCalls, "model call"), outline.Count(u.ToolCalls, "tool call"), tokens}, dot)
+	tokens := outline.Tokens(u) + " (" + outline.TokenParts(u) + ")"
+	return outline.Join(dot, outline.Count(u.ModelCalls, "model call"), outline.Count(u.ToolCalls, "tool call"), tokens, outline.Cost(u))
 }
 
 func (s screen) steps(run *outline.Run) []string {

@@ -34,15 +34,18 @@ type message struct {
 
 // usage has pointers because a later count replaces only the fields it has.
 type usage struct {
-	Input         *wire.Count `json:"input_tokens"`
-	CacheRead     *wire.Count `json:"cache_read_input_tokens"`
-	CacheCreation *wire.Count `json:"cache_creation_input_tokens"`
-	Output        *wire.Count `json:"output_tokens"`
+	Input         *wire.Count  `json:"input_tokens"`
+	CacheRead     *wire.Count  `json:"cache_read_input_tokens"`
+	CacheCreation *wire.Count  `json:"cache_creation_input_tokens"`
+	Output        *wire.Count  `json:"output_tokens"`
+	OutputDetails wire.Details `json:"output_tokens_details"`
+	Cost          wire.Cost    `json:"cost"` // a gateway's
 }
 
 type decoder struct {
-	input, cacheRead, cacheCreation, output wire.Count
-	stopped                                 bool
+	input, cacheRead, cacheCreation, output, thinking wire.Count
+	cost                                              wire.Cost
+	stopped                                           bool
 	// serverRuns means that the open block calls a tool which the provider runs itself.
 	serverRuns bool
 }
@@ -87,9 +90,13 @@ func (d *decoder) message(m message) wire.Event {
 	d.cacheRead = *cmp.Or(m.Usage.CacheRead, &d.cacheRead)
 	d.cacheCreation = *cmp.Or(m.Usage.CacheCreation, &d.cacheCreation)
 	d.output = *cmp.Or(m.Usage.Output, &d.output)
+	d.thinking, d.cost = cmp.Or(m.Usage.OutputDetails.Thinking, d.thinking), cmp.Or(m.Usage.Cost, d.cost)
 	out := wire.Event{
 		Answers: true, ID: string(m.ID), Model: string(m.Model), Stop: string(m.StopReason),
-		Tokens: plait.Tokens{Input: int(d.input + d.cacheRead + d.cacheCreation), Output: int(d.output)},
+		Tokens: plait.Tokens{
+			Input: int(d.input + d.cacheRead + d.cacheCreation), Output: int(d.output),
+			Cached: int(d.cacheRead), CacheWrite: int(d.cacheCreation), Reasoning: int(d.thinking), Cost: plait.Cost(d.cost),
+		},
 	}
 	out.Add(m.Content, false)
 	return out

@@ -51,9 +51,35 @@ type function struct {
 }
 
 type usage struct {
-	Prompt     wire.Count `json:"prompt_tokens"`
-	Completion wire.Count `json:"completion_tokens"`
-	Total      wire.Count `json:"total_tokens"`
+	Prompt            wire.Count   `json:"prompt_tokens"`
+	Completion        wire.Count   `json:"completion_tokens"`
+	Total             wire.Count   `json:"total_tokens"`
+	PromptDetails     wire.Details `json:"prompt_tokens_details"`
+	CompletionDetails wire.Details `json:"completion_tokens_details"`
+	CacheHits         wire.Count   `json:"prompt_cache_hit_tokens"` // DeepSeek
+	// With the user's own key, OpenRouter's cost is only its fee.
+	Cost        wire.Cost    `json:"cost"`
+	OwnKey      wire.Flag    `json:"is_byok"`
+	CostDetails wire.Details `json:"cost_details"`
+}
+
+func (u usage) tokens() plait.Tokens {
+	output := max(u.Completion, u.Total-u.Prompt) // Gemini counts reasoning in the total alone
+	cost := plait.Cost(u.Cost)
+	if upstream := u.CostDetails.Upstream; u.OwnKey {
+		cost = plait.Cost{USD: cost.USD + upstream.USD, Known: cost.Known && upstream.Known}
+	}
+	if u.Prompt+output == 0 && cost.USD == 0 { // a placeholder
+		return plait.Tokens{}
+	}
+	reasoning := u.CompletionDetails.Reasoning
+	if u.Completion > 0 {
+		reasoning = max(reasoning, output-u.Completion)
+	}
+	return plait.Tokens{
+		Input: int(u.Prompt), Output: int(output), Reasoning: int(reasoning), Cost: cost,
+		Cached: int(cmp.Or(u.PromptDetails.Cached, u.CacheHits)), CacheWrite: int(u.PromptDetails.CacheWrite),
+	}
 }
 
 type decoder struct{ spoke, called bool }
@@ -79,8 +105,7 @@ func (d *decoder) decode(document []byte) (wire.Event, error) {
 		e = d.choice(c.Choices[0])
 	}
 	e.ID, e.Model, e.Ours = string(c.ID), string(c.Model), c.Choices != nil || c.Object == "chat.completion"
-	u := cmp.Or(c.Usage, c.Groq.Usage)
-	e.Tokens = plait.Tokens{Input: int(u.Prompt), Output: int(max(u.Completion, u.Total-u.Prompt))} // Gemini counts reasoning in the total alone
+	e.Tokens = cmp.Or(c.Usage, c.Groq.Usage).tokens()
 	return e, nil
 }
 
