@@ -62,6 +62,8 @@ type RetrySignal struct {
 	Arguments json.RawMessage `json:"arguments,omitempty"`
 	Skip      bool            `json:"skip,omitempty"`
 	RequestID string          `json:"request_id,omitempty"`
+	// By goes into the [Decision]. Plait takes it on trust.
+	By string `json:"by,omitempty"`
 }
 
 // ApprovalSignal changes the approval mode of a live run.

@@ -53,6 +53,7 @@ func Register(registry Registry, setup world.Setup) {
 		all[protocol.ActivitySession] = chore(a, a.Keeper.Session)
 		all[protocol.ActivityRollback] = chore(a, a.rollback)
 		all[protocol.ActivityQueue] = chore(a, a.queue)
+		all[protocol.ActivityAgents] = chore(a, a.Keeper.Agents)
 		all[protocol.ActivityPrune] = chore(a, a.Keeper.Prune)
 		all[protocol.ActivityFreeze] = chore(a, a.freeze)
 	}

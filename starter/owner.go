@@ -16,7 +16,7 @@ func (c *Client) Owner(ctx context.Context, id string) (string, error) {
 		return "", notFound(id, history.ErrNotARun)
 	}
 	opening, err := c.history.Opening(ctx, id, false)
-	if err == nil && opening.Root != "" {
+	if err == nil && opening.Root != "" && opening.Root != id {
 		opening, err = c.history.Opening(ctx, opening.Root, false)
 	}
 	if err != nil {

@@ -56,6 +56,16 @@ func (c *Client) Queue(ctx context.Context) (plait.Queue, error) {
 	return serve[plait.Queue](ctx, c, protocol.ActivityQueue, struct{}{})
 }
 
+// Agents lists the agents that a worker may run. Each has only its Name, Description,
+// Context and OutputSchema.
+func (c *Client) Agents(ctx context.Context) (agents []plait.Agent, err error) {
+	run, err := c.call(ctx, protocol.ActivityAgents, struct{}{}, &agents)
+	if run != nil {
+		c.discard(ctx, run)
+	}
+	return agents, err
+}
+
 // PruneOptions configure [Client.Prune].
 type PruneOptions struct {
 	// Apply removes the data. Without it the call only counts.

@@ -63,10 +63,14 @@ func NewID() string {
 // another request is rejected as [plait.CodeRequestConflict].
 func (c *Client) Start(ctx context.Context, id string, request plait.Request) (plait.Result, error) {
 	result, _, err := c.Submit(ctx, id, request)
+	if err != nil && result.Status == plait.StatusAdmitting {
+		result = plait.Result{}
+	}
 	return result, err
 }
 
 // Submit is [Client.Start] that also says whether the same id and request had come before.
+// An error with the status admitting means that the run exists, and its admission was not heard of.
 func (c *Client) Submit(ctx context.Context, id string, request plait.Request) (result plait.Result, repeat bool, err error) {
 	repeat, rejection, err := c.submit(ctx, id, request)
 	if err != nil {
@@ -74,7 +78,9 @@ func (c *Client) Submit(ctx context.Context, id string, request plait.Request) (
 	} else if rejection != nil {
 		return protocol.Rejected(id, rejection), false, nil
 	}
-	result, err = c.admission(ctx, id)
+	if result, err = c.admission(ctx, id); err != nil && result.Status == "" {
+		result = protocol.Blank(id, plait.StatusAdmitting)
+	}
 	return result, repeat, err
 }
 

@@ -54,7 +54,7 @@ func (cs *commands) serve(ctx workflow.Context) error {
 	return errors.Join(
 		cs.handle(ctx, plait.SignalCancel, `Stops the run: {"reason"?}`, cs.parseCancel),
 		cs.handle(ctx, plait.SignalAnswer, `Settles a question, approval or review: {"step", "answer" or "approve", "ask_id"?, "reason"?, "by"?, "arguments"?, "drop"?, "edits"?}`, cs.parseAnswer),
-		cs.handle(ctx, plait.SignalRetry, `Resumes a paused step: {"step", "expected_failed_attempt", "arguments"?, "skip"?}`, cs.parseRetry),
+		cs.handle(ctx, plait.SignalRetry, `Resumes a paused step: {"step", "expected_failed_attempt", "arguments"?, "skip"?, "by"?}`, cs.parseRetry),
 		cs.handle(ctx, plait.SignalApproval, `Changes the approval mode: {"mode"}`, cs.parseApproval),
 	)
 }
@@ -216,6 +216,10 @@ func (cs *commands) parseRetry(payload json.RawMessage) (command, error) {
 		return c, errors.New(`give "step" and "expected_failed_attempt"`)
 	case len(signal.Arguments) > 0 && signal.Skip:
 		return c, errors.New(`give "arguments" or "skip", not both`)
+	case signal.By != "" && cs.version < protocol.VersionTrust:
+		return c, errors.New(`the run began under an earlier Plait, and takes no "by"`)
+	case len(signal.By) > 200:
+		return c, errors.New(`"by" must be at most 200 bytes`)
 	}
 	var ask protocol.Question
 	c.check = func() (err error) {
@@ -223,7 +227,7 @@ func (cs *commands) parseRetry(payload json.RawMessage) (command, error) {
 		return err
 	}
 	outer, inner, nested := strings.Cut(signal.Step, "/")
-	decision := asks.Decision{Proceed: !signal.Skip}
+	decision := asks.Decision{Proceed: !signal.Skip, By: signal.By}
 	if len(signal.Arguments) > 0 && !nested {
 		c.prepare = func(ctx workflow.Context) (err error) {
 			decision.Value, err = cs.checkArguments(ctx, cs.calls.Open[outer], signal.Arguments)

@@ -11,6 +11,7 @@ const (
 	ActivityRollback = "PlaitRollback"
 	ActivitySession  = "PlaitSession"
 	ActivityQueue    = "PlaitQueue"
+	ActivityAgents   = "PlaitAgents"
 	ActivityFreeze   = "PlaitFreeze"
 	ActivityPrune    = "PlaitPrune"
 )

@@ -80,7 +80,7 @@ type Opening struct {
 	// Accepted is nil for a run that was rejected or has not been answered.
 	Accepted *protocol.Accepted
 	Run      protocol.Run
-	// Root is the id of the top run, if this is a sub-agent's.
+	// Root is the id of the top run. A top run has it only once it has continued as new.
 	Root string
 }
 
@@ -113,6 +113,8 @@ func (r Reader) open(opening *Opening, event *historypb.HistoryEvent) error {
 		opening.TaskQueue, opening.RequestDigest = started.GetTaskQueue().GetName(), spec.RequestDigest(opening.Request)
 		if carry != nil && carry.Parent != nil {
 			opening.Root = carry.Parent.Run.Root
+		} else if carry != nil {
+			opening.Root = carry.Run.Root
 		}
 		if started.GetContinuedExecutionRunId() != "" && carry != nil && carry.Accepted != nil {
 			opening.Accepted, opening.Run, opening.RequestDigest = carry.Accepted, carry.Run, carry.Accepted.RequestDigest

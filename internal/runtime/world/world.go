@@ -114,6 +114,8 @@ type Keeper interface {
 	Note(ctx context.Context, of protocol.UndoCall, deed protocol.Deed, claimant string) (_ protocol.Deed, noted bool, _ error)
 	Rollback(ctx context.Context, input protocol.RollbackInput) (protocol.RollbackOutput, error)
 	Queue() plait.Queue
+	// Agents has the name, description, context and output schema of each agent that may run.
+	Agents(context.Context, struct{}) ([]plait.Agent, error)
 	Prune(ctx context.Context, input protocol.PruneInput) (plait.Pruned, error)
 }
 

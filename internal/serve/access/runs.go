@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/plait-run/plait"
@@ -52,6 +53,39 @@ func (r Runs) reach(ctx context.Context, id string, right Right, purpose string)
 	return r.gate.Reach(ctx, id, right != Read)
 }
 
+// Find is [starter.Client.Find] among the caller's agents.
+func (r Runs) Find(ctx context.Context, filter starter.Filter) (starter.Page, error) {
+	if err := r.Need(Read, "listing runs"); err != nil {
+		return starter.Page{}, err
+	}
+	for _, agent := range filter.Agents {
+		if err := r.needAgent(agent); err != nil {
+			return starter.Page{}, err
+		}
+	}
+	if len(filter.Agents) == 0 {
+		filter.Agents = r.Agents
+	}
+	page, err := r.gate.Client.Find(ctx, filter)
+	if err != nil || r.Agents == nil {
+		return page, err
+	}
+	own := page.Runs[:0]
+	for _, run := range page.Runs {
+		owner := run.Agent
+		if strings.Contains(run.RequestID, "/") { // one of the caller's agents may have worked for another's
+			if owner, err = r.gate.Client.Owner(ctx, run.RequestID); err != nil && !errors.Is(err, starter.ErrNotFound) {
+				return starter.Page{}, err
+			}
+		}
+		if r.Sees(owner) {
+			own = append(own, run)
+		}
+	}
+	page.Runs = own
+	return page, nil
+}
+
 // Started is a request that has been answered.
 type Started struct {
 	plait.Result
@@ -97,9 +131,22 @@ func (r Runs) Answer(ctx context.Context, id string, signal plait.AnswerSignal) 
 	if err != nil {
 		return err
 	}
-	signal.By = cmp.Or(r.Name, signal.By)
-	return runs.Answer(ctx, id, signal)
+	return r.signed(&signal.By, func() error { return runs.Answer(ctx, id, signal) })
 }
+
+// signed sends a decision by the token's name, whatever name it came with.
+func (r Runs) signed(by *string, send func() error) error {
+	*by = cmp.Or(r.Name, *by)
+	err := send()
+	if r.Name != "" && errors.Is(err, starter.ErrRefused) && takesNoName.MatchString(err.Error()) {
+		*by = ""
+		return send()
+	}
+	return err
+}
+
+// takesNoName matches the whole refusal of a run or a worker of the first release, which keeps no names.
+var takesNoName = regexp.MustCompile(`^the run refused: (the run began under an earlier Plait, and takes no [^:]*"by"|the payload is malformed: json: unknown field "by")$`)
 
 // Retry is [starter.Client.Retry], by the token's name.
 func (r Runs) Retry(ctx context.Context, id string, signal plait.RetrySignal) error {
@@ -107,7 +154,7 @@ func (r Runs) Retry(ctx context.Context, id string, signal plait.RetrySignal) er
 	if err != nil {
 		return err
 	}
-	return runs.Retry(ctx, id, signal)
+	return r.signed(&signal.By, func() error { return runs.Retry(ctx, id, signal) })
 }
 
 // Cancel is [starter.Client.Cancel].

@@ -78,6 +78,20 @@ func (r Run) Follower(ctx context.Context) (*starter.Client, error) {
 	return b.Services()
 }
 
+// Reach is a run's [Run.Observer], or with steering its [Run.Follower] if this process can carry it on.
+func (b *Backend) Reach(ctx context.Context, id string, steering bool) (*starter.Client, error) {
+	run, err := b.Find(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	if steering && run.Orphaned() {
+		if runs, err := run.Follower(ctx); err == nil {
+			return runs, nil
+		}
+	}
+	return run.Observer()
+}
+
 // lacks names a key or variable that the run was admitted with and this process
 // has not. Its worker could only wait for another.
 func (r Run) lacks(ctx context.Context) error {

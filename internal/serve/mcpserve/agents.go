@@ -1,12 +1,10 @@
 package mcpserve
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 
 	"github.com/plait-run/plait"
-	"github.com/plait-run/plait/internal/engine/protocol"
 	"github.com/plait-run/plait/internal/engine/spec"
 	"github.com/plait-run/plait/internal/runtime/host"
 )
@@ -21,7 +19,7 @@ type Omission struct {
 func Choose(h *host.Host, names []string) ([]plait.Agent, []Omission, error) {
 	var agents []plait.Agent
 	for _, name := range names {
-		agent, err := runnable(h, name, 0)
+		agent, err := h.Runnable(name)
 		if err != nil {
 			return nil, nil, err
 		}
@@ -38,7 +36,7 @@ func Choose(h *host.Host, names []string) ([]plait.Agent, []Omission, error) {
 	for _, entry := range entries {
 		if entry.Problem != "" {
 			omitted = append(omitted, Omission{entry.Name, entry.Problem})
-		} else if agent, err := runnable(h, entry.Name, 0); err != nil {
+		} else if agent, err := h.Runnable(entry.Name); err != nil {
 			omitted = append(omitted, Omission{entry.Name, spec.Coded(err, plait.CodeAgentInvalid).Message})
 		} else {
 			agents = append(agents, agent)
@@ -66,25 +64,4 @@ func Supply(agents []plait.Agent, given plait.Context) (served []plait.Agent, co
 		}
 	}
 	return served, contexts, omitted, nil
-}
-
-// runnable loads an agent if it and its sub-agents are confirmed, as admission will demand.
-func runnable(h *host.Host, name string, depth int) (plait.Agent, error) {
-	file, err := h.Load(name, "")
-	if err == nil {
-		_, err = h.Confirmed(file)
-	}
-	if err != nil {
-		return plait.Agent{}, err
-	}
-	for _, sub := range file.Agent.Agents {
-		if depth == protocol.MaxAgentDepth {
-			break
-		}
-		if _, err := runnable(h, sub, depth+1); err != nil {
-			coded := spec.Coded(err, plait.CodeAgentInvalid)
-			return plait.Agent{}, &plait.Error{Code: coded.Code, Message: fmt.Sprintf("sub-agent %s: %s", sub, coded.Message)}
-		}
-	}
-	return file.Agent, nil
 }

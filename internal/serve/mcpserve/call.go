@@ -51,11 +51,15 @@ const (
 	cancelWait = 10 * time.Second
 )
 
-// run follows a new run to its end, and cancels it if ctx ends first.
+// run follows a new run to its end, and cancels it if ctx ends first, unless it is to outlive the call.
 func (s Server) run(ctx context.Context, id string, request plait.Request, progress *notifier) (plait.Result, error) {
 	waiting, stop := context.WithCancel(context.WithoutCancel(ctx))
 	defer stop()
 	defer context.AfterFunc(ctx, func() {
+		if s.Outlive {
+			stop()
+			return
+		}
 		time.AfterFunc(cancelWait, stop)
 		// The run may not exist yet.
 		for errors.Is(s.Runs.Cancel(waiting, id, plait.CancelSignal{Reason: "its MCP call ended"}), starter.ErrNotFound) && waiting.Err() == nil {

@@ -1,5 +1,5 @@
 // Package mcpserve offers agents as tools over the Model Context Protocol. Each
-// call is one headless run, which ends with the call.
+// call is one headless run.
 package mcpserve
 
 import (
@@ -30,13 +30,14 @@ type Server struct {
 	Contexts map[string]*plait.Context
 	Runs     Runs
 	Version  string
+	// Outlive leaves a run open when its call ends, for a transport that can drop.
+	Outlive bool
 	// Logf gets a line for each run that ends, from any goroutine.
 	Logf func(format string, args ...any)
 }
 
-// Serve speaks to one client until it hangs up or ctx ends, and then cancels
-// the open runs. Neither is an error.
-func (s Server) Serve(ctx context.Context, transport mcp.Transport) error {
+// Tools is an MCP server whose calls end with ctx.
+func (s Server) Tools(ctx context.Context) *mcp.Server {
 	server := mcp.NewServer(&mcp.Implementation{Name: "plait", Version: s.Version}, &mcp.ServerOptions{
 		Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}},
 	})
@@ -49,7 +50,13 @@ func (s Server) Serve(ctx context.Context, transport mcp.Transport) error {
 			return s.call(calling, agent.Name, request), nil
 		})
 	}
-	err := server.Run(ctx, transport)
+	return server
+}
+
+// Serve speaks to one client until it hangs up or ctx ends, and then cancels
+// the open runs. Neither is an error.
+func (s Server) Serve(ctx context.Context, transport mcp.Transport) error {
+	err := s.Tools(ctx).Run(ctx, transport)
 	if ctx.Err() != nil || errors.Is(err, io.EOF) || errors.Is(err, io.ErrClosedPipe) {
 		return nil
 	}

@@ -14,7 +14,7 @@ import (
 // connect reaches Temporal until the command ends. config holds what is particular to the command.
 func (a *app) connect(ctx context.Context, config backend.Config) (err error) {
 	config.Dir, config.TaskQueue, config.Trust = a.dir, a.taskQueue, a.trust
-	config.Protected = []string{a.envFile}
+	config.Protected = append(config.Protected, a.envFile)
 	config.Join, config.Demo, config.Fail = a.join, demo.Options, a.fail
 	config.Notice = func(notice string) { a.sayf("%s", notice) }
 	if a.backend, err = backend.Connect(ctx, config); err == nil {

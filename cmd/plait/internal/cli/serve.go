@@ -20,8 +20,10 @@ import (
 
 func (a *app) serveCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use: "serve", Short: "Offer agents to other programs", Example: "  plait serve mcp", Args: cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error { return usagef("say how to serve: plait serve mcp") },
+		Use: "serve", Short: "Offer agents to other programs", Example: "  plait serve http\n  plait serve mcp", Args: cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			return usagef("say how to serve: plait serve http, or plait serve mcp")
+		},
 	}
 	var values *plait.Context
 	mcp := &cobra.Command{
@@ -38,7 +40,7 @@ Each call is a headless run. Cancelling the call, or closing standard input, can
 		},
 	}
 	addContextFlag(mcp, &values)
-	command.AddCommand(mcp)
+	command.AddCommand(a.serveHTTPCommand(), mcp)
 	return command
 }
 

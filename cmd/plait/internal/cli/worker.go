@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/signal"
 	"slices"
+	"sync"
 	"syscall"
 	"time"
 
@@ -24,18 +25,24 @@ const listenHelp = "serve /healthz and /metrics on this address, such as 127.0.0
 func (a *app) devCommand() *cobra.Command {
 	config := backend.Config{Hosting: backend.Hosting{Host: true, UI: true}, Local: true}
 	var listen string
+	var httpPort int
 	command := &cobra.Command{
 		Use:   "dev",
-		Short: "Run the embedded Temporal server, its Web UI and a worker",
-		Long: `Run the embedded Temporal server, its Web UI and a worker, until Ctrl-C.
-Other commands in this directory then use them. They listen on loopback only,
-and have no authentication.`,
+		Short: "Run the embedded Temporal server, its Web UI, a worker and the console",
+		Long: `Run the embedded Temporal server, its Web UI, a worker, and the HTTP API with its
+console, until Ctrl-C. Other commands in this directory then use them. They listen
+on loopback only, and have no authentication.`,
 		Example: "  plait dev\n  plait dev --port 7300 --ui-port 8300",
 		Args:    cobra.NoArgs,
-		RunE:    func(command *cobra.Command, _ []string) error { return a.work(command.Context(), config, listen) },
+		RunE: func(command *cobra.Command, _ []string) error {
+			return a.work(command.Context(), config, listen, func() (net.Listener, error) {
+				return devListener(httpPort, command.Flags().Changed("http-port"))
+			})
+		},
 	}
 	command.Flags().IntVar(&config.Hosting.Port, "port", 7233, "port of the Temporal server")
 	command.Flags().IntVar(&config.Hosting.UIPort, "ui-port", 8233, "port of the Web UI")
+	command.Flags().IntVar(&httpPort, "http-port", 8234, "port of the HTTP API and the console; the default gives way to a free one")
 	command.Flags().StringVar(&listen, "listen", "", listenHelp)
 	return command
 }
@@ -53,7 +60,7 @@ The server is the one in TEMPORAL_ADDRESS or TEMPORAL_PROFILE, else the embedded
 			if stateDir != "" && !backend.UsesCluster() {
 				return usagef("--state-dir needs TEMPORAL_ADDRESS or TEMPORAL_PROFILE; the embedded server's workers all use .plait")
 			}
-			return a.work(command.Context(), backend.Config{StateDir: stateDir}, listen)
+			return a.work(command.Context(), backend.Config{StateDir: stateDir}, listen, nil)
 		},
 	}
 	command.Flags().StringVar(&stateDir, "state-dir", "", "state directory, which a task queue's workers share (default .plait in --dir)")
@@ -61,8 +68,9 @@ The server is the one in TEMPORAL_ADDRESS or TEMPORAL_PROFILE, else the embedded
 	return command
 }
 
-// work is a standing worker.
-func (a *app) work(ctx context.Context, config backend.Config, listen string) error {
+// work is a standing worker. With listenHTTP it serves the HTTP API too, on a port that
+// it takes after all others.
+func (a *app) work(ctx context.Context, config backend.Config, listen string, listenHTTP func() (net.Listener, error)) error {
 	working, restore := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 	defer restore()
 	registry := prometheus.NewRegistry()
@@ -79,6 +87,20 @@ func (a *app) work(ctx context.Context, config backend.Config, listen string) er
 		return err
 	}
 	a.sayf("Temporal  %s\nWorker    task queue %s", a.backend.Address, a.taskQueue)
+	if listenHTTP != nil {
+		listener, err := listenHTTP()
+		if err != nil {
+			return err
+		}
+		a.sayHTTP(listener)
+		var serving sync.WaitGroup
+		defer serving.Wait()
+		serving.Go(func() {
+			if err := a.answerHTTP(working, listener, a.backend.Client(), nil); err != nil {
+				a.fail(err)
+			}
+		})
+	}
 	if config.Hosting.UI {
 		a.sayf("Web UI    %s", a.backend.UIURL())
 	}
