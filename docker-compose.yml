@@ -64,7 +64,7 @@ services:
       interval: 2s
       retries: 60
 
-  # Creates the namespace, and ends once the server hands out its work.
+  # Creates the namespace and its search attributes, and ends once the server hands out its work.
   namespace:
     image: *tools
     depends_on:
@@ -77,7 +77,9 @@ services:
     command:
       - |
         for try in $$(seq 60); do
-          temporal task-queue describe --task-queue plait >/dev/null 2>&1 && exit 0
+          temporal task-queue describe --task-queue plait >/dev/null 2>&1 &&
+            temporal operator search-attribute create --name PlaitAgent --type Keyword --name PlaitSession --type Keyword \
+              --name PlaitStatus --type Keyword --name PlaitFailure --type Keyword && exit 0
           temporal operator namespace create --namespace "$$TEMPORAL_NAMESPACE" --retention "$$RETENTION" || true
           sleep 2
         done

@@ -36,8 +36,9 @@ const storeTries = 5
 // admit is the Admit activity. A rejection is its result, not an error.
 func (a *activities) admit(ctx context.Context, raw json.RawMessage, input protocol.AdmitInput) (protocol.AdmitOutput, error) {
 	defer a.keepAlive(ctx)()
+	indexed := a.Indexed != nil && a.Indexed(ctx)
 	output, err := a.admission(ctx, raw, input)
-	if err == nil {
+	if output.Indexed = indexed; err == nil {
 		a.Observer.Admitted("")
 		a.log(ctx, "admit").Info("request accepted")
 		return output, nil
@@ -58,7 +59,7 @@ func (a *activities) admit(ctx context.Context, raw json.RawMessage, input proto
 	}
 	a.Observer.Admitted(rejection.Code)
 	a.log(ctx, "admit").Info("request rejected", zap.String("code", string(rejection.Code)), zap.String("message", rejection.Message))
-	return protocol.AdmitOutput{Rejection: rejection}, nil
+	return protocol.AdmitOutput{Rejection: rejection, Indexed: indexed}, nil
 }
 
 // admitter collects an admission as the checks pass.

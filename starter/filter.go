@@ -26,6 +26,8 @@ type Filter struct {
 	Session string
 	// Since is the earliest start.
 	Since time.Time
+	// Top leaves out the runs of sub-agents.
+	Top bool
 	// Limit is the most runs on a page. The default is 20, and no page has over 1,000.
 	Limit int
 	// After is the Next of the page before, which had the same filter.

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"go.temporal.io/api/serviceerror"
@@ -126,6 +127,9 @@ func distinct(runs []Listing) []Listing {
 
 // choose describes Temporal's rows, and keeps those that match.
 func (c *Client) choose(ctx context.Context, filter Filter, rows []*workflowpb.WorkflowExecutionInfo) ([]Listing, error) {
+	if filter.Top {
+		rows = slices.DeleteFunc(rows, isSubAgent)
+	}
 	runs := make([]Listing, len(rows))
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(readers)
@@ -146,11 +150,11 @@ func (c *Client) choose(ctx context.Context, filter Filter, rows []*workflowpb.W
 
 func (c *Client) describe(ctx context.Context, filter Filter, row *workflowpb.WorkflowExecutionInfo) (Listing, error) {
 	run := Listing{RequestID: row.GetExecution().GetWorkflowId(), StartedAt: row.GetStartTime().AsTime()}
+	top := !isSubAgent(row)
 	opening, err := c.history.Opening(ctx, run.RequestID, false)
 	if err != nil {
 		return run, err
 	}
-	top := opening.Run.Root == run.RequestID
 	if accepted := opening.Accepted; accepted != nil {
 		run.Status, run.Agent, run.Input, run.StartedAt = plait.StatusRunning, accepted.Agent, accepted.Question, opening.Run.Started
 		if top {
@@ -181,6 +185,12 @@ func (c *Client) describe(ctx context.Context, filter Filter, row *workflowpb.Wo
 		run.Status, run.FailureCode = result.Status, result.FailureCode
 	}
 	return run, err
+}
+
+// isSubAgent is false for a run that a workflow of the user's started as its child.
+func isSubAgent(row *workflowpb.WorkflowExecutionInfo) bool {
+	parent := row.GetParentExecution().GetWorkflowId()
+	return parent != "" && strings.HasPrefix(row.GetExecution().GetWorkflowId(), protocol.ChildID(parent, "task-"))
 }
 
 // attribute is "" if it is not set. No codec applies to search attributes.

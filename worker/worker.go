@@ -123,7 +123,8 @@ func Register(w temporalworker.Worker, c client.Client, options Options) (*Worke
 	workflows.Register(paging{w, store})
 	activities.Register(w, world.Setup{
 		World: h, Keeper: h, Temporal: link{c}, Store: store, Secrets: h.Secrets, Log: h.Log, Observer: observer,
-		Freeze: recording.Freezer{History: reader, Store: store, Secrets: h.SecretsOf}.Freeze,
+		Indexed: (&attributes{client: c, log: h.Log}).indexed,
+		Freeze:  recording.Freezer{History: reader, Store: store, Secrets: h.SecretsOf}.Freeze,
 	})
 	return &Worker{temporal: w, host: h}, nil
 }

@@ -64,7 +64,10 @@ func (r *run) admit(ctx workflow.Context, request json.RawMessage, carry *protoc
 	}
 	r.inbox.drain(ctx)
 	r.failOn(err)
-	if r.failIf(output.Rejection); err == nil && r.ending == nil {
+	if r.failIf(output.Rejection); output.Indexed && r.version >= protocol.VersionServe {
+		r.openIndex(ctx, request)
+	}
+	if err == nil && r.ending == nil {
 		r.start(ctx)
 	}
 }

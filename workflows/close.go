@@ -47,6 +47,7 @@ func (r *run) close(ctx workflow.Context) (plait.Result, error) {
 	r.view.final = &result
 	r.record(journal.Event{Kind: journal.Status, State: string(result.Status)})
 	r.view.describe(ctx)
+	r.closeIndex(ctx)
 	switch result.Status {
 	case plait.StatusOK:
 		return result, nil

@@ -35,6 +35,7 @@ func agentRun(root workflow.Context, request json.RawMessage, carry *protocol.Ca
 	}
 	next := r.drive(ctx)
 	if next == nil {
+		r.index(ctx) // the end may take a while, and nobody is asked meanwhile
 		next = r.unwind(ctx)
 	}
 	if next != nil {
@@ -123,6 +124,7 @@ func (r *run) drive(ctx workflow.Context) *protocol.Carry {
 			continue
 		}
 		r.view.describe(ctx)
+		r.index(ctx)
 		_ = workflow.Await(ctx, func() bool { return r.changed }) // ctx is never cancelled
 	}
 	return nil

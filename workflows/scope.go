@@ -30,6 +30,8 @@ type scope struct {
 	Unwinding *unwinding   `json:"unwinding,omitempty"`
 	// Forced says that the run, or a sub-agent, had to answer for want of rounds.
 	Forced bool `json:"forced,omitempty"`
+	// Indexed is the PlaitStatus that was last set. It is empty in a run that sets no search attributes.
+	Indexed plait.Status `json:"indexed,omitempty"`
 
 	budget  budget.Budget
 	rounds  rounds.Rounds

@@ -193,6 +193,11 @@ func (d *Desk) Waiting() []protocol.Question {
 	return asks
 }
 
+// Waits reports whether any ask is open.
+func (d *Desk) Waits() bool {
+	return slices.ContainsFunc(d.cases, func(c *Case) bool { return c.Ask != nil || len(c.below) > 0 })
+}
+
 func (c *Case) open() []protocol.Question {
 	if c.Ask != nil {
 		return []protocol.Question{*c.Ask}

@@ -153,6 +153,8 @@ type AdmitOutput struct {
 	// Agent records the prompts, budgets and tool schemas for people to read.
 	Agent json.RawMessage `json:"agent,omitempty"`
 	Run   Run             `json:"run,omitzero"`
+	// Indexed says that the namespace has the search [Attributes].
+	Indexed bool `json:"indexed,omitempty"`
 }
 
 // Admission is what the workflow needs to drive a run.

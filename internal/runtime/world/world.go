@@ -138,6 +138,8 @@ type Setup struct {
 	Log     *zap.Logger
 	// Observer may be nil.
 	Observer *telemetry.Observer
+	// Indexed reports whether an activity's namespace has the search attributes. It may be nil.
+	Indexed func(ctx context.Context) bool
 	// Keeper and Freeze are nil in a replay, which keeps nothing. Freeze returns
 	// a finished run's recording.
 	Keeper Keeper

@@ -39,6 +39,9 @@ func openStore(dir string, broken func(error)) (*store, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := addAttributes(main.pool); err != nil {
+		return nil, errors.Join(fmt.Errorf("add search attributes to %s: %w", mainFile, err), main.close())
+	}
 	visibility, err := openChecked(visibilityFile, broken)
 	if err != nil {
 		return nil, errors.Join(err, main.close())

@@ -6,6 +6,7 @@ import (
 
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/view/outline"
+	"github.com/plait-run/plait/starter"
 )
 
 // Progress follows one run. It is for one goroutine at a time.
@@ -37,7 +38,7 @@ func statusStyle(status plait.Status) style {
 		return green
 	case plait.StatusError, plait.StatusRejected:
 		return red
-	case plait.StatusCancelled:
+	case plait.StatusCancelled, starter.StatusWaiting:
 		return yellow
 	default:
 		return cyan

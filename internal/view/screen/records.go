@@ -29,7 +29,7 @@ func List(w io.Writer, runs []starter.Listing, now time.Time) {
 			end = now
 		}
 		rows[i] = []string{
-			name(run.RequestID), s.paint(statusStyle(run.Status), verdict(run.Status, run.FailureCode)), name(run.Agent),
+			name(run.RequestID), s.paint(statusStyle(run.Standing()), verdict(run.Standing(), run.FailureCode)), name(run.Agent),
 			ago(now.Sub(run.StartedAt)), outline.Duration(end.Sub(run.StartedAt)), text.Line(run.Input, 200),
 		}
 	}

@@ -2,8 +2,10 @@ package cli
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"time"
@@ -19,26 +21,41 @@ import (
 )
 
 func (a *app) listCommand() *cobra.Command {
-	var limit int
+	var filter starter.Filter
+	var since string
 	command := &cobra.Command{
-		Use: "list", Short: "List runs: the open ones, then the latest", Example: "  plait list --limit 50", Args: cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error {
-			if limit < 1 {
+		Use: "list", Short: "List runs: the open ones, then the latest", Args: cobra.NoArgs,
+		Example: "  plait list --limit 50\n  plait list --status waiting\n  plait list --agent support --status error --since 24h",
+		RunE: func(command *cobra.Command, _ []string) (err error) {
+			if filter.Limit < 1 {
 				return usagef("--limit must be at least 1")
+			}
+			if filter.Since, err = starter.ParseSince(since, time.Now()); err != nil || filter.Check() != nil {
+				return usagef("%w", cmp.Or(err, filter.Check()))
 			}
 			runs := []starter.Listing{}
 			if _, err := os.Stat(backend.StateDir(a.dir)); backend.UsesCluster() || !errors.Is(err, fs.ErrNotExist) {
 				if err := a.connect(command.Context(), backend.Config{}); err != nil {
 					return err
 				}
-				if runs, err = a.backend.Client().List(command.Context(), starter.ListOptions{Limit: limit}); err != nil {
+				if runs, err = a.backend.Client().FindAll(command.Context(), filter); err != nil {
 					return err
 				}
 			}
-			return a.show(runs, func() { screen.List(a.stdout, runs, time.Now()) })
+			return a.show(runs, func() {
+				if len(runs) == 0 && len(filter.Agents)+len(filter.Status)+len(filter.Session)+len(since) > 0 {
+					fmt.Fprintln(a.stdout, "No run matches.")
+				} else {
+					screen.List(a.stdout, runs, time.Now())
+				}
+			})
 		},
 	}
-	command.Flags().IntVar(&limit, "limit", 20, "most runs to list")
+	command.Flags().IntVar(&filter.Limit, "limit", 20, "most runs to list")
+	command.Flags().StringArrayVarP(&filter.Agents, "agent", "a", nil, "only runs of the agent with this name; may be repeated")
+	command.Flags().StringVar((*string)(&filter.Status), "status", "", "only runs that are admitting, running, waiting, ok, error, rejected or cancelled")
+	command.Flags().StringVar(&filter.Session, "session", "", "only runs of this session")
+	command.Flags().StringVar(&since, "since", "", "only runs that began since an age (24h, 7d), a date or an RFC 3339 time")
 	return command
 }
 
