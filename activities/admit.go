@@ -168,6 +168,7 @@ func (m *admitter) complete(ctx context.Context, admitted world.Admitted) (err e
 	d.Mode, d.Interactive, d.Denied = m.request.Mode, m.request.Interactive, agent.Approval == plait.ApprovalDeny
 	d.Controls, d.Retry, d.Absolute, d.Structured = agent.Controls, agent.Retry, agent.Timeouts.Absolute, agent.Output != nil
 	d.Replay, d.Script, d.BooksWrites = admitted.Replay, admitted.Script, agent.Version >= spec.VersionTolerant
+	d.Speaks = m.request.Stream && !d.Structured && !d.Replay && d.Mode != plait.ModePlan
 	d.Conversation, d.Date = agent.Conversation, cmp.Or(admitted.Date, m.run.Started.UTC().Format("Monday "+time.DateOnly))
 	for _, warning := range agent.Warnings[:min(len(agent.Warnings), maxWarnings)] {
 		d.Warnings = append(d.Warnings, text.Line(warning, 1000))

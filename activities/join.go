@@ -23,7 +23,7 @@ func (a *activities) join(ctx context.Context, t *attempt, input protocol.JoinIn
 		return a.write(ctx, t, plait.RoleJoiner, joining, input)
 	}
 	return a.ask(ctx, t, question{
-		role: plait.RoleJoiner, prompt: joining.Prompt,
+		role: plait.RoleJoiner, prompt: joining.Prompt, speak: input.Speak,
 		grammar: func() string { return grammar.Verdict(t.agent.Output, input.Last) },
 		read: func(reply string) (*plan.Defect, error) {
 			verdict, defect := plan.ParseVerdict(reply, input.Last)
@@ -38,6 +38,7 @@ func (a *activities) join(ctx context.Context, t *attempt, input protocol.JoinIn
 // keepVerdict makes an answer, or a reason to replan, the attempt's value.
 func (a *activities) keepVerdict(ctx context.Context, t *attempt, verdict plan.Verdict, last bool) (*plan.Defect, error) {
 	t.Replan, t.Forced = verdict.Replan, last && t.agent.Version >= spec.VersionConversation
+	verdict.Text = t.hide(verdict.Text) // a string's escapes may have spelt a secret
 	shape := t.agent.Output
 	if t.Replan {
 		shape = nil

@@ -30,6 +30,8 @@ type question struct {
 	limit time.Duration
 	// onText, if set, sees the reply as it streams.
 	onText func(string)
+	// speak sends the reply's answer to the workflow as it streams.
+	speak bool
 	// read turns a whole reply into the attempt's outcome, or finds fault with it.
 	read func(reply string) (*plan.Defect, error)
 }
@@ -67,7 +69,12 @@ func (a *activities) ask(ctx context.Context, t *attempt, q question) error {
 	if m, ok := model.(plait.Constrainable); ok && q.grammar != nil && m.TakesGrammar() {
 		request.Grammar = q.grammar()
 	}
-	result := modelcall.Do(ctx, model, request, clocks, q.onText)
+	onText, hush := q.onText, func() {}
+	if q.speak {
+		onText, hush = a.speak(ctx, t, q.onText)
+	}
+	result := modelcall.Do(ctx, model, request, clocks, onText)
+	hush()
 	release()
 	t.holdOn(ctx, protocol.SlotWait)
 	defer func() { observed(*record, t.hide(result.Text)) }()

@@ -34,7 +34,7 @@ func (a *activities) write(ctx context.Context, t *attempt, role plait.Role, pla
 	defer sender.close()
 	var streamed strings.Builder
 	return a.ask(ctx, t, question{
-		role: role, prompt: planning.Prompt,
+		role: role, prompt: planning.Prompt, speak: input.Speak && env.Answers,
 		grammar: func() string {
 			switch {
 			case input.Last:

@@ -58,7 +58,7 @@ func (p *planner) consult(ctx workflow.Context, c *call, attempt func(workflow.C
 	if err != nil {
 		return p.prevented(err), false
 	}
-	input := protocol.PlanInput{Story: story}
+	input := protocol.PlanInput{Story: story, Speak: p.speaks()}
 	if p.drafts(c) {
 		input.Earlier, input.NextID, input.TasksLeft = p.rounds.Plan.Text, p.rounds.Plan.End.ID+1, p.budget.TasksLeft()
 		input.Stream = rounds.Speculates(&p.Admission)
@@ -69,6 +69,10 @@ func (p *planner) consult(ctx workflow.Context, c *call, attempt func(workflow.C
 		if outcome.Plan == nil && p.drafts(c) && p.ending == nil {
 			p.rounds.Drop()
 			p.tasks.dropDraft()
+		}
+		answered := outcome.Attempt.Status == plait.AttemptSucceeded && outcome.Plan == nil && !outcome.Replan
+		if !answered && p.ending == nil {
+			p.journal.Unsay(p.rounds.Round, journal.AnyAttempt)
 		}
 		return outcome
 	})
@@ -108,7 +112,7 @@ func (p *planner) plan(ctx workflow.Context, c *call) {
 const emptyPlan = "the plan has no task to run; ask for something that needs a tool, or leave plan mode"
 
 // progress takes news from an activity that has not returned yet: a failed
-// attempt at any call, or steps of a draft.
+// attempt at any call, steps of a draft, or words of the answer.
 func (p *planner) progress(news protocol.Progress) {
 	c := p.calls.running[news.Job]
 	if c == nil || !c.executing {
@@ -116,11 +120,18 @@ func (p *planner) progress(news protocol.Progress) {
 	}
 	var drop, take bool
 	switch drafting := p.drafts(c) && p.ending == nil; {
+	case news.Answer != nil:
+		if p.ending == nil && news.Attempt > c.Ledger.Attempts {
+			p.journal.Hear(p.rounds.Round, news.Attempt, *news.Answer)
+		}
 	case news.Failed == nil && drafting && news.Attempt > c.Ledger.Attempts:
 		drop, take = p.rounds.Streamed(news.Attempt, news.Stream, news.From)
 	case news.Failed != nil && news.Failed.Attempt.Number > c.Ledger.Attempts:
 		p.calls.book(c, *news.Failed)
 		drop = drafting && p.rounds.AttemptFailed(news.Failed.Attempt.Number)
+		if c.Role == plait.RolePlanner || c.Role == plait.RoleJoiner {
+			p.journal.Unsay(p.rounds.Round, news.Failed.Attempt.Number)
+		}
 	}
 	if drop {
 		p.tasks.dropDraft()

@@ -143,10 +143,16 @@ func (s *scope) warn(message string) {
 func (s *scope) stop(e ending) {
 	if s.ending == nil {
 		s.ending, s.changed = &e, true
+		if s.speaks() && e.answer.Key == "" { // the rest of a stored answer comes with the result
+			s.journal.Say(s.rounds.Round, e.answer.Text())
+		}
 		s.record(journal.Event{Kind: journal.Ending, State: string(e.status)})
 		s.stopWork()
 	}
 }
+
+// speaks reports whether the answer goes into the journal as it is written.
+func (s *scope) speaks() bool { return s.Admission.Speaks && s.version >= protocol.VersionServe }
 
 func (s *scope) succeed(answer protocol.Value) {
 	s.stop(ending{status: plait.StatusOK, answer: answer, termination: plait.TerminationFinish})

@@ -93,10 +93,26 @@ func (r *Redactor) snapshot() []string {
 // String replaces each secret in s with [Placeholder].
 func (r *Redactor) String(s string) string { return redact(s, r.snapshot()) }
 
+// Start is [Redactor.String] for a text that is still arriving. It leaves out an end
+// that may turn out to be a secret, so it gives a start of what String will.
+func (r *Redactor) Start(s string) string {
+	forms, open := r.snapshot(), len(s)
+	for _, form := range forms {
+		for at := max(0, len(s)-len(form)+1); at < open; at++ {
+			if strings.HasPrefix(form, s[at:]) {
+				open = at
+			}
+		}
+	}
+	if open == len(s) {
+		return redact(s, forms)
+	}
+	return strings.TrimSuffix(redact(s, forms, span{open, len(s)}), Placeholder)
+}
+
 // redact finds every match before it replaces any, so that no part of a secret
-// is left behind where two overlap.
-func redact(s string, forms []string) string {
-	var spans []span
+// is left behind where two overlap. It hides the spans given too.
+func redact(s string, forms []string, spans ...span) string {
 	for _, form := range forms {
 		for from := 0; ; {
 			at := strings.Index(s[from:], form)

@@ -123,3 +123,13 @@ func BenchmarkLargeResult(b *testing.B) {
 		}
 	})
 }
+
+func TestStartHoldsBackWhatMayBeASecret(t *testing.T) {
+	r := redactor("abcdef", "defghi", "abcdefXYZ", awkward)
+	whole := "abc, abcdefghi and abcdefXYZ, abcdefX or " + url.QueryEscape(awkward) + " [redacted]abcdef."
+	for end := range len(whole) {
+		require.True(t, strings.HasPrefix(r.String(whole), r.Start(whole[:end])), "%q gives %q", whole[:end], r.Start(whole[:end]))
+	}
+	assert.Equal(t, r.String(whole), r.Start(whole))
+	assert.Equal(t, "key ", r.Start("key abcde"))
+}

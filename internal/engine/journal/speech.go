@@ -34,6 +34,9 @@ func (j *Journal) Hear(round, attempt int, piece Piece) {
 	}
 }
 
+// AnyAttempt has [Journal.Unsay] take back whatever was said.
+const AnyAttempt = End
+
 // Unsay takes back the words of an attempt that gave no answer, but not those of a later one.
 func (j *Journal) Unsay(round, attempt int) {
 	if attempt >= j.speech.attempt {

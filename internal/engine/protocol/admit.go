@@ -178,6 +178,8 @@ type Admission struct {
 	// Date is the day that prompts give as today. Conversation is the agent's.
 	Date         string `json:"date,omitempty"`
 	Conversation bool   `json:"conversation,omitempty"`
+	// Speaks means that the answer is sent to the journal while it is written.
+	Speaks bool `json:"speaks,omitempty"`
 	// Structured means that the answer is JSON.
 	Structured bool     `json:"structured,omitempty"`
 	Fixed      *Planned `json:"fixed,omitempty"`

@@ -2,6 +2,7 @@ package protocol
 
 import (
 	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/internal/engine/journal"
 )
 
 // The signals that Plait sends itself.
@@ -26,6 +27,8 @@ type Progress struct {
 	Stream  string `json:"stream,omitempty"`
 	From    int    `json:"from,omitempty"`
 	Steps   []Step `json:"steps,omitempty"`
+	// Answer comes with Attempt alone.
+	Answer *journal.Piece `json:"answer,omitempty"`
 }
 
 // Question is an open ask. Its large parts may be stored.

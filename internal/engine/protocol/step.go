@@ -147,6 +147,8 @@ type PlanInput struct {
 	NextID    int   `json:"next_id"`
 	TasksLeft int   `json:"tasks_left"`
 	Stream    bool  `json:"stream,omitempty"`
+	// Speak asks for an answer to be sent while it is written, as Stream does for steps.
+	Speak bool `json:"speak,omitempty"`
 }
 
 // JoinInput is the input of Join. Outside a conversation it writes no steps, and needs only the story.

@@ -105,7 +105,7 @@ func (c *cluster) startBase(common *temporal.ServiceProviderParamsCommon) error 
 		temporal.WithDynamicConfigClient(settings()),
 		temporal.WithLogger(c.log.temporal()),
 		temporal.WithCustomMetricsHandler(metrics.NoopMetricsHandler),
-		temporal.WithChainedFrontendGrpcInterceptors(c.gate.frontend, c.store.freshListings),
+		temporal.WithChainedFrontendGrpcInterceptors(c.gate.frontend, pacePolls, c.store.freshListings),
 		temporal.WithStaticHosts(map[primitives.ServiceName]static.Hosts{
 			primitives.FrontendService: static.SingleLocalHost(address),
 			// These are only names: nothing can listen on port 0.

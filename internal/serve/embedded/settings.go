@@ -93,8 +93,8 @@ func settings() dc.StaticClient {
 		dc.MatchingNumTaskqueueWritePartitions.Key(): 1,
 		// With so short a time shift, the timer queue would take itself for stuck, and commit a checkpoint, many times a second.
 		dc.QueueReaderStuckCriticalAttempts.Key(): 0,
-		// A wait for a result can miss its wake-up; this bounds the delay.
-		dc.HistoryLongPollExpirationInterval.Key(): time.Second,
+		// A follower of an idle run asks again this often; see pacePolls. Temporal's own calls time out at 30 s.
+		dc.HistoryLongPollExpirationInterval.Key(): 28 * time.Second,
 
 		// Finished tasks are deleted at these intervals. At the default of 30 s,
 		// every short-lived host would redo the tasks of all the hosts before it.

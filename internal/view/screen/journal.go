@@ -28,6 +28,8 @@ func newJournal(s screen, now func() time.Time) *journal {
 
 func (j *journal) Clear() {}
 
+func (j *journal) Say(string) {}
+
 func (j *journal) Update(r plait.Result) {
 	j.note(r, outline.Of(r, j.now()))
 	j.flush()

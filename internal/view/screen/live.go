@@ -9,6 +9,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/internal/base/text"
 	"github.com/plait-run/plait/internal/view/outline"
 )
 
@@ -28,6 +29,8 @@ type live struct {
 	// drawn is the frame on the screen. The cursor is on the line below it.
 	drawn []string
 	ticks int
+	// answer is what a model has written of it so far.
+	answer string
 	// spans holds the times seen so far, by step. The run's are under "".
 	spans map[string]span
 }
@@ -70,6 +73,8 @@ func (l *live) Update(r plait.Result) {
 		foot = append(foot, l.warning(warning))
 	}
 	foot = append(foot, l.summary(r, run))
+	// The answer stands where it will be printed, and leaves the graph a third of the room.
+	foot = append(foot, lastRows(l.answer, g.width, (height-len(foot))*2/3)...)
 	frame := append(g.lines(height-len(foot)), foot...)
 	frame = frame[max(0, len(frame)-height):]
 	for i, line := range frame {
@@ -78,6 +83,24 @@ func (l *live) Update(r plait.Result) {
 	if !slices.Equal(frame, l.drawn) {
 		l.draw(frame)
 	}
+}
+
+func (l *live) Say(answer string) { l.answer = answer }
+
+// lastRows is the end of a text from outside, wrapped to fit.
+func lastRows(content string, width, rows int) []string {
+	if content == "" || rows <= 0 {
+		return nil
+	}
+	const indent = "  "
+	width = max(width-len(indent), 2)
+	lines := strings.Split(strings.TrimRight(content, "\n"), "\n")
+	var wrapped []string
+	for _, line := range lines[max(0, len(lines)-rows):] {
+		line = strings.ReplaceAll(text.Safe(strings.TrimSuffix(line, "\r")), "\t", "    ")
+		wrapped = append(wrapped, block(indent, ansi.Wrap(line, width, ""))...)
+	}
+	return wrapped[max(0, len(wrapped)-rows):]
 }
 
 func (l *live) openAsks(r plait.Result) []string {

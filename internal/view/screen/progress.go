@@ -13,6 +13,8 @@ import (
 type Progress interface {
 	// Update shows the run so far.
 	Update(plait.Result)
+	// Say sets the answer so far, which a terminal shows from the next Update until Finish.
+	Say(answer string)
 	// Clear makes room for other output, until the next Update.
 	Clear()
 	// Finish shows where the run ended and its warnings, but not its answer or

@@ -190,3 +190,21 @@ func TestTheLiveViewShowsTheLatestWarnings(t *testing.T) {
 	assert.Contains(t, w.String(), "warning: newer\nwarning: set A_KEY\n")
 	assert.NotContains(t, w.String(), "old")
 }
+
+func TestTheAnswerShowsSafelyWhileItIsWritten(t *testing.T) {
+	w := newWindow(30, 12)
+	progress, r := w.live(), halfway()
+	progress.Say(strings.Repeat("many words 文字 ", 200) + "\n\x1b[2J\tthe end")
+	progress.Update(r)
+	assert.Less(t, len(w.rows), 12)
+	for _, row := range w.rows {
+		assert.Less(t, cells(row), 30)
+	}
+	assert.Equal(t, `  \u001b[2J    the end`, w.rows[len(w.rows)-1])
+
+	progress.Say("another")
+	progress.Update(r)
+	assert.NotContains(t, w.String(), "words")
+	progress.Finish(r)
+	assert.NotContains(t, w.String(), "another", "the answer is printed in its place")
+}

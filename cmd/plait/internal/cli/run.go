@@ -17,6 +17,7 @@ import (
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/engine/spec"
 	"github.com/plait-run/plait/internal/serve/backend"
+	"github.com/plait-run/plait/internal/view/screen"
 	"github.com/plait-run/plait/starter"
 )
 
@@ -96,6 +97,7 @@ func (a *app) completeRequest(f *runFlags, args []string) (err error) {
 		r.Mode = plait.ModePlan
 	}
 	r.Approval, r.Interactive = plait.Approval(f.approval), f.interactive || !f.headless && a.onTerminal()
+	r.Stream = screen.IsTerminal(a.stderr)
 	if r.Controls.TimeoutSeconds, err = parseTimeout(f.timeout); err != nil {
 		return err
 	}
@@ -157,6 +159,10 @@ func (a *app) run(ctx context.Context, f runFlags) error {
 		}
 	}
 	result, err := a.launch(ctx, cmp.Or(f.id, starter.NewID()), f)
+	if err == nil && f.id == "" && result.FailureCode == plait.CodeInvalidRequest && strings.Contains(result.Message, `"stream"`) {
+		f.request.Stream = false // a worker of the first release does not know the field
+		result, err = a.launch(ctx, starter.NewID(), f)
+	}
 	unconfirmed := result.FailureCode == plait.CodeNotConfirmed || result.FailureCode == plait.CodeEnvironmentChanged
 	if err == nil && unconfirmed && asks && f.id == "" {
 		if err := a.confirmInline(ctx, f.request, true); err != nil {

@@ -53,6 +53,8 @@ type following struct {
 	// start is set when the run is this command's own, which Ctrl-C cancels.
 	start func(context.Context) (plait.Result, error)
 	asks  bool
+	// answers, if set, is sent the answer so far whenever it changes.
+	answers chan string
 }
 
 type outcome struct {
@@ -67,8 +69,30 @@ func (f following) watch(ctx context.Context, interval time.Duration, update fun
 			return outcome{result, err}
 		}
 	}
+	if f.answers != nil {
+		go f.listen(ctx)
+	}
 	result, err := f.runs.Watch(ctx, f.id, starter.WatchOptions{Interval: interval}, update)
 	return outcome{result, err}
+}
+
+// listen follows the answer. An error only ends the preview, as the result has all of it.
+func (f following) listen(ctx context.Context) {
+	answer := ""
+	for event := range f.runs.Showing(starter.Detail{}).Events(ctx, f.id, 0) {
+		switch event.Type {
+		case starter.EventAnswerDelta:
+			answer += event.Text
+		case starter.EventAnswerReset:
+			answer = ""
+		default:
+			continue
+		}
+		select {
+		case f.answers <- answer:
+		case <-ctx.Done():
+		}
+	}
 }
 
 // follow shows a run's progress, asks its questions and obeys signals, until it ends.
@@ -81,7 +105,7 @@ func (a *app) follow(ctx context.Context, f following) (plait.Result, error) {
 	f.runs = a.showing(f.runs, starter.Detail{Answer: starter.All, Steps: screen.StatusDetail.Steps})
 	interval := time.Second
 	if screen.IsTerminal(a.stderr) {
-		interval = 150 * time.Millisecond
+		interval, f.answers = 150*time.Millisecond, make(chan string)
 	}
 	updates, ended := make(chan plait.Result, 1), make(chan outcome, 1)
 	go func() {
@@ -95,11 +119,17 @@ func (a *app) follow(ctx context.Context, f following) (plait.Result, error) {
 
 	progress := screen.NewProgress(a.stderr)
 	talk := &dialogue{app: a, following: f, progress: progress, enabled: f.asks && a.onTerminal(), settled: map[string]bool{}}
+	var shown *plait.Result
 	for cancelled := false; ; {
 		select {
 		case result := <-updates:
-			if !talk.update(ctx, result) {
+			if shown = nil; !talk.update(ctx, result) {
+				shown = &result
 				progress.Update(result)
+			}
+		case answer := <-f.answers:
+			if progress.Say(answer); shown != nil {
+				progress.Update(*shown)
 			}
 		case line, ok := <-talk.replies():
 			talk.reply(ctx, line, ok)
