@@ -75,7 +75,9 @@ func (s *speaker) answer() string {
 	s.mu.Lock()
 	reply := s.reply.String()
 	s.mu.Unlock()
-	return s.secrets.Start(plan.Answering(s.secrets.Start(reply), s.conversing))
+	reply = s.secrets.Start(reply)
+	space := reply[len(strings.TrimRight(reply, " \n")):] // it shows that "is" does not begin "sk-"
+	return strings.TrimRight(s.secrets.Start(plan.Answering(reply, s.conversing)+space), " \n")
 }
 
 func (s *speaker) run(ctx context.Context) error {

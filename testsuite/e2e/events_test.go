@@ -82,7 +82,7 @@ func (r *reader) end() plait.Result {
 func TestAnAnswerStreamsThroughARetryARepairAFallbackAndAKill(t *testing.T) {
 	t.Parallel()
 	p := served(t)
-	p.Agent("a", "joiner: {fallbacks: [rig/spare]}\nretry: {output_invalid_retries: 1}")
+	p.Agent("a", "fallback: [rig/spare]\nretry: {output_invalid_retries: 1}")
 	gates := []*rig.Gate{rig.NewGate(), rig.NewGate(), rig.NewGate(), rig.NewGate(), rig.NewGate()}
 	begin := func(words string) rig.Text { return rig.Text("Thought: Done.\nAction: Finish(" + words) }
 	p.Script("joiner",

@@ -25,7 +25,8 @@ func TestAnAnswerOnlyGrowsWhileItIsWritten(t *testing.T) {
 		"Action: Finish(final_answer=42 of them)",
 		"Action: Finish(answers vary) Hope that helps",
 		"Action: Finish(Do this:\n1) wash\n2) dry and rest)",
-		"Action: Finish(Glad to :) and sorry :( too)",
+		"Action: Finish(Glad to :) any time)",
+		"Action: Finish(Sorry :( it is late)",
 		"Action: Finish(if a < b, then [x] or <b>y</b>)",
 	} {
 		verdict, defect := ParseVerdict(reply, false)
