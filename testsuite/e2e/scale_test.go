@@ -171,6 +171,7 @@ func TestContinueAsNewKeepsAsksAndTheSession(t *testing.T) {
 		}
 	}
 	assert.Equal(t, len(result.Calls), len(ended), "the journal of an ended run covers all its histories")
+	assert.Equal(t, result, p.events(id, 0).end(), "and so do its events")
 }
 
 func TestMarkupCountsAsItsOwnBytes(t *testing.T) {
