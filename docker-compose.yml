@@ -1,5 +1,5 @@
-# Temporal on PostgreSQL, its Web UI, and two Plait workers. Nothing here has
-# authentication, so ports are published on loopback only. See docs/reference/deployment.md.
+# Temporal on PostgreSQL, its Web UI, two Plait workers and the HTTP server. Temporal has no
+# authentication here, so ports are published on loopback only. See docs/reference/deployment.md.
 name: plait
 
 x-password: &password ${POSTGRES_PASSWORD:-temporal}
@@ -125,6 +125,32 @@ services:
     volumes:
       - project:/project
       - ./agents:/project/agents:ro
+
+  # It needs its tokens, so it starts only with --profile http.
+  http:
+    profiles: [http]
+    build: .
+    restart: unless-stopped
+    depends_on:
+      namespace: {condition: service_completed_successfully}
+    command: [serve, http, --listen, ":8080", --tokens, /tokens.yaml]
+    environment:
+      TEMPORAL_ADDRESS: temporal:7233
+      PLAIT_APP_TOKEN:
+      PLAIT_APPROVER_TOKEN:
+    configs:
+      - {source: tokens, target: /tokens.yaml}
+    ports:
+      - 127.0.0.1:8080:8080
+    healthcheck:
+      test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:8080/healthz"]
+      interval: 10s
+
+configs:
+  tokens:
+    content: |
+      - {name: app, token_env: PLAIT_APP_TOKEN, can: [run, read]}
+      - {name: approver, token_env: PLAIT_APPROVER_TOKEN, can: [read, approve]}
 
 volumes:
   postgres:

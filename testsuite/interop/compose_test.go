@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 	temporalworker "go.temporal.io/sdk/worker"
 
+	"github.com/plait-run/plait/testsuite/internal/rig"
 	"github.com/plait-run/plait/worker"
 )
 
@@ -38,16 +39,39 @@ type service struct {
 }
 
 // composeServices has Compose validate docker-compose.yml, which needs no engine.
-func composeServices(t *testing.T) map[string]service {
+func composeServices(t *testing.T) map[string]service { return compose(t).Services }
+
+func compose(t *testing.T) (config struct {
+	Services map[string]service
+	Configs  map[string]struct{ Content string }
+},
+) {
 	t.Helper()
 	// The copy keeps out any .env of the user's.
 	dir := t.TempDir()
 	copyFile(t, filepath.Join(checkout(t), "docker-compose.yml"), filepath.Join(dir, "docker-compose.yml"))
-	command := in(t, dir, "docker-compose", "config", "--format", "json")
+	command := in(t, dir, "docker-compose", "--profile", "http", "config", "--format", "json")
 	command.Env = []string{"HOME=" + dir}
-	var config struct{ Services map[string]service }
 	require.NoError(t, json.Unmarshal([]byte(strings.ReplaceAll(output(t, command), "$$", "$")), &config))
-	return config.Services
+	return config
+}
+
+func TestTheComposeFilesHTTPServer(t *testing.T) {
+	config, p := compose(t), rig.NewProject(t)
+	p.Write("tokens.yaml", config.Configs["tokens"].Content)
+	for name := range config.Services["http"].Environment {
+		if strings.HasSuffix(name, "_TOKEN") {
+			p.Env[name] = strings.ToLower(name) + "-0123456789"
+		}
+	}
+	command := strings.NewReplacer(":8080", "127.0.0.1:0", "/tokens.yaml", "tokens.yaml").Replace(strings.Join(config.Services["http"].Command, " "))
+	api := p.APIOf(p.Spawn(strings.Fields(command)...))
+
+	health := api.Open("GET", "/healthz", "")
+	defer health.Body.Close()
+	assert.Equal(t, 200, health.StatusCode)
+	assert.Equal(t, 401, api.Get("/v1/runs").Status)
+	assert.Equal(t, 200, api.With("Authorization", "Bearer "+p.Env["PLAIT_APPROVER_TOKEN"]).Get("/v1/runs").Status)
 }
 
 func TestTheComposeFile(t *testing.T) {

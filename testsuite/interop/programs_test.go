@@ -60,3 +60,8 @@ func npmInstall(t *testing.T, dir string, packages ...string) {
 	args := []string{"install", "--prefix", dir, "--prefer-offline", "--ignore-scripts", "--no-audit", "--no-fund", "--no-update-notifier"}
 	output(t, in(t, dir, "npm", append(args, packages...)...))
 }
+
+// pythonPath is the Python that has testdata/python/requirements.txt, which FastMCP's own command marks.
+func pythonPath(t *testing.T) string {
+	return filepath.Join(filepath.Dir(need(t, "fastmcp")), "python")
+}

@@ -135,8 +135,7 @@ func runShop(t *testing.T, shop plait.MCPServer, steps ...string) (plait.Result,
 
 // pythonShop says how to reach testdata/python/shop.py, which it starts for HTTP.
 func pythonShop(t *testing.T, library, transport string) plait.MCPServer {
-	// FastMCP's own command marks the environment that has both libraries.
-	python := filepath.Join(filepath.Dir(need(t, "fastmcp")), "python")
+	python := pythonPath(t)
 	script, err := filepath.Abs("testdata/python/shop.py")
 	require.NoError(t, err)
 	t.Setenv("FASTMCP_CHECK_FOR_UPDATES", "off")

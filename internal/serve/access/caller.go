@@ -70,7 +70,8 @@ func (c Caller) Veil(result plait.Result) plait.Result {
 
 var veiled = map[plait.Code]string{
 	plait.CodeAgentNotFound:   "the worker has no such agent",
-	plait.CodeSessionChanged:  "the session began with another agent, model or context; use another session",
+	plait.CodeSpecChanged:     "the session belongs to another agent, or the agent is not the one that pins names; use another session, or take the pins from a new result",
+	plait.CodeSessionChanged:  "the session began with another model or context; use another session",
 	plait.CodeSessionInUse:    "the session is in use by another run; wait for that run, or use another session",
 	plait.CodeWorkspaceLocked: "the session belongs to another workspace; use that workspace or another session",
 }

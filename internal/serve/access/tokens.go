@@ -119,8 +119,9 @@ func parseToken(entry *yaml.Node, getenv func(string) string) (t token, err erro
 		}
 	}
 	name := values["name"]
-	if !isText(name) || len(name.Value) > 200 || strings.ContainsFunc(name.Value, unicode.IsControl) {
-		return t, mistake(name, "name must be 1 to 200 bytes of printable text")
+	// YAML folds a line such as "agents:[a]" into the name above it, if it is indented too far.
+	if !isText(name) || len(name.Value) > 200 || strings.Contains(name.Value, ":") || strings.ContainsFunc(name.Value, unicode.IsControl) {
+		return t, mistake(name, "name must be 1 to 200 bytes of printable text, with no colon")
 	}
 	t.caller.Name, t.variable = name.Value, values["token_env"].Value
 	if t.digest, err = digestOf(values["token_env"], getenv); err != nil {

@@ -42,7 +42,7 @@ on loopback only, and have no authentication.`,
 	}
 	command.Flags().IntVar(&config.Hosting.Port, "port", 7233, "port of the Temporal server")
 	command.Flags().IntVar(&config.Hosting.UIPort, "ui-port", 8233, "port of the Web UI")
-	command.Flags().IntVar(&httpPort, "http-port", 8234, "port of the HTTP API and the console; the default gives way to a free one")
+	command.Flags().IntVar(&httpPort, "http-port", 8575, "port of the HTTP API and the console; the default gives way to a free one")
 	command.Flags().StringVar(&listen, "listen", "", listenHelp)
 	return command
 }
