@@ -66,24 +66,8 @@ func (r Runs) Find(ctx context.Context, filter starter.Filter) (starter.Page, er
 	if len(filter.Agents) == 0 {
 		filter.Agents = r.Agents
 	}
-	page, err := r.gate.Client.Find(ctx, filter)
-	if err != nil || r.Agents == nil {
-		return page, err
-	}
-	own := page.Runs[:0]
-	for _, run := range page.Runs {
-		owner := run.Agent
-		if strings.Contains(run.RequestID, "/") { // one of the caller's agents may have worked for another's
-			if owner, err = r.gate.Client.Owner(ctx, run.RequestID); err != nil && !errors.Is(err, starter.ErrNotFound) {
-				return starter.Page{}, err
-			}
-		}
-		if r.Sees(owner) {
-			own = append(own, run)
-		}
-	}
-	page.Runs = own
-	return page, nil
+	filter.Top = filter.Top || r.Agents != nil // one of the caller's agents may have worked for another's
+	return r.gate.Client.Find(ctx, filter)
 }
 
 // Started is a request that has been answered.
