@@ -41,10 +41,6 @@ var Detail = starter.Detail{Answer: 2 * textBytes, Request: 2 * textBytes, Asks:
 func Write(w io.Writer, r plait.Result) error { return write(w, r, time.Now()) }
 
 func write(w io.Writer, r plait.Result, now time.Time) error {
-	parsed, err := template.New("page").Funcs(template.FuncMap{"mark": mark}).Parse(layout)
-	if err != nil {
-		return err
-	}
 	out := bufio.NewWriter(w)
 	if err := parsed.Execute(out, pageOf(r, now)); err != nil {
 		return err

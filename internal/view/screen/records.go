@@ -2,7 +2,6 @@ package screen
 
 import (
 	"cmp"
-	"fmt"
 	"io"
 	"slices"
 	"strconv"
@@ -30,23 +29,10 @@ func List(w io.Writer, runs []starter.Listing, now time.Time) {
 		}
 		rows[i] = []string{
 			name(run.RequestID), s.paint(statusStyle(run.Standing()), verdict(run.Standing(), run.FailureCode)), name(run.Agent),
-			ago(now.Sub(run.StartedAt)), outline.Duration(end.Sub(run.StartedAt)), text.Line(run.Input, 200),
+			outline.Ago(now.Sub(run.StartedAt)), outline.Duration(end.Sub(run.StartedAt)), text.Line(run.Input, 200),
 		}
 	}
 	s.print(s.table([]string{"ID", "STATUS", "AGENT", "STARTED", "TIME", "INPUT"}, rows)...)
-}
-
-func ago(d time.Duration) string {
-	switch {
-	case d < time.Minute:
-		return "just now"
-	case d < time.Hour:
-		return fmt.Sprintf("%dm ago", d/time.Minute)
-	case d < 48*time.Hour:
-		return fmt.Sprintf("%dh ago", d/time.Hour)
-	default:
-		return fmt.Sprintf("%dd ago", d/(24*time.Hour))
-	}
 }
 
 // Queue writes a worker's model calls, in all and by provider.

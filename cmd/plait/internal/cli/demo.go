@@ -1,8 +1,12 @@
 package cli
 
 import (
+	"cmp"
 	"context"
+	"os"
+	"os/signal"
 	"strings"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -14,14 +18,18 @@ import (
 )
 
 func (a *app) demoCommand() *cobra.Command {
-	return &cobra.Command{
+	var inConsole bool
+	command := &cobra.Command{
 		Use:     "demo",
 		Short:   "Watch a whole run, with no key and no set-up",
 		Long:    demo.Notice,
-		Example: "  plait demo\n  plait demo --json",
+		Example: "  plait demo\n  plait demo --json\n  plait demo --console",
 		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			ctx, id := command.Context(), "demo"+strings.TrimPrefix(starter.NewID(), "run")
+			if inConsole {
+				return a.demoConsole(ctx, id)
+			}
 			a.sayf("%s\n\n%s\n", demo.Notice, demo.Question)
 			if err := a.connect(ctx, backend.Config{Local: true}); err != nil {
 				return err
@@ -36,9 +44,40 @@ func (a *app) demoCommand() *cobra.Command {
 				err = a.conclude(result)
 			}
 			if err == nil && !a.json {
-				a.sayf("\nNext: `plait status %s` shows where the time went, and `plait dev` opens the run in Temporal's Web UI.", screen.Quote(id))
+				a.sayf("\nNext: `plait status %s` shows where the time went, and `plait dev` opens the run in Temporal's Web UI.\n"+
+					"`plait demo --console` has a run that waits for your approval in a browser.", screen.Quote(id))
 			}
 			return err
 		},
 	}
+	command.Flags().BoolVar(&inConsole, "console", false, "start a run that waits for your approval in a browser")
+	return command
+}
+
+// demoConsole serves the console, with a run that waits in it, until Ctrl-C.
+func (a *app) demoConsole(ctx context.Context, id string) error {
+	if a.json {
+		return usagef("--console has no result for --json to print; use one or the other")
+	}
+	serving, restore := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	defer restore()
+	listener, err := devListener(0, false)
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
+	if err := a.connect(serving, backend.Config{Local: true}); err != nil {
+		return err
+	}
+	runs, err := a.backend.DemoRunner(id)
+	if err != nil {
+		return err
+	}
+	if result, err := runs.Start(serving, id, demo.BookingRequest()); err != nil {
+		return err
+	} else if result.Status.Done() {
+		return a.conclude(result)
+	}
+	a.sayf("%s\n\nA made-up shipment is about to wait for you. Approve, edit or deny it at\n\n  http://%s\n\nCtrl-C stops the console.", demo.Notice, listener.Addr())
+	return cmp.Or(a.answerHTTP(serving, listener, runs, nil), ctx.Err())
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/plait-run/plait/internal/serve/access"
 	"github.com/plait-run/plait/internal/serve/backend"
+	"github.com/plait-run/plait/internal/serve/console"
 	"github.com/plait-run/plait/internal/serve/httpserve"
 	"github.com/plait-run/plait/starter"
 )
@@ -108,7 +109,7 @@ func (a *app) answerHTTP(ctx context.Context, listener net.Listener, runs *start
 	if a.backend.Embedded() {
 		gate.Reach = a.backend.Reach
 	}
-	config := httpserve.Config{Gate: gate, Ping: a.backend.Ping, Version: version(), Logf: a.sayf}
+	config := httpserve.Config{Gate: gate, Console: console.New(gate), Ping: a.backend.Ping, Version: version(), Logf: a.sayf}
 	if err := httpserve.Serve(ctx, listener, httpserve.Handler(config)); err != nil {
 		return fmt.Errorf("the HTTP server failed: %w", err)
 	}

@@ -53,5 +53,8 @@ func options(data *company, p pace) worker.Options {
 		tools[i] = remote{tool, p.lookup}
 		agent.GoTools = append(agent.GoTools, tool.Spec().Name)
 	}
-	return worker.Options{Agents: []plait.Agent{agent}, Tools: tools, Models: map[string]plait.Model{"scripted": model{p.word}}}
+	return worker.Options{
+		Agents: []plait.Agent{agent, bookingAgent}, Tools: append(tools, data.bookTool()),
+		Models: map[string]plait.Model{"scripted": model{p.word, script}, "booking": model{p.word, bookingScript}},
+	}
 }

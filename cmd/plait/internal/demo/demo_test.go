@@ -63,7 +63,7 @@ func TestAnswerFollowsTheData(t *testing.T) {
 
 func TestModelInventsNothing(t *testing.T) {
 	for _, step := range []string{"join-1", "replan-3"} {
-		_, err := model{}.Generate(t.Context(), plait.ModelRequest{Step: step}, func(plait.Delta) { t.Error("it replied") })
+		_, err := model{0, script}.Generate(t.Context(), plait.ModelRequest{Step: step}, func(plait.Delta) { t.Error("it replied") })
 		var refusal *plait.ModelError
 		require.ErrorAs(t, err, &refusal)
 		assert.Equal(t, plait.ReasonPermanent, refusal.Reason)
@@ -73,6 +73,6 @@ func TestModelInventsNothing(t *testing.T) {
 func TestModelStopsWhenCancelled(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	_, err := model{time.Hour}.Generate(ctx, plait.ModelRequest{Step: "plan-1"}, func(plait.Delta) {})
+	_, err := model{time.Hour, script}.Generate(ctx, plait.ModelRequest{Step: "plan-1"}, func(plait.Delta) {})
 	assert.ErrorIs(t, err, context.Canceled)
 }

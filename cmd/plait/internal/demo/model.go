@@ -10,14 +10,17 @@ import (
 
 // model streams the script word by word. It keeps no state, so a retry or a
 // second worker gets the same replies.
-type model struct{ pace time.Duration }
+type model struct {
+	pace   time.Duration
+	script func(step, prompt string) (string, error)
+}
 
 func (m model) Generate(ctx context.Context, request plait.ModelRequest, emit func(plait.Delta)) (plait.ModelReply, error) {
 	var prompt strings.Builder
 	for _, message := range request.Messages {
 		prompt.WriteString(message.Content + "\n")
 	}
-	reply, err := script(request.Step, prompt.String())
+	reply, err := m.script(request.Step, prompt.String())
 	if err != nil {
 		return plait.ModelReply{}, &plait.ModelError{Reason: plait.ReasonPermanent, Message: err.Error()}
 	}
