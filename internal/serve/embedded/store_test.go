@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.temporal.io/sdk/client"
+	persistencespb "go.temporal.io/server/api/persistence/v1"
 	"go.temporal.io/server/schema/sqlite"
 )
 
@@ -116,4 +117,27 @@ func TestAFullDiskFailsTheLink(t *testing.T) {
 	_, err = c.ExecuteWorkflow(limit(t), client.StartWorkflowOptions{TaskQueue: testQueue}, "any", make([]byte, 500_000))
 	assert.ErrorContains(t, err, "free some space")
 	assert.ErrorContains(t, <-link.Failed(), "disk is full")
+}
+
+func TestSearchAttributesJoinAUsersOwnOnce(t *testing.T) {
+	pool := newStore(t, t.TempDir()).main.pool
+	read := func() *persistencespb.NamespaceDetail {
+		var data []byte
+		require.NoError(t, pool.QueryRow("SELECT data FROM namespaces WHERE name = ?", namespace).Scan(&data))
+		detail := new(persistencespb.NamespaceDetail)
+		require.NoError(t, detail.Unmarshal(data))
+		return detail
+	}
+	released := read()
+	released.Config.CustomSearchAttributeAliases = map[string]string{"Keyword01": "Mine", "Keyword03": "PlaitStatus"}
+	data, err := released.Marshal()
+	require.NoError(t, err)
+	_, err = pool.Exec("UPDATE namespaces SET data = ? WHERE name = ?", data, namespace)
+	require.NoError(t, err)
+	for range 2 {
+		require.NoError(t, addAttributes(pool))
+		assert.Equal(t, map[string]string{
+			"Keyword01": "Mine", "Keyword02": "PlaitAgent", "Keyword03": "PlaitStatus", "Keyword04": "PlaitSession", "Keyword05": "PlaitFailure",
+		}, read().Config.CustomSearchAttributeAliases)
+	}
 }

@@ -2,6 +2,7 @@ package demo
 
 import (
 	"context"
+	"encoding/json"
 	"testing"
 	"time"
 
@@ -75,4 +76,19 @@ func TestModelStopsWhenCancelled(t *testing.T) {
 	cancel()
 	_, err := model{time.Hour, script}.Generate(ctx, plait.ModelRequest{Step: "plan-1"}, func(plait.Delta) {})
 	assert.ErrorIs(t, err, context.Canceled)
+}
+
+func TestTheBookingIsWhatAPersonApproved(t *testing.T) {
+	edit := json.RawMessage(`{"from": "Lyon", "to": "Lisbon", "item": "telescope", "units": 5}`)
+	for want, decision := range map[string]plait.Decision{
+		"Booked 40 × telescope from Milan to Lisbon.": {Proceed: true},
+		"Booked 5 × telescope from Lyon to Lisbon.":   {Proceed: true, Kind: plait.AskApproval, Arguments: edit},
+		"Nothing was booked.":                         {},
+	} {
+		o := options(load(), pace{})
+		h := testsuite.Harness{Model: o.Models["booking"], Agents: o.Agents, Tools: o.Tools, OnAsk: func(plait.Ask) plait.Decision { return decision }}
+		r, err := h.Run(t.Context(), BookingRequest())
+		require.NoError(t, err)
+		assert.Equal(t, want, r.FinalAnswer, r.Message)
+	}
 }
