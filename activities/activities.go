@@ -50,6 +50,7 @@ func Register(registry Registry, setup world.Setup) {
 	if a.Keeper != nil {
 		all[protocol.ActivityHook] = chore(a, a.hook)
 		all[protocol.ActivityRemember] = chore(a, a.remember)
+		all[protocol.ActivityAwait] = chore(a, a.await)
 		all[protocol.ActivitySession] = chore(a, a.Keeper.Session)
 		all[protocol.ActivityRollback] = chore(a, a.rollback)
 		all[protocol.ActivityQueue] = chore(a, a.queue)

@@ -13,7 +13,6 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/plait-run/plait"
-	"github.com/plait-run/plait/internal/base/jsonx"
 	"github.com/plait-run/plait/internal/base/text"
 	"github.com/plait-run/plait/internal/engine/protocol"
 	"github.com/plait-run/plait/internal/engine/review"
@@ -76,6 +75,9 @@ func (a *activities) admission(ctx context.Context, raw json.RawMessage, input p
 	request, err := spec.ParseRequest(raw)
 	if err != nil {
 		return output, err
+	}
+	if input.Version < protocol.VersionServe { // its workflow would not wait
+		request.IfBusy = ""
 	}
 	m := &admitter{activities: a, request: request}
 	m.run = protocol.Run{Store: a.Store.ID(), Root: workflowID(ctx), Session: request.Session, Started: input.Started}
@@ -193,11 +195,14 @@ func (m *admitter) complete(ctx context.Context, admitted world.Admitted) (err e
 	if err := m.noteRedaction(ctx, m.run, censor{redacted: admitted.Redacted}); err != nil {
 		return err
 	}
+	turns, err := m.turns(ctx, m.run.Session, admitted.Place)
+	if err != nil {
+		return err
+	}
 	if messages := m.request.Messages.All(); len(messages) > 0 {
-		admitted.Turns = spec.Turns(messages)
+		turns = spec.Turns(messages)
 	}
-	if len(admitted.Turns) > 0 {
-		d.Memory, err = m.Store.Keep(ctx, m.run, jsonx.Unescape(jsonx.Must(admitted.Turns)), protocol.InlineBytes)
-	}
+	d.Behind = admitted.Behind
+	d.Memory, err = m.memory(ctx, m.run, turns, !admitted.Replay)
 	return err
 }

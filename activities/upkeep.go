@@ -2,11 +2,9 @@ package activities
 
 import (
 	"context"
-	"time"
 
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/engine/protocol"
-	"github.com/plait-run/plait/internal/tool"
 )
 
 // hook runs one of an agent's hooks, and returns a warning if it fails.
@@ -26,27 +24,6 @@ func (a *activities) hook(ctx context.Context, input protocol.HookInput) (string
 		event.Input, event.FinalAnswer, event.Waiting = shown.Input, shown.FinalAnswer, shown.Waiting
 	}
 	return a.Keeper.Hook(ctx, agent.Agent, input.Run.Workspace, event), nil
-}
-
-// remember adds a run's question and answer to its session.
-func (a *activities) remember(ctx context.Context, input protocol.RememberInput) (remembered bool, err error) {
-	if err := a.Store.Check(input.Run.Store); err != nil {
-		return false, err
-	}
-	if input.Answer.IsZero() {
-		return false, a.Keeper.Remember(ctx, input.Run.Session, workflowID(ctx), nil)
-	}
-	turn := plait.Turn{RequestID: workflowID(ctx), At: input.Run.Started.Truncate(time.Millisecond)}
-	if turn.Question, err = a.Store.Text(ctx, input.Question); err != nil {
-		return false, err
-	}
-	if turn.Answer, err = a.Store.Text(ctx, input.Answer); err != nil {
-		return false, err
-	}
-	if err := a.Keeper.Remember(ctx, input.Run.Session, turn.RequestID, &turn); err != nil {
-		return false, &tool.Lack{Err: err}
-	}
-	return true, nil
 }
 
 func (a *activities) queue(context.Context, struct{}) (plait.Queue, error) {

@@ -31,3 +31,12 @@ func (l link) Heartbeat(ctx context.Context) error {
 	}
 	return err
 }
+
+// recap asks another run what it has done.
+func (l link) recap(ctx context.Context, id string) (recap protocol.Recap, _ error) {
+	answer, err := l.client.QueryWorkflow(ctx, id, "", protocol.QueryRecap)
+	if err == nil {
+		err = answer.Get(&recap)
+	}
+	return recap, err
+}

@@ -81,8 +81,8 @@ type Worker struct {
 
 // New makes a Temporal worker that runs agents and nothing else.
 func New(c client.Client, options Options) (*Worker, error) {
-	queue := cmp.Or(options.TaskQueue, plait.DefaultTaskQueue)
-	return Register(temporalworker.New(c, queue, Tune(temporalworker.Options{})), c, options)
+	options.TaskQueue = cmp.Or(options.TaskQueue, plait.DefaultTaskQueue)
+	return Register(temporalworker.New(c, options.TaskQueue, Tune(temporalworker.Options{})), c, options)
 }
 
 // Register adds Plait to your own Temporal worker, which c made. Pass that
@@ -109,6 +109,7 @@ func Register(w temporalworker.Worker, c client.Client, options Options) (*Worke
 	}
 	observer, err := telemetry.New(telemetry.Config{
 		Traces: options.Traces, Content: options.TraceContent, Redact: h.Secrets.String, Metrics: options.Metrics, Queue: h.Queue,
+		Waiting: waitingOn(c, options.TaskQueue),
 	})
 	if err != nil {
 		h.Close()
@@ -120,11 +121,12 @@ func Register(w temporalworker.Worker, c client.Client, options Options) (*Worke
 		blobs = blob.Encoded{Store: blobs, Codec: options.Codec}
 	}
 	store := resolve.NewStore(state.ID, blobs)
-	workflows.Register(paging{w, store})
+	workflows.Register(paging{tracing{w}, store})
 	activities.Register(w, world.Setup{
 		World: h, Keeper: h, Temporal: link{c}, Store: store, Secrets: h.Secrets, Log: h.Log, Observer: observer,
 		Indexed: (&attributes{client: c, log: h.Log}).indexed,
 		Freeze:  recording.Freezer{History: reader, Store: store, Secrets: h.SecretsOf}.Freeze,
+		Recap:   link{c}.recap,
 	})
 	return &Worker{temporal: w, host: h}, nil
 }

@@ -83,6 +83,7 @@ func (r *run) start(ctx workflow.Context) {
 	r.tasks.Graph.Concurrency, r.tasks.Graph.Serial = r.Admission.Controls.Concurrency, r.Admission.Replay
 	r.Warnings = append(r.Warnings, r.Admission.Warnings...)
 	r.tasks.bookkeeper.start()
+	r.awaitTurn()
 	r.planner.beginRound()
 	r.chores.hook(r.work, protocol.HookEvent{Event: protocol.HookSessionStart})
 	r.chores.hook(r.work, protocol.HookEvent{Event: protocol.HookRunStart})

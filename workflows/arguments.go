@@ -12,14 +12,9 @@ import (
 
 // bind collects the values that a line reads.
 func (ts *tasks) bind(ctx workflow.Context, step protocol.Step) (protocol.Binding, error) {
-	binding := protocol.Binding{Tool: step.Tool, Source: step.Source}
+	binding := protocol.Binding{Tool: step.Tool, Source: step.Source, Failed: ts.failedOf(step)}
 	if step.UsesInput {
 		binding.Input = ts.Admission.Input
-	}
-	for _, id := range step.Watches {
-		if !ts.Graph.Task(id).Succeeded() {
-			binding.Failed = append(binding.Failed, id)
-		}
 	}
 	if len(step.Uses) == 0 {
 		return binding, nil
@@ -33,6 +28,16 @@ func (ts *tasks) bind(ctx workflow.Context, step protocol.Step) (protocol.Bindin
 	var err error
 	binding.Values, err = pack(ctx, ts.chores, values)
 	return binding, err
+}
+
+// failedOf lists the steps that a line watches and that have not succeeded.
+func (ts *tasks) failedOf(step protocol.Step) (failed []int) {
+	for _, id := range step.Watches {
+		if !ts.Graph.Task(id).Succeeded() {
+			failed = append(failed, id)
+		}
+	}
+	return failed
 }
 
 // binding is bind, done once for all of a loop's elements, and once more for those that come before its list.

@@ -1,8 +1,6 @@
 package workflows
 
 import (
-	"time"
-
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
@@ -55,17 +53,6 @@ func (r *run) close(ctx workflow.Context) (plait.Result, error) {
 		return plait.Result{}, temporal.NewCanceledError(result)
 	default:
 		return plait.Result{}, temporal.NewNonRetryableApplicationError(result.Message, string(result.FailureCode), nil, result)
-	}
-}
-
-// remember adds the answer to the session, or undoes a rejected run's claim on it.
-func (r *run) remember(ctx workflow.Context) {
-	if r.Run.Session == "" || r.Parent != nil || r.Admission.Replay || r.admitted && r.ending.answer.IsZero() {
-		return
-	}
-	input := protocol.RememberInput{Run: r.Run, Question: r.Admission.Input, Answer: r.ending.answer}
-	if err := r.chores.remote(ctx, chore("remember the turn", time.Minute), protocol.ActivityRemember, nil, input); err != nil {
-		r.warn("the session was not updated: " + coded(err).Message)
 	}
 }
 

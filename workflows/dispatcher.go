@@ -189,7 +189,9 @@ func (d *dispatcher) perform(ctx workflow.Context, c *call) {
 		return
 	}
 	attempt := func(ctx workflow.Context) protocol.Outcome {
-		return d.undoer.watch(ctx, c, func() protocol.Outcome { return d.booked(ctx, c, resolved, way) })
+		return d.tasks.noteSent(c, func() protocol.Outcome {
+			return d.undoer.watch(ctx, c, func() protocol.Outcome { return d.booked(ctx, c, resolved, way) })
+		})
 	}
 	switch outcome, end := d.calls.attempts(ctx, c, attempt); end {
 	case succeeded:

@@ -150,3 +150,17 @@ func TestCallsThatAreLeftDifferentLimitsShareOneStoredAgent(t *testing.T) {
 	require.Len(t, agents, 2)
 	require.Len(t, r.get.Calls(), 3, "the second loop does not fit")
 }
+
+func TestSubAgentsShareALimitOnCost(t *testing.T) {
+	calls := loop(`llm("${item}")`, 10)
+	for limit, code := range map[float64]plait.Code{1: "", 0.15: plait.CodeCostLimitExceeded} {
+		r := team(t, calls, calls, calls)
+		r.agent.Model, r.agent.Prices = "test/m", map[string]plait.Price{"test/m": {Input: 1000, Output: 1000}} // a cent a call
+		r.agent.Controls = plait.Controls{MaxCostUSD: &limit, Concurrency: new(3)}
+		r.model.Always(plait.RoleLLM, testsuite.Sequence(testsuite.Tokens(10, 0), testsuite.Text("a")))
+		result := r.run(nil)
+		require.Equal(t, code, result.FailureCode, result.Message)
+		require.Equal(t, plait.Cost{USD: float64(result.Usage.InputTokens+result.Usage.OutputTokens) / 1000, Known: true}, result.Usage.Cost)
+		require.LessOrEqual(t, result.Usage.Cost.USD, min(0.38, limit+0.03))
+	}
+}

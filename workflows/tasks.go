@@ -32,6 +32,9 @@ type task struct {
 	Awaited []int                   `json:"awaited,omitempty"`
 	Remarks map[int]protocol.Remark `json:"remarks,omitempty"`
 
+	// Sent is kept only in a session.
+	Sent map[int]protocol.Sent `json:"sent,omitempty"`
+
 	binding, earlyBinding *protocol.Binding
 	line                  string
 }

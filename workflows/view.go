@@ -29,6 +29,7 @@ func (v *view) serve(ctx workflow.Context) error {
 	return errors.Join(
 		workflow.SetQueryHandlerWithOptions(ctx, plait.QueryStatus, v.status, workflow.QueryHandlerOptions{Description: "The result so far."}),
 		workflow.SetQueryHandler(ctx, protocol.QuerySnapshot, v.packedSnapshot),
+		workflow.SetQueryHandler(ctx, protocol.QueryRecap, func() (protocol.Recap, error) { return v.recap(), nil }),
 		workflow.SetQueryHandler(ctx, protocol.QueryJournal, func(after int) (journal.Page, error) { return v.journal.Read(after), nil }),
 	)
 }
@@ -83,6 +84,7 @@ func (v *view) snapshot(status plait.Status) *protocol.Snapshot {
 		s.Result.Termination, s.Result.FailureCode, s.Result.Message = v.ending.termination, v.ending.code, v.ending.message
 		v.putAnswer(s)
 	} else {
+		s.Result.Warnings = append(slices.Clip(s.Result.Warnings), v.queueNotice()...)
 		for _, lack := range v.calls.lacks() {
 			s.Result.Warnings = append(slices.Clip(s.Result.Warnings), "a step is being retried, at no cost, until a worker can run it: "+lack)
 		}

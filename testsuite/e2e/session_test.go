@@ -66,7 +66,7 @@ func TestSessionLeaseEndsHoweverTheRunEnds(t *testing.T) {
 		assert.NotEqual(t, plait.StatusOK, p.wait(holder).Status)
 		holder = p.start(inSession("s", fixed(`ask_user("Go on?")`, `broken() after $1`)))
 	}
-	assert.Empty(t, printed[plait.Session](p, "session", "show", "s").Turns, "only answers are remembered")
+	assert.Empty(t, printed[plait.Session](p, "session", "show", "s").Turns, "a turn that neither answers nor writes is not remembered")
 }
 
 func TestOneOfManyRunsGetsANewSession(t *testing.T) {
@@ -86,4 +86,48 @@ func TestOneOfManyRunsGetsANewSession(t *testing.T) {
 		counts[<-codes]++
 	}
 	assert.Equal(t, map[plait.Code]int{"": 1, plait.CodeSessionInUse: 9}, counts)
+}
+
+func ifBusy(mode plait.IfBusy, input string) plait.Request {
+	return plait.Request{Agent: "a", Session: "s", IfBusy: mode, Input: input}
+}
+
+func TestRunsWaitInLineThroughAKill(t *testing.T) {
+	t.Parallel()
+	p := served(t)
+	p.Agent("a", "builtin: [ask_user]")
+	holder := p.start(inSession("s", fixed(`send("refund 7")`, `ask_user("Go on?") after $1`)))
+	p.asked(holder, "task-2")
+	var line []string
+	for _, input := range []string{"cancelled", "terminated", "second", "third"} {
+		line = append(line, p.start(ifBusy(plait.IfBusyWait, input)))
+	}
+	assert.Equal(t, line, printed[plait.Session](p, "session", "show", "s").Queued)
+	assert.Contains(t, printed[plait.Result](p, "status", line[2]).Warnings[0], "waits its turn")
+	require.NoError(t, p.runs.Cancel(p.ctx(), line[0], plait.CancelSignal{}))
+	assert.Equal(t, plait.StatusCancelled, p.wait(line[0]).Status)
+	p.worker.Kill()
+	for _, id := range []string{line[1], holder} {
+		require.NoError(t, p.temporal.TerminateWorkflow(p.ctx(), id, "", "by an operator"))
+	}
+	p.Worker()
+	succeeded(t, p.wait(line[3]))
+	assert.Regexp(t, `(?s)send\(text="refund 7"\) took effect.*no answer.*Request: second.*<x>.*Request: third`, lastPrompt(p, "planner"))
+	p.exits(0, "freeze", line[3], "-o", "third.json")
+	p.exits(0, "replay", "third.json")
+}
+
+func TestARunProceedsBesideOneThatWaits(t *testing.T) {
+	t.Parallel()
+	p := served(t)
+	p.Agent("a", "approval: ask")
+	holder := p.start(inSession("s", fixed(`search("order 7")`, `send($1)`)))
+	p.asked(holder, "task-2")
+	p.exits(0, "run", "-a", "a", "--session", "s", "--if-busy", "proceed", "Any news?")
+	assert.Contains(t, lastPrompt(p, "planner"), "- send(text=\"<order 7>\") is yet to be made\nThat request is still open, and waits for a person to approve send.")
+	rejected(t, p.run(inSession("s", ask())), plait.CodeSessionInUse, holder)
+	p.exits(0, "approve", holder, "task-2")
+	succeeded(t, p.wait(holder))
+	succeeded(t, p.run(inSession("s", ask())))
+	assert.Regexp(t, `(?s)Any news\?.*send\(text="<order 7>"\) took effect`, lastPrompt(p, "planner"))
 }

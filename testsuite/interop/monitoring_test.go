@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"regexp"
 	"runtime"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -148,4 +149,18 @@ func TestAStoppingWorkerIsUnhealthyAndFinishesItsWrite(t *testing.T) {
 	requireOK(t, result)
 	assert.JSONEq(t, `"pay"`, string(result.Tasks[0].Output))
 	assert.Equal(t, 1, gate.Arrivals())
+}
+
+func TestAWorkerCountsCostAndTheRunsThatWait(t *testing.T) {
+	m := newMonitored(t)
+	m.Agent("a", "{approval: ask, prices: {rig/planner: {input: 10000, output: 0}}}")
+	m.Script("planner", rig.Plan(`send("x")`))
+	shows := func(line string) func() bool {
+		return func() bool { return slices.Contains(m.metrics(t), line) }
+	}
+	require.Equal(t, 0, m.Plait("run", "-a", "a", "--id", "r", "--interactive", "--detach", "q").Code)
+	m.Until("a run to wait", shows("plait_runs_waiting 1"))
+	assert.Contains(t, m.metrics(t), `plait_cost_usd_total{agent="a",model="rig/planner"} 1`)
+	require.Equal(t, 0, m.Plait("cancel", "r").Code)
+	m.Until("none to wait", shows("plait_runs_waiting 0"))
 }

@@ -139,7 +139,7 @@ func TestTheCommandLineExportsSpans(t *testing.T) {
 
 			requireOK(t, result)
 			names, traces, all := spans.received()
-			assert.Subset(t, names, []string{"RunWorkflow:AgentRun", "chat planner", "execute_tool search", "chat joiner"})
+			assert.Subset(t, names, []string{"invoke_agent a", "chat planner", "execute_tool search", "chat joiner"})
 			assert.Equal(t, 1, traces)
 			assert.Contains(t, all, "billing-agents")
 			assert.NotContains(t, all, private)

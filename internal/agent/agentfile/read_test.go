@@ -196,6 +196,10 @@ func TestSpellings(t *testing.T) {
 
 // mistakes are those that the JSON Schema catches as well.
 var mistakes = map[string]string{
+	"prices: {a/b: {input: 1}}":             "needs output",
+	"prices: {b: {input: 1, output: 1}}":    "must be provider/model",
+	"prices: {a/b: {input: -1, output: 1}}": "must be from 0",
+	"controls: {max_cost_usd: -1}":          "must be from 0",
 	"model: a/b\ninstrctions: x":            `2: unknown key "instrctions"; did you mean "instructions"?`,
 	"{\n\"retry\": {\n\"attempt\": 1}}":     `3: unknown key "attempt" in retry; use one of: max_attempts, transport_retries`,
 	"tools:\n a:\n  bind:":                  "3: tools.a.bind must be a block of name: value pairs, not empty",

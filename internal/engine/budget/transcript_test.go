@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/internal/base/jsonx"
 	"github.com/plait-run/plait/internal/engine/budget"
 	"github.com/plait-run/plait/internal/engine/protocol"
 	"github.com/plait-run/plait/internal/engine/spec"
@@ -18,10 +19,11 @@ func TestTranscripts(t *testing.T) {
 			b = transcript.RoundTrip(e, b)
 			b.Limits = limits
 			tasks, tokens := e.Number(e.Option("tasks")), e.Number(e.Option("tokens"))
+			cost := plait.Cost{USD: float64(e.Number(e.Option("cents"))) / 100, Known: e.Has("cents")}
 			var failure *plait.Error
 			switch e.Verb {
 			case "limit":
-				limits = spec.Controls{MaxTasks: tasks, MaxTokens: tokens}
+				limits = spec.Controls{MaxTasks: tasks, MaxTokens: tokens, MaxCostUSD: cost.USD}
 			case "reserve":
 				e.Say("fits=%t, %d left", b.Reserve(tasks), b.TasksLeft())
 			case "round":
@@ -32,19 +34,22 @@ func TestTranscripts(t *testing.T) {
 			case "tool":
 				b.Charge("", plait.Attempt{})
 			case "model":
-				attempt := plait.Attempt{Tokens: &plait.Tokens{Input: tokens - 1, Output: 1}}
+				attempt := plait.Attempt{Tokens: &plait.Tokens{Input: tokens - 1, Output: 1, Cost: cost}}
 				if e.Has("fails") {
 					attempt = plait.Attempt{Failure: &plait.Failure{Kind: plait.FailureKind(e.Option("fails"))}}
+				}
+				if e.Has("uncounted") {
+					attempt = plait.Attempt{Status: plait.AttemptSucceeded}
 				}
 				b.Charge(plait.RolePlanner, attempt)
 			case "share":
 				tasks, tokens := b.Share()
 				e.Say("tasks=%d tokens=%d", tasks, tokens)
 			case "report":
-				now := protocol.ChildReport{Tasks: tasks, Usage: plait.Usage{ToolCalls: tasks, InputTokens: tokens, Incomplete: e.Has("incomplete")}}
+				now := protocol.ChildReport{Tasks: tasks, Usage: plait.Usage{ToolCalls: tasks, InputTokens: tokens, Cost: cost, Incomplete: e.Has("incomplete")}}
 				failure, reports[e.Args[0]] = b.Absorb(reports[e.Args[0]], now), now
 			case "usage":
-				e.Say("%+v", b.Usage)
+				e.Say("%s", jsonx.Must(b.Usage))
 				failure = b.OutOfTokens()
 			case "hold":
 				b.Hold(e.Number(e.Args[0]))

@@ -173,6 +173,8 @@ type Admission struct {
 	Models   map[plait.Role][]string `json:"models"`
 	Tools    map[string]spec.Policy  `json:"tools"`
 	Warnings []string                `json:"warnings,omitempty"`
+	// Behind names a run that this one waits for. Memory then comes from [ActivityAwait].
+	Behind string `json:"behind,omitempty"`
 	// Hooks lists the events that have one in this run.
 	Hooks []string `json:"hooks,omitempty"`
 	// Date is the day that prompts give as today. Conversation is the agent's.
@@ -201,10 +203,11 @@ type Accepted struct {
 	Question string `json:"question"`
 }
 
-// RememberInput adds a turn to the run's session. With no Answer, the run was
+// RememberInput adds a turn to the run's session. With no Answer and no Recap, the run was
 // rejected after all, and a session that it made is removed.
 type RememberInput struct {
-	Run      Run   `json:"run"`
-	Question Value `json:"question,omitzero"`
-	Answer   Value `json:"answer,omitzero"`
+	Run      Run            `json:"run"`
+	Question Value          `json:"question,omitzero"`
+	Answer   Value          `json:"answer,omitzero"`
+	Recap    *Packed[Recap] `json:"recap,omitempty"`
 }

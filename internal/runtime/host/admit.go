@@ -5,11 +5,9 @@ import (
 	"context"
 	"maps"
 	"path/filepath"
-	"slices"
 
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/agent/agentfile"
-	"github.com/plait-run/plait/internal/agent/secret"
 	"github.com/plait-run/plait/internal/engine/spec"
 	"github.com/plait-run/plait/internal/lang/prompt"
 	"github.com/plait-run/plait/internal/model/provider"
@@ -57,9 +55,9 @@ func (h *Host) admit(ctx context.Context, claim world.Claim) (world.Admitted, er
 		if h.enrol(ctx); claim.Parent == nil {
 			admitted.Unreachable = h.surveyAdmitted(ctx, agent, admitted.Workspace).models()
 		}
-		admitted.Turns, admitted.NewSession, err = lease.take(ctx, agent, claim.Request.Model)
+		admitted.Place, admitted.NewSession, err = lease.take(ctx, agent, claim.Request.Model)
 	}
-	admitted.Redacted = redacted || slices.ContainsFunc(admitted.Turns, func(turn plait.Turn) bool { return secret.Marked([]byte(turn.Answer)) })
+	admitted.Redacted = redacted
 	return admitted, err
 }
 

@@ -1,8 +1,10 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"path/filepath"
+	"time"
 
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/engine/protocol"
@@ -32,13 +34,16 @@ func (l lease) model(ctx context.Context) (string, error) {
 	if err != nil || record == nil {
 		return request.Model, err
 	}
-	if err := l.check(ctx, record); err != nil || !record.Pinned {
+	if err = l.check(record); err == nil && l.rejects() { // before any tool server is started
+		_, err = l.place(ctx, record)
+	}
+	if err != nil || !record.Pinned {
 		return request.Model, err
 	}
 	return record.Model, nil
 }
 
-func (l lease) check(ctx context.Context, record *session.Record) error {
+func (l lease) check(record *session.Record) error {
 	switch model := l.claim.Request.Model; {
 	case record.Agent != l.agent:
 		return spec.Errorf(plait.CodeSpecChanged, "session %q belongs to agent %s; use that agent or another session", record.Name, record.Agent)
@@ -46,36 +51,71 @@ func (l lease) check(ctx context.Context, record *session.Record) error {
 		return spec.Errorf(plait.CodeWorkspaceLocked, "session %q belongs to workspace %q; use that workspace or another session", record.Name, record.Workspace)
 	case model != "" && model != record.Model:
 		return spec.Errorf(plait.CodeSessionChanged, "session %q uses model %s; change that between runs with `plait session model`", record.Name, record.Model)
-	case record.Holder == l.holder():
-		return nil
 	default:
-		return l.checkFree(ctx, record)
+		return nil
 	}
 }
 
-func (h *Host) checkFree(ctx context.Context, record *session.Record) error {
-	open, err := h.config.Runs.IsOpen(ctx, record.Holder.ID, record.Holder.Execution)
-	if open {
-		return spec.Errorf(plait.CodeSessionInUse, "session %q is in use by run %s; wait for that run, or cancel it", record.Name, record.Holder.ID)
+func (l lease) rejects() bool {
+	return l.claim.Request.IfBusy != plait.IfBusyWait && l.claim.Request.IfBusy != plait.IfBusyProceed
+}
+
+func (l lease) place(ctx context.Context, record *session.Record) (session.Place, error) {
+	place, err := record.Claim(l.seatClaim(ctx, l.holder(), l.claim.Started, l.claim.Request.IfBusy))
+	if place.Behind != "" && l.rejects() {
+		err = spec.Errorf(plait.CodeSessionInUse, "session %q is in use by run %s; wait for that run, cancel it, or set if_busy to wait or proceed", record.Name, place.Behind)
 	}
-	return err
+	return place, err
+}
+
+func (h *Host) seatClaim(ctx context.Context, run session.Holder, arrived time.Time, ifBusy plait.IfBusy) session.Claim {
+	return session.Claim{Holder: run, IfBusy: ifBusy, Arrived: arrived, Now: time.Now(), IsOpen: func(other session.Holder) (bool, error) {
+		return h.config.Runs.IsOpen(ctx, other.ID, other.Execution)
+	}}
+}
+
+// Await implements world.Keeper.
+func (h *Host) Await(ctx context.Context, name string, run session.Holder, arrived time.Time) (place session.Place, _ error) {
+	err := h.sessions.Update(ctx, name, func(record *session.Record) (_ *session.Record, err error) {
+		if record == nil {
+			return nil, spec.Errorf(plait.CodeStorageFailed, "session %q was removed while the run waited for it; send the request again with a new id", name)
+		}
+		place, err = record.Claim(h.seatClaim(ctx, run, arrived, plait.IfBusyWait))
+		return record, err
+	})
+	return place, err
+}
+
+// users fills in the runs that are open in a session.
+func (h *Host) users(ctx context.Context, record *session.Record) error {
+	for _, seat := range record.Seats {
+		switch open, err := h.config.Runs.IsOpen(ctx, seat.ID, seat.Execution); {
+		case err != nil:
+			return err
+		case open && seat.Waits():
+			record.Queued = append(record.Queued, seat.ID)
+		case open:
+			record.InUseBy = cmp.Or(record.InUseBy, seat.ID)
+		}
+	}
+	return nil
 }
 
 // take claims the session, making it if need be. override is what model returned.
-func (l lease) take(ctx context.Context, agent *spec.Agent, override string) (turns []plait.Turn, founded bool, err error) {
+func (l lease) take(ctx context.Context, agent *spec.Agent, override string) (place session.Place, founded bool, err error) {
 	name := l.claim.Request.Session
 	if name == "" {
-		return nil, false, nil
+		return place, false, nil
 	}
 	values, err := agent.Supply(l.claim.Request.Context.All())
 	if err != nil {
-		return nil, false, err
+		return place, false, err
 	}
 	err = l.sessions.Update(ctx, name, func(record *session.Record) (*session.Record, error) {
 		if record == nil {
 			record = &session.Record{Source: l.claim.Request.Agent, Pinned: override != "", Founder: l.holder()}
 			record.Name, record.Agent, record.Workspace = name, l.agent, l.workspace
-		} else if err := l.check(ctx, record); err != nil {
+		} else if err := l.check(record); err != nil {
 			return nil, err
 		} else if record.Pinned && record.Model != override {
 			return nil, spec.Errorf(plait.CodeSessionChanged, "the model of session %q changed during admission; send the request again with a new id", name)
@@ -83,21 +123,22 @@ func (l lease) take(ctx context.Context, agent *spec.Agent, override string) (tu
 		if changed := record.Keep(values); changed != "" {
 			return nil, spec.Errorf(plait.CodeSessionChanged, "session %q began with another context value for %s; use another session", name, changed)
 		}
-		record.Model, turns = agent.Planner.Model, record.Claim(l.holder())
-		founded = record.Unused()
-		return record, nil
+		var err error
+		place, err = l.place(ctx, record)
+		record.Model, founded = agent.Planner.Model, record.Unused(l.claim.ID)
+		return record, err
 	})
-	return turns, founded, err
+	return place, founded, err
 }
 
 // Remember implements world.Keeper.
 func (h *Host) Remember(ctx context.Context, name, id string, turn *plait.Turn) error {
 	return h.sessions.Update(ctx, name, func(record *session.Record) (*session.Record, error) {
 		switch {
-		case record == nil || record.Holder.ID != id:
+		case record == nil:
 		case turn != nil:
 			record.Remember(*turn)
-		case record.Unused():
+		case record.Unused(id):
 			return nil, nil
 		}
 		return record, nil
@@ -116,18 +157,18 @@ func (h *Host) Session(ctx context.Context, input protocol.SessionInput) (plait.
 		if record == nil {
 			return nil, spec.Errorf(plait.CodeSessionNotFound, "there is no session %q; the first run that names a session makes it", input.Name)
 		}
-		inUse := h.checkFree(ctx, record)
-		switch {
-		case inUse != nil && (input.Op != protocol.SessionShow || spec.Coded(inUse, "").Code != plait.CodeSessionInUse):
-			return nil, inUse
+		found = *record
+		if err := h.users(ctx, &found); err != nil {
+			return nil, err
+		}
+		switch user := cmp.Or(append([]string{found.InUseBy}, found.Queued...)...); {
+		case user != "" && input.Op != protocol.SessionShow:
+			return nil, spec.Errorf(plait.CodeSessionInUse, "session %q is in use by run %s; wait for that run, or cancel it", record.Name, user)
 		case input.Op == protocol.SessionModel:
 			if err := h.checkSessionModel(record, input.Model); err != nil {
 				return nil, err
 			}
-			record.Model, record.Pinned = input.Model, true
-		}
-		if found = *record; inUse != nil {
-			found.InUseBy = record.Holder.ID
+			record.Model, record.Pinned, found.Model = input.Model, true, input.Model
 		}
 		if input.Op == protocol.SessionDelete {
 			return nil, nil

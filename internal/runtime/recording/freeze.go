@@ -129,6 +129,9 @@ func (b *builder) admission(ctx context.Context) (err error) {
 		b.recording.Request.Approval = b.parent.Approval
 		b.inheritApproval()
 	}
+	if b.admitted.Behind != "" {
+		b.admitted.Memory = b.memory
+	}
 	if b.admitted.Memory.IsZero() {
 		return nil
 	}

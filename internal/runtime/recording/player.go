@@ -73,7 +73,9 @@ func (p *Player) Admit(_ context.Context, claim world.Claim) (world.Admitted, er
 		return world.Admitted{}, err
 	}
 	p.reels[claim.ID] = newReel(r, path)
-	return world.Admitted{Workspace: claim.Request.Workspace, Date: r.Date, Turns: r.Turns, Redacted: r.Redacted, Replay: true, Script: p.script(r)}, nil
+	admitted := world.Admitted{Workspace: claim.Request.Workspace, Date: r.Date, Redacted: r.Redacted, Replay: true, Script: p.script(r)}
+	admitted.Turns = r.Turns
+	return admitted, nil
 }
 
 // find is the recording for a claim, and the path of steps that leads to it.

@@ -45,6 +45,9 @@ func (r *Recording) redact(secrets *secret.Redactor) {
 	}
 	for i := range r.Turns {
 		texts(&r.Turns[i].Question, &r.Turns[i].Answer)
+		for j, calls := 0, r.Turns[i].Calls.All(); j < len(calls); j++ {
+			texts(&calls[j].Call, &calls[j].Result)
+		}
 	}
 	for i := range r.Decisions {
 		texts(&r.Decisions[i].Answer, &r.Decisions[i].Reason, &r.Decisions[i].By)

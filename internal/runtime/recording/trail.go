@@ -22,6 +22,8 @@ type trail struct {
 	request plait.Request
 	parent  *protocol.Parent
 	admit   protocol.AdmitOutput
+	// memory is that of a run which waited for its session.
+	memory protocol.Value
 	// jobs are by serial number. latest has each step's last job: any before it was dropped.
 	jobs   map[int]*job
 	latest map[string]*job
@@ -181,6 +183,11 @@ func (t *tracer) scheduled(event *historypb.HistoryEvent) error {
 	case protocol.ActivityAdmit:
 		t.awaited[event.GetEventId()] = func(result *commonpb.Payloads, _ *failurepb.Failure) error {
 			return t.Converter.FromPayloads(result, &t.admit)
+		}
+		return nil
+	case protocol.ActivityAwait:
+		t.awaited[event.GetEventId()] = func(result *commonpb.Payloads, _ *failurepb.Failure) error {
+			return t.Converter.FromPayloads(result, &t.memory)
 		}
 		return nil
 	case protocol.ActivityPlan, protocol.ActivityReplan:

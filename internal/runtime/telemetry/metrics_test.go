@@ -37,6 +37,7 @@ func TestMetrics(t *testing.T) {
 	attempt(modelStep, plait.Attempt{Reason: plait.ReasonOutputInvalid, Tokens: &plait.Tokens{Input: 100, Output: 5}})
 	attempt(modelStep, plait.Attempt{Tokens: &plait.Tokens{Input: 120, Output: -1}}) // a counter panics on a negative
 	attempt(toolStep, plait.Attempt{WaitTime: time.Hour, ServiceTime: 2 * time.Second})
+	attempt(Step{Agent: "a", Role: plait.RoleLLM, Model: "p/m"}, plait.Attempt{Tokens: &plait.Tokens{Input: 9, Cached: 8, Cost: plait.Cost{USD: 0.25, Known: true}}})
 	attempt(toolStep, plait.Attempt{Status: plait.AttemptCancelled})
 	queue.Providers = []plait.Queue{{Provider: "openrouter", InFlight: 3, Pending: 9}}
 
@@ -52,6 +53,9 @@ func TestMetrics(t *testing.T) {
 		`plait_attempt_seconds_sum{role="tool",target="refund"} 2`,
 		`plait_tokens_total{model="openrouter/acme/large",type="input"} 220`,
 		`plait_tokens_total{model="openrouter/acme/large",type="output"} 5`,
+		`plait_token_parts_total{model="p/m",type="cached"} 8`,
+		`plait_cost_usd_total{agent="a",model="p/m"} 0.25`,
+		`plait_unpriced_calls_total{agent="support",model="openrouter/acme/large"} 2`,
 		`plait_queue_in_flight{provider="openrouter"} 3`,
 		`plait_queue_pending{provider="openrouter"} 9`,
 	})

@@ -29,8 +29,9 @@ type Config struct {
 	// Redact removes secrets from that content.
 	Redact  func(string) string
 	Metrics prometheus.Registerer
-	// Queue is read at each scrape.
-	Queue func() plait.Queue
+	// Queue and Waiting are read at each scrape.
+	Queue   func() plait.Queue
+	Waiting func(context.Context) (int64, error)
 }
 
 // Observer watches attempts. A nil Observer does nothing.
@@ -52,7 +53,7 @@ func New(config Config) (*Observer, error) {
 	}
 	var err error
 	if config.Metrics != nil {
-		o.metrics, err = newMetrics(config.Metrics, config.Queue)
+		o.metrics, err = newMetrics(config)
 	}
 	return o, err
 }
@@ -81,8 +82,10 @@ func (o *Observer) Begin(ctx context.Context, step Step) (context.Context, func(
 		o.metrics.count(step, attempt)
 		span.SetAttributes(attribute.Int("plait.attempt", attempt.Number), attribute.String("plait.variant", string(attempt.Variant)))
 		if attempt.Tokens != nil {
-			span.SetAttributes(attribute.Int("gen_ai.usage.input_tokens", attempt.Tokens.Input),
-				attribute.Int("gen_ai.usage.output_tokens", attempt.Tokens.Output))
+			span.SetAttributes(usage(*attempt.Tokens)...)
+		}
+		if step.Role != "" {
+			span.SetAttributes(attribute.StringSlice("gen_ai.response.finish_reasons", []string{finishReason(attempt)}))
 		}
 		if attempt.ProviderAttemptID != "" {
 			span.SetAttributes(attribute.String("gen_ai.response.id", attempt.ProviderAttemptID))
@@ -92,7 +95,7 @@ func (o *Observer) Begin(ctx context.Context, step Step) (context.Context, func(
 			span.SetStatus(codes.Error, attempt.Failure.SafeMessage)
 		}
 		if o.content && span.IsRecording() {
-			span.SetAttributes(o.contents(step, output)...)
+			span.SetAttributes(o.contents(step, output, finishReason(attempt))...)
 		}
 	}
 }
@@ -128,11 +131,61 @@ func describe(step Step) (string, trace.SpanKind, []attribute.KeyValue) {
 			attribute.String("gen_ai.tool.call.id", step.Step))
 	}
 	provider, model, _ := strings.Cut(step.Model, "/")
+	provider = cmp.Or(providerNames[provider], provider)
 	return "chat " + model, trace.SpanKindClient, append(attributes,
 		attribute.String("gen_ai.operation.name", "chat"),
 		attribute.String("gen_ai.provider.name", provider),
 		attribute.String("gen_ai.request.model", model),
 		attribute.String("plait.role", string(step.Role)))
+}
+
+// providerNames has those that the conventions spell otherwise.
+var providerNames = map[string]string{"gemini": "gcp.gemini", "mistral": "mistral_ai", "xai": "x_ai"}
+
+func usage(t plait.Tokens) []attribute.KeyValue {
+	attributes := []attribute.KeyValue{attribute.Int("gen_ai.usage.input_tokens", t.Input), attribute.Int("gen_ai.usage.output_tokens", t.Output)}
+	for _, part := range []attribute.KeyValue{
+		attribute.Int("gen_ai.usage.cache_read.input_tokens", t.Cached),
+		attribute.Int("gen_ai.usage.cache_creation.input_tokens", t.CacheWrite),
+		attribute.Int("gen_ai.usage.reasoning.output_tokens", t.Reasoning),
+	} {
+		if part.Value.AsInt64() > 0 {
+			attributes = append(attributes, part)
+		}
+	}
+	if t.Cost.Known {
+		attributes = append(attributes, attribute.Float64("plait.cost_usd", t.Cost.USD))
+	}
+	return attributes
+}
+
+// finishReason is why a model stopped, in the conventions' words.
+func finishReason(attempt plait.Attempt) string {
+	switch f := cmp.Or(attempt.Failure, new(plait.Failure)); {
+	case f.OutputFailureMode == plait.OutputTokenCap || f.OutputFailureMode == plait.OutputContextWindow:
+		return "length"
+	case f.Kind == plait.KindRefusal:
+		return "content_filter"
+	case f.OutputFailureMode == plait.OutputMalformed || attempt.Failure == nil && attempt.Status != plait.AttemptCancelled:
+		return "stop"
+	default:
+		return "error"
+	}
+}
+
+// Invoked makes a workflow's span the invoke_agent span of its run, which has ended.
+func Invoked(span trace.Span, result plait.Result) {
+	u := result.Usage
+	span.SetName(strings.TrimSpace("invoke_agent " + result.Agent))
+	span.SetAttributes(attribute.String("gen_ai.operation.name", "invoke_agent"), attribute.String("gen_ai.agent.name", result.Agent),
+		attribute.String("plait.request_id", result.RequestID), attribute.String("plait.status", string(result.Status)))
+	span.SetAttributes(usage(plait.Tokens{Input: u.InputTokens, Output: u.OutputTokens, Cached: u.CachedTokens, Reasoning: u.ReasoningTokens, Cost: u.Cost})...)
+	if result.Session != "" {
+		span.SetAttributes(attribute.String("gen_ai.conversation.id", result.Session))
+	}
+	if result.FailureCode != "" {
+		span.SetAttributes(attribute.String("error.type", string(result.FailureCode)))
+	}
 }
 
 type part struct {
@@ -141,8 +194,9 @@ type part struct {
 }
 
 type message struct {
-	Role  string `json:"role"`
-	Parts []part `json:"parts"`
+	Role   string `json:"role"`
+	Parts  []part `json:"parts"`
+	Finish string `json:"finish_reason,omitempty"`
 }
 
 // show redacts before it clips, as half a secret would no longer be recognised.
@@ -153,7 +207,7 @@ func (o *Observer) show(s string) string {
 	return text.Clip(s, contentBytes)
 }
 
-func (o *Observer) contents(step Step, output string) []attribute.KeyValue {
+func (o *Observer) contents(step Step, output, finish string) []attribute.KeyValue {
 	if step.Role == "" {
 		return []attribute.KeyValue{
 			attribute.String("gen_ai.tool.call.arguments", o.show(string(step.Arguments))),
@@ -163,11 +217,11 @@ func (o *Observer) contents(step Step, output string) []attribute.KeyValue {
 	parts := func(s string) []part { return []part{{"text", o.show(s)}} }
 	var input []message
 	for _, m := range step.Messages {
-		input = append(input, message{m.Role, parts(m.Content)})
+		input = append(input, message{Role: m.Role, Parts: parts(m.Content)})
 	}
 	return []attribute.KeyValue{
 		attribute.String("gen_ai.system_instructions", string(jsonx.Must(parts(step.System)))),
 		attribute.String("gen_ai.input.messages", string(jsonx.Must(input))),
-		attribute.String("gen_ai.output.messages", string(jsonx.Must([]message{{"assistant", parts(output)}}))),
+		attribute.String("gen_ai.output.messages", string(jsonx.Must([]message{{"assistant", parts(output), finish}}))),
 	}
 }

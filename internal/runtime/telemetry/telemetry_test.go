@@ -54,7 +54,7 @@ func TestAModelCallsSpanHasNoContentByDefault(t *testing.T) {
 	assert.Equal(t, map[string]string{
 		"gen_ai.operation.name": "chat", "gen_ai.provider.name": "openrouter", "gen_ai.request.model": "acme/large",
 		"gen_ai.agent.name": "support", "gen_ai.conversation.id": "alice", "gen_ai.response.id": "gen-1",
-		"gen_ai.usage.input_tokens": "100", "gen_ai.usage.output_tokens": "7",
+		"gen_ai.usage.input_tokens": "100", "gen_ai.usage.output_tokens": "7", "gen_ai.response.finish_reasons": `["stop"]`,
 		"plait.request_id": "r", "plait.step": "plan-1", "plait.role": "planner", "plait.attempt": "2", "plait.variant": "repair",
 	}, attributes)
 }
@@ -76,7 +76,7 @@ func TestContentIsAddedOnRequest(t *testing.T) {
 	_, model := observe(t, Config{Content: true}, modelStep, plait.Attempt{}, "1. join()")
 	assert.JSONEq(t, `[{"type":"text","content":"Be brief."}]`, model["gen_ai.system_instructions"])
 	assert.JSONEq(t, `[{"role":"user","parts":[{"type":"text","content":"Refund order 7"}]}]`, model["gen_ai.input.messages"])
-	assert.JSONEq(t, `[{"role":"assistant","parts":[{"type":"text","content":"1. join()"}]}]`, model["gen_ai.output.messages"])
+	assert.JSONEq(t, `[{"role":"assistant","parts":[{"type":"text","content":"1. join()"}],"finish_reason":"stop"}]`, model["gen_ai.output.messages"])
 
 	_, tool := observe(t, Config{Content: true}, toolStep, plait.Attempt{}, `"done"`)
 	assert.JSONEq(t, `{"order":7}`, tool["gen_ai.tool.call.arguments"])
@@ -114,4 +114,14 @@ func TestNothingIsObservedUnlessConfigured(t *testing.T) {
 	observer.Admitted("")
 	observer.FirstTask("a", 0)
 	assert.Equal(t, t.Context(), ctx)
+}
+
+func TestASpanHasTheCostAndTheConventionsNames(t *testing.T) {
+	tokens := &plait.Tokens{Input: 100, Output: 7, Cached: 80, CacheWrite: 10, Reasoning: 5, Cost: plait.Cost{USD: 0.5, Known: true}}
+	attempt := plait.Attempt{Tokens: tokens, Failure: &plait.Failure{OutputFailureMode: plait.OutputTokenCap}}
+	_, attributes := observe(t, Config{}, Step{Role: plait.RoleJoiner, Model: "gemini/flash"}, attempt, "")
+	assert.Subset(t, attributes, map[string]string{
+		"gen_ai.provider.name": "gcp.gemini", "gen_ai.response.finish_reasons": `["length"]`, "plait.cost_usd": "0.5",
+		"gen_ai.usage.cache_read.input_tokens": "80", "gen_ai.usage.cache_creation.input_tokens": "10", "gen_ai.usage.reasoning.output_tokens": "5",
+	})
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/plait-run/plait/internal/model/gate"
 	"github.com/plait-run/plait/internal/runtime/resolve"
 	"github.com/plait-run/plait/internal/runtime/telemetry"
+	"github.com/plait-run/plait/internal/store/session"
 	"github.com/plait-run/plait/internal/tool"
 )
 
@@ -76,8 +77,8 @@ type Claim struct {
 // Admitted is what a run gets besides its agent.
 type Admitted struct {
 	// Workspace is relative to the worker's directory.
-	Workspace  string
-	Turns      []plait.Turn
+	Workspace string
+	session.Place
 	NewSession bool
 	// Redacted means that the run starts out with a mark that may stand for a secret.
 	Redacted bool
@@ -106,8 +107,10 @@ type Call struct {
 type Keeper interface {
 	// Hook runs an agent's hook, and returns a warning if it fails.
 	Hook(ctx context.Context, agent *spec.Agent, workspace string, event protocol.HookEvent) string
+	// Await asks again for the session of a run that is in line.
+	Await(ctx context.Context, name string, run session.Holder, arrived time.Time) (session.Place, error)
 	// Remember adds a turn to a session. Without one, it removes a session that the run made.
-	Remember(ctx context.Context, session, id string, turn *plait.Turn) error
+	Remember(ctx context.Context, name, id string, turn *plait.Turn) error
 	Session(ctx context.Context, input protocol.SessionInput) (plait.Session, error)
 	// Note records how the write behind an undo stands. With a claimant, it does so only
 	// if nobody else has claimed the undo, and otherwise returns what is on record.
@@ -144,4 +147,6 @@ type Setup struct {
 	// a finished run's recording.
 	Keeper Keeper
 	Freeze func(ctx context.Context, id string) ([]byte, error)
+	// Recap asks another run what it has done. It is nil where there are no others.
+	Recap func(ctx context.Context, id string) (protocol.Recap, error)
 }

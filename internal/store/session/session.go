@@ -1,6 +1,6 @@
 // Package session stores conversations that span runs.
 //
-// A session's lease names the run that holds it, and counts for as long as that
+// A run's seat in a session counts for as long as that
 // run is open. So it needs no release, and ends however the run ends.
 package session
 
@@ -10,10 +10,8 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
-	"slices"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -21,98 +19,17 @@ import (
 
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/base/jsonx"
-	"github.com/plait-run/plait/internal/base/text"
 	"github.com/plait-run/plait/internal/store/blob"
 	"github.com/plait-run/plait/internal/sys/atomicfile"
 )
 
-const version = 1
-
-// The bounds of a session's memory. The oldest turns go first.
-const (
-	maxTurns      = 20
-	memoryBytes   = 24 << 10
-	questionBytes = 2 << 10
-	answerBytes   = 4 << 10
-)
-
-// Holder is the run that last claimed a session.
-type Holder struct {
-	ID        string `json:"id"`
-	Execution string `json:"execution"`
-}
-
-// Record is a stored session.
-type Record struct {
-	Version int `json:"version"`
-	plait.Session
-	// Source is the agent as a request names it: a name or a path.
-	Source string `json:"source"`
-	// Pinned means that a person chose Model, so it overrides the agent's.
-	Pinned bool   `json:"pinned,omitempty"`
-	Holder Holder `json:"holder"`
-	// Answered means that the last turn is the holder's.
-	Answered bool `json:"answered,omitempty"`
-	// Founder is the run that made the session.
-	Founder Holder `json:"founder"`
-	// Context has a digest of each context value, as it was first given.
-	Context map[string]string `json:"context,omitempty"`
-	// EncodedTurns takes the place of Turns on disk when the store has a codec.
-	EncodedTurns []byte `json:"encoded_turns,omitempty"`
-}
-
-// Claim gives the session to a run, and returns the turns before that run's own.
-// A run that Temporal has reset claims it a second time.
-func (r *Record) Claim(holder Holder) []plait.Turn {
-	r.Answered = r.Answered && r.Holder == holder
-	r.Holder = holder
-	return r.earlier()
-}
-
-// Keep notes the context values that the session meets for the first time. It
-// returns the name of one that has changed, or "".
-func (r *Record) Keep(values plait.Context) (changed string) {
-	for _, name := range slices.Sorted(maps.Keys(values)) {
-		digest := jsonx.SHA256(jsonx.Must([]any{r.Name, values[name]}))
-		if first, known := r.Context[name]; known && first != digest {
-			return name
-		}
-		if r.Context == nil {
-			r.Context = map[string]string{}
-		}
-		r.Context[name] = digest
-	}
-	return ""
-}
-
-// Unused reports whether the holder made the session, and nothing has been said in it.
-func (r *Record) Unused() bool { return r.Founder == r.Holder && len(r.Turns) == 0 }
-
-func (r *Record) earlier() []plait.Turn {
-	if r.Answered && len(r.Turns) > 0 {
-		return r.Turns[:len(r.Turns)-1]
-	}
-	return r.Turns
-}
-
-// Remember sets the holder's one turn, and forgets what no longer fits.
-func (r *Record) Remember(turn plait.Turn) {
-	turn.Question, turn.Answer = text.Clip(turn.Question, questionBytes), text.Clip(turn.Answer, answerBytes)
-	r.Turns, r.Answered = append(r.earlier(), turn), true
-	first, size := len(r.Turns), 0
-	for first > max(0, len(r.Turns)-maxTurns) {
-		if size += len(r.Turns[first-1].Question) + len(r.Turns[first-1].Answer); size > memoryBytes {
-			break
-		}
-		first--
-	}
-	r.Turns = r.Turns[first:]
-}
+// version 2 has seats in place of one holder, and turns with calls.
+const version = 2
 
 // Store is a directory of sessions, which several workers may share.
 type Store struct {
 	Dir string
-	// Codec, if set, encodes questions and answers.
+	// Codec, if set, encodes the turns.
 	Codec converter.PayloadCodec
 }
 
@@ -145,6 +62,15 @@ func (s Store) load(name string) (*Record, error) {
 		return nil, fmt.Errorf("it has format %d, which needs a newer Plait", record.Version)
 	case err != nil || record.Version < 1:
 		return nil, errDamaged
+	case record.Version == 1:
+		var first struct {
+			Holder   Holder `json:"holder"`
+			Answered bool   `json:"answered"`
+		}
+		if json.Unmarshal(data, &first) != nil {
+			return nil, errDamaged
+		}
+		record.Seats = []Seat{{Holder: first.Holder, Told: first.Answered, Settled: first.Answered}}
 	}
 	return &record, nil
 }

@@ -23,7 +23,7 @@ func TestMemoryIsBounded(t *testing.T) {
 	for size, kept := range map[int]int{10: 20, 1000: 12, 1 << 20: 4} {
 		var record session.Record
 		for i := range 30 {
-			record.Claim(session.Holder{ID: fmt.Sprint(i)})
+			record.Seats = []session.Seat{{Holder: session.Holder{ID: fmt.Sprint(i)}}}
 			record.Remember(plait.Turn{RequestID: fmt.Sprint(i), Question: strings.Repeat("q", size), Answer: strings.Repeat("a", size)})
 		}
 		require.Len(t, record.Turns, kept, size)
@@ -31,25 +31,10 @@ func TestMemoryIsBounded(t *testing.T) {
 	}
 }
 
-func TestARunHasOneTurn(t *testing.T) {
-	first, second := session.Holder{ID: "a", Execution: "1"}, session.Holder{ID: "a", Execution: "2"}
-	record := session.Record{Founder: first}
-	require.Empty(t, record.Claim(first))
-	require.True(t, record.Unused())
-	record.Remember(plait.Turn{Answer: "old"})
-	require.Empty(t, record.Claim(first), "a reset run does not see its own answer")
-	require.False(t, record.Unused())
-	record.Remember(plait.Turn{Answer: "new"})
-	require.Equal(t, []plait.Turn{{Answer: "new"}}, record.Claim(second))
-	record.Remember(plait.Turn{Answer: "next"})
-	record.Remember(plait.Turn{Answer: "next"}) // a retried activity
-	require.Equal(t, []plait.Turn{{Answer: "new"}, {Answer: "next"}}, record.Turns)
-}
-
 func addTurn(id string) func(*session.Record) (*session.Record, error) {
 	return func(record *session.Record) (*session.Record, error) {
 		record = cmp.Or(record, new(session.Record))
-		record.Claim(session.Holder{ID: id})
+		record.Seats = []session.Seat{{Holder: session.Holder{ID: id}}}
 		record.Remember(plait.Turn{RequestID: id})
 		return record, nil
 	}
@@ -89,7 +74,7 @@ func TestAWaitForTheLockEndsWithItsContext(t *testing.T) {
 
 func TestAnUnreadableSessionIsRefused(t *testing.T) {
 	const damaged = "plait session delete"
-	for content, want := range map[string]string{`{"version":2}`: "needs a newer Plait", `{"vers`: damaged, ``: damaged, `{}`: damaged} {
+	for content, want := range map[string]string{`{"version":3}`: "needs a newer Plait", `{"vers`: damaged, ``: damaged, `{}`: damaged} {
 		store := session.Store{Dir: t.TempDir()}
 		require.NoError(t, store.Update(t.Context(), "a", addTurn("1")))
 		paths, err := filepath.Glob(filepath.Join(store.Dir, "*.json"))
@@ -124,6 +109,12 @@ func TestFormat1Opens(t *testing.T) {
 	turn := plait.Turn{RequestID: "r1", At: time.Date(2030, 1, 2, 3, 4, 5, 0, time.UTC), Question: "Where?", Answer: "Oslo"}
 	assert.Equal(t, &session.Record{
 		Version: 1, Session: plait.Session{Name: "trip", Agent: "a", Workspace: "w", Model: "p/m", Turns: []plait.Turn{turn}},
-		Source: "agents/a.yaml", Pinned: true, Holder: session.Holder{ID: "r2", Execution: "e2"}, Founder: session.Holder{ID: "r1", Execution: "e1"},
+		Source: "agents/a.yaml", Pinned: true, Seats: []session.Seat{{Holder: session.Holder{ID: "r2", Execution: "e2"}}}, Founder: session.Holder{ID: "r1", Execution: "e1"},
 	}, record)
+
+	require.NoError(t, store.Update(t.Context(), "trip", func(same *session.Record) (*session.Record, error) { return same, nil }))
+	again, err := store.Read("trip")
+	require.NoError(t, err)
+	record.Version = 2
+	assert.Equal(t, record, again, "nothing is lost when it is written again")
 }

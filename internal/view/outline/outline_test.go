@@ -52,3 +52,11 @@ func TestSignature(t *testing.T) {
 		assert.Equal(t, want, Signature(&plait.Task{ToolName: "t", Arguments: []byte(arguments)}, 30))
 	}
 }
+
+func TestAnUnknownCostIsNeverShownAsZero(t *testing.T) {
+	for usd, want := range map[float64]string{0: "$0.00", 0.000042: "$0.000042", 0.0512: "$0.051", 12.3: "$12.30"} {
+		assert.Equal(t, want, Cost(plait.Usage{Cost: plait.Cost{USD: usd, Known: true}}))
+	}
+	assert.Equal(t, "at least $1.00", Cost(plait.Usage{Cost: plait.Cost{USD: 1, Known: true}, Incomplete: true}))
+	assert.Empty(t, Cost(plait.Usage{InputTokens: 5}))
+}

@@ -52,7 +52,7 @@ func Session(w io.Writer, session plait.Session) {
 	s := open(w)
 	lines := s.facts(
 		"Session", name(session.Name), "Agent", name(session.Agent), "Workspace", name(session.Workspace),
-		"Model", name(session.Model), "In use by", name(session.InUseBy), "Turns", outline.Number(len(session.Turns)),
+		"Model", name(session.Model), "In use by", name(session.InUseBy), "Queued", name(strings.Join(session.Queued, ", ")), "Turns", outline.Number(len(session.Turns)),
 	)
 	for _, turn := range session.Turns {
 		at := ""
@@ -61,7 +61,20 @@ func Session(w io.Writer, session plait.Session) {
 		}
 		lines = append(lines, "", s.paint(faint, outline.Join(dot, name(turn.RequestID), at)))
 		lines = append(lines, labelled(s.paint(cyan, "Q: "), turn.Question)...)
-		lines = append(lines, labelled(s.paint(green, "A: "), turn.Answer)...)
+		for _, call := range turn.Calls.All() {
+			lines = append(lines, "   "+s.paint(faint, outline.Join(dot, text.Line(call.Call, 200), name(call.Outcome))))
+		}
+		if turn.MoreWrites > 0 {
+			lines = append(lines, "   "+s.paint(faint, "and "+outline.Count(turn.MoreWrites, "more write")))
+		}
+		switch {
+		case turn.Lost:
+			lines = append(lines, "   it ended with no record of its calls")
+		case turn.Status != "":
+			lines = append(lines, "   no answer: "+verdict(turn.Status, turn.FailureCode))
+		default:
+			lines = append(lines, labelled(s.paint(green, "A: "), turn.Answer)...)
+		}
 	}
 	if session.Warning != "" {
 		lines = append(lines, "", s.warning(session.Warning))
