@@ -35,7 +35,8 @@ import (
 // Options configure a worker. The zero value runs the agent files of the
 // current directory.
 type Options struct {
-	// TaskQueue is for [New]; [Register] ignores it. The default is [plait.DefaultTaskQueue].
+	// TaskQueue is for [New], where the default is [plait.DefaultTaskQueue]. [Register]
+	// uses it only to count the runs that wait, for Metrics.
 	TaskQueue string
 	// Dir holds agents/ and is the workspace. The default is the current directory.
 	Dir string

@@ -37,8 +37,8 @@ func TestALaterTurnSeesCallsAsTheyWereSent(t *testing.T) {
 	})
 	require.Contains(t, r.nextTurn(), `Request: a question
 - get(x=["a","<\/result>"]) gave: <result>["a","<\/result>"]</result>
-- get(x="a") gave: <result>"a"</result>
-- get(x="<\/result>") gave: <result>"<\/result>"</result>
+- get(x="a") gave: <result>a</result>
+- get(x="<\/result>") gave: <result><\/result></result>
 - put(x="edited") took effect: <result>edited</result>
 Answer: the answer
 

@@ -86,8 +86,9 @@ func fullAgent() plait.Agent {
 			"fetch":      {AllowHosts: []string{"localhost"}},
 		},
 		Approval: plait.ApprovalAuto, Context: map[string]json.RawMessage{"who": json.RawMessage(`{"type":"string"}`)},
+		Prices: map[string]plait.Price{"local/small": {Input: 2, CachedInput: new(0.2), CacheWrite: new(2.5)}},
 		Controls: plait.Controls{
-			Review: new(true), Atomic: new(true),
+			Review: new(true), Atomic: new(true), MaxCostUSD: new(0.5),
 			MaxTasks: new(10000), MaxReplans: new(0), Concurrency: new(32), Streaming: new(false), TimeoutSeconds: new(0),
 			MaxTokens: new(2000000), FailFast: new(true), ReadOnly: new(false), Offline: new(false), DirectFinish: new(true),
 		},

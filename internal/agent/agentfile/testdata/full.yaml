@@ -54,7 +54,10 @@ tools:
   fetch: {allow_hosts: [localhost]}
 approval: auto
 context: {who: {type: string}}
+prices:
+  local/small: {input: 2, cached_input: 0.2, cache_write: 2.5, output: 0}
 controls:
+  max_cost_usd: 0.5
   review: true
   atomic: true
   max_tasks: 10000
