@@ -130,6 +130,7 @@ func (l *live) Finish(r plait.Result) {
 	for _, warning := range r.Warnings {
 		lines = append(lines, l.warning(warning))
 	}
+	l.Clear() // these lines may wrap, onto rows that draw does not erase
 	l.draw(append(lines, l.summary(r, run)))
 	l.drawn = nil
 }
