@@ -117,9 +117,19 @@ func (f *field) value() json.RawMessage {
 	return jsonx.Must(decoded)
 }
 
-// Open says that the call's controls are to be in sight.
+// Open says that one of the call's controls needs mending.
 func (c *call) Open() bool {
 	return slices.ContainsFunc(c.Fields, func(f *field) bool { return f.Wrong })
+}
+
+// Kind labels the field's control.
+func (f *field) Kind() string {
+	if f.Text {
+		return "text"
+	} else if strings.IndexAny(f.first, "-0123456789") == 0 {
+		return "number"
+	}
+	return "JSON"
 }
 
 // Rows is the height of the field's control.

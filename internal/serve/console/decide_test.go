@@ -154,3 +154,11 @@ func TestNoValueCanPassForAnother(t *testing.T) {
 		assert.Equal(t, want, shown)
 	}
 }
+
+func TestASubAgentsAskIsAcknowledgedThoughItsDecisionIsElsewhere(t *testing.T) {
+	ask := approval(`{"n":1}`)
+	ask.Step = "task-1/task-2"
+	r := newRig(t, ask)
+	r.meanwhile = func() error { return nil }
+	assert.Contains(t, r.get(r.press(r.get(runPath), "yes").Header().Get("Location")).html, "passed to the sub-agent")
+}

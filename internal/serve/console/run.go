@@ -3,6 +3,7 @@ package console
 import (
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/base/jsonx"
@@ -52,8 +53,11 @@ func (v *visit) show() error {
 		return err
 	}
 	var told *note
-	if lines := decided(result, v.r.URL.Query().Get("decided")); lines != nil {
+	step := v.r.URL.Query().Get("decided")
+	if lines := decided(result, step); lines != nil {
 		told = &note{"ok", lines[0], lines[1:]}
+	} else if strings.Contains(step, "/") {
+		told = &note{Kind: "ok", Title: "Your decision was passed to the sub-agent that asked"}
 	}
 	return v.renderRun(http.StatusOK, result, told, nil)
 }
