@@ -238,7 +238,11 @@ func TestAServerThatIsAloneCarriesRunsOverARestart(t *testing.T) {
 	command.UntilSaid("plait approve")
 	command.Kill()
 
+	require.Equal(t, 0, p.Plait("run", "-a", "a", "--id", "ended", "--approval", "deny", "q").Code)
+
 	api = p.HTTP()
+	events = eventsOver(api, "ended")
+	assert.Equal(t, "result", events[len(events)-1].Type, "the events of a run whose command has gone")
 	for _, id := range []string{"own", "left"} {
 		require.Equal(t, 200, post(api, runPath(id)+"/answer", `{"step": %q, "approve": true}`, p.askOver(api, id).Step).Status)
 		events = eventsOver(api, id)

@@ -19,9 +19,10 @@ type Gate struct {
 	// Tokens is nil for a server that has none.
 	Tokens *Tokens
 	Client *starter.Client
-	// Reach, if set, gives the client for an existing run, and sees that a worker answers
-	// for it. With steering, that worker must also carry the run on.
-	Reach func(ctx context.Context, id string, steering bool) (*starter.Client, error)
+	// Reach, if set, gives the client for an existing run, and sees that a worker answers for it.
+	Reach func(ctx context.Context, id string) (*starter.Client, error)
+	// Steered, if set, is told of each run that has been sent a command, and has not refused it.
+	Steered func(ctx context.Context, id string)
 }
 
 // For is what a caller can do.
@@ -50,7 +51,14 @@ func (r Runs) reach(ctx context.Context, id string, right Right, purpose string)
 	case err != nil || r.gate.Reach == nil:
 		return r.gate.Client, err
 	}
-	return r.gate.Reach(ctx, id, right != Read)
+	return r.gate.Reach(ctx, id)
+}
+
+func (r Runs) steered(ctx context.Context, id string, err error) error {
+	if err == nil && r.gate.Steered != nil {
+		r.gate.Steered(ctx, id)
+	}
+	return err
 }
 
 // Find is [starter.Client.Find] among the caller's agents.
@@ -115,7 +123,7 @@ func (r Runs) Answer(ctx context.Context, id string, signal plait.AnswerSignal) 
 	if err != nil {
 		return err
 	}
-	return r.signed(&signal.By, func() error { return runs.Answer(ctx, id, signal) })
+	return r.steered(ctx, id, r.signed(&signal.By, func() error { return runs.Answer(ctx, id, signal) }))
 }
 
 // signed sends a decision by the token's name, whatever name it came with.
@@ -138,7 +146,7 @@ func (r Runs) Retry(ctx context.Context, id string, signal plait.RetrySignal) er
 	if err != nil {
 		return err
 	}
-	return r.signed(&signal.By, func() error { return runs.Retry(ctx, id, signal) })
+	return r.steered(ctx, id, r.signed(&signal.By, func() error { return runs.Retry(ctx, id, signal) }))
 }
 
 // Cancel is [starter.Client.Cancel].
@@ -150,5 +158,5 @@ func (r Runs) Cancel(ctx context.Context, id string, signal plait.CancelSignal) 
 	if len(signal.RequestID) > 200 { // a signal would be ignored in silence
 		return fmt.Errorf("%w: request_id must be at most 200 bytes", starter.ErrRefused)
 	}
-	return runs.Cancel(ctx, id, signal)
+	return r.steered(ctx, id, runs.Cancel(ctx, id, signal))
 }

@@ -78,18 +78,46 @@ func (r Run) Follower(ctx context.Context) (*starter.Client, error) {
 	return b.Services()
 }
 
-// Reach is a run's [Run.Observer], or with steering its [Run.Follower] if this process can carry it on.
-func (b *Backend) Reach(ctx context.Context, id string, steering bool) (*starter.Client, error) {
+// endedWait is how long an ended run whose command has gone is answered for, each time that it is reached.
+const endedWait = time.Minute
+
+// Reach is a run's [Run.Observer], which can also read its events once it has ended.
+func (b *Backend) Reach(ctx context.Context, id string) (*starter.Client, error) {
 	run, err := b.Find(ctx, id)
 	if err != nil {
 		return nil, err
 	}
-	if steering && run.Orphaned() {
-		if runs, err := run.Follower(ctx); err == nil {
-			return runs, nil
+	if run.Open || !b.adoptable(run.queue) || b.server.Served(run.queue) {
+		return run.Observer()
+	}
+	if _, already := b.observed.LoadOrStore("ended "+run.queue, true); !already {
+		w, err := b.startWorker(run.queue, b.options, temporalworker.Options{LocalActivityWorkerOnly: true, DisableEagerActivities: true})
+		if err != nil {
+			return nil, err
 		}
+		time.AfterFunc(endedWait, func() {
+			b.observed.Delete("ended " + run.queue)
+			w.Stop()
+		})
 	}
 	return run.Observer()
+}
+
+// Resume carries on a run that has been steered, if its worker is gone.
+func (b *Backend) Resume(ctx context.Context, id string) error {
+	run, err := b.Find(ctx, id)
+	if err != nil || !run.Orphaned() {
+		return err
+	}
+	// The query makes the run take a cancel first, so that the worker finds no task to run.
+	runs, err := run.Observer()
+	if err == nil {
+		_, err = runs.Showing(starter.Detail{}).Status(ctx, id)
+	}
+	if err == nil {
+		_, err = run.Follower(ctx)
+	}
+	return err
 }
 
 // lacks names a key or variable that the run was admitted with and this process

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/plait-run/plait/internal/base/text"
 	"github.com/plait-run/plait/internal/serve/access"
 	"github.com/plait-run/plait/internal/serve/backend"
 	"github.com/plait-run/plait/internal/serve/console"
@@ -108,6 +109,11 @@ func (a *app) answerHTTP(ctx context.Context, listener net.Listener, runs *start
 	gate := &access.Gate{Tokens: tokens, Client: runs}
 	if a.backend.Embedded() {
 		gate.Reach = a.backend.Reach
+		gate.Steered = func(_ context.Context, id string) { // the caller may have gone by now
+			if err := a.backend.Resume(ctx, id); err != nil {
+				a.sayf("warning: run %s: %s", text.Line(id, 200), text.Safe(err.Error()))
+			}
+		}
 	}
 	config := httpserve.Config{Gate: gate, Console: console.New(gate), Ping: a.backend.Ping, Version: version(), Logf: a.sayf}
 	if err := httpserve.Serve(ctx, listener, httpserve.Handler(config)); err != nil {
