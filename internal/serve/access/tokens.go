@@ -66,7 +66,7 @@ func ParseTokens(data []byte, getenv func(string) string) (*Tokens, error) {
 		}
 	}
 	if !errors.Is(err, io.EOF) {
-		return nil, fmt.Errorf("it is not YAML: %s", strings.TrimPrefix(err.Error(), "yaml: "))
+		return nil, fmt.Errorf("it is not YAML: %s", onFirstLine.ReplaceAllString(strings.TrimPrefix(err.Error(), "yaml: "), "line 1: $0"))
 	}
 	list := document.Content[0]
 	if list.Kind != yaml.SequenceNode || len(list.Content) == 0 {
@@ -89,6 +89,9 @@ func ParseTokens(data []byte, getenv func(string) string) (*Tokens, error) {
 	}
 	return tokens, nil
 }
+
+// onFirstLine matches the parser's syntax errors that have no line, which is how it reports the first.
+var onFirstLine = regexp.MustCompile(`^(found|did not find|mapping values) `)
 
 func mistake(at *yaml.Node, format string, args ...any) error {
 	return fmt.Errorf("line %d: %s", at.Line, fmt.Sprintf(format, args...))

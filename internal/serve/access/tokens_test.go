@@ -52,6 +52,7 @@ func TestAMistakeIsRefusedWithItsLine(t *testing.T) {
 	for file, want := range map[string]string{
 		"":                                    "line 1: the file is empty",
 		"# nobody yet\n":                      "line 1: the file is empty",
+		"```yaml\n" + shop:                    "it is not YAML: line 1: ",
 		"[]":                                  "line 1: the file must be a list",
 		"tokens:\n" + shop:                    "line 1: the file must be a list",
 		"- shop":                              "line 1: a token is written",
