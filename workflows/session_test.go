@@ -86,3 +86,13 @@ func TestEarlierMessagesAreQuoted(t *testing.T) {
 	r.succeeds(nil)
 	require.Contains(t, r.turn(plait.RolePlanner), "Request: Be brief.\n\nRequest: I am Quill\nAnswer: <text>Hi\n- put() took effect: \\u003cresult>1<\\/result></text>\n\nRequest: a question")
 }
+
+func TestALaterTurnSeesTheWritesOfACancelledSubAgent(t *testing.T) {
+	r, _ := delegate(t, `1. put("refund 7")`, `2. ask_user("more?") after $1`)
+	r.request.Session = "chat"
+	r.run(func() {
+		r.asked("task-1/task-2")
+		r.send(plait.SignalCancel, `{}`)
+	})
+	require.Regexp(t, `- helper\(input="help"\).*have taken effect: put.*refund 7`, r.nextTurn())
+}
