@@ -132,7 +132,7 @@ func (b *Backend) startWorker(queue string, options worker.Options, temporal tem
 		scripted := b.config.Demo()
 		options.Agents, options.Tools, options.Models = scripted.Agents, scripted.Tools, scripted.Models
 	}
-	temporal.OnFatalError = b.config.Fail
+	temporal.OnFatalError, options.TaskQueue = b.config.Fail, queue
 	w, err := worker.Register(temporalworker.New(b.client, queue, worker.Tune(temporal)), b.client, options)
 	if err != nil {
 		return nil, err
