@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -34,11 +33,10 @@ func BenchmarkInbox(b *testing.B) {
 		return len(page.Runs) == waiting
 	})
 
+	s.dev.Kill() // a server keeps its files locked
 	index, err := sql.Open("sqlite", s.Path(".plait/server/visibility.db"))
 	require.NoError(b, err)
-	defer index.Close()
 	_, err = index.Exec(`
-		PRAGMA busy_timeout = 10000;
 		WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < ?1)
 		INSERT INTO executions_visibility
 			(namespace_id, run_id, workflow_id, workflow_type_name, start_time, execution_time, close_time, status, encoding, search_attributes)
@@ -46,18 +44,22 @@ func BenchmarkInbox(b *testing.B) {
 			iif(i > ?2, start_time, NULL), iif(i > ?2, 2, 1), encoding, replace(search_attributes, '"waiting"', iif(i > ?2, '"ok"', '"running"'))
 		FROM n, executions_visibility WHERE workflow_id = 'waits-0'`, all-waiting, open)
 	require.NoError(b, err)
+	require.NoError(b, index.Close())
 
-	s.dev.UntilSaid("Console   ")
-	address := regexp.MustCompile(`Console   (\S+)`).FindStringSubmatch(s.dev.Stderr())[1] + "/console/"
+	api := s.APIOf(s.Dev().Process)
+	asks := func() int {
+		response, err := http.Get(api.URL + "/console/")
+		require.NoError(b, err)
+		defer response.Body.Close()
+		page, err := io.ReadAll(response.Body)
+		require.NoError(b, err)
+		return strings.Count(string(page), "<code>send(")
+	}
+	s.Until("the new worker to load the runs", func() bool { return asks() == waiting })
 	var times []time.Duration
 	for b.Loop() {
 		began := time.Now()
-		response, err := http.Get(address)
-		require.NoError(b, err)
-		page, err := io.ReadAll(response.Body)
-		response.Body.Close()
-		require.NoError(b, err)
-		require.Equal(b, waiting, strings.Count(string(page), "<code>send("))
+		require.Equal(b, waiting, asks())
 		times = append(times, time.Since(began))
 	}
 	b.ReportMetric(float64(median(times).Milliseconds()), "median-ms")
