@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"net/url"
 	"os"
+	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -61,11 +62,14 @@ func (p paced) allow() { _ = p.control.SetWriteDeadline(time.Now().Add(clientWai
 
 // Write goes in pieces, as a large result on a slow link needs more than one deadline.
 func (p paced) Write(data []byte) (written int, err error) {
-	for n := 0; err == nil && written < len(data); written += n {
+	for piece := range slices.Chunk(data, 64<<10) {
 		p.allow()
-		n, err = p.ResponseWriter.Write(data[written:min(len(data), written+64<<10)])
+		n, err := p.ResponseWriter.Write(piece)
+		if written += n; err != nil {
+			return written, err
+		}
 	}
-	return written, err
+	return written, nil
 }
 
 func (p paced) FlushError() error {
