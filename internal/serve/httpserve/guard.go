@@ -25,6 +25,8 @@ func (s *server) guarded(next http.Handler) http.Handler {
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		if r.ContentLength != 0 {
 			_ = w.control.SetReadDeadline(time.Now().Add(clientWait)) // only a recorder has no deadlines
+			// Until the body is in. Otherwise net/http holds a refusal back while it waits for the rest.
+			w.Header().Set("Connection", "close")
 		}
 		if s.Gate.Tokens == nil {
 			if err := checkLocal(r); err != nil {
@@ -99,10 +101,9 @@ func receive(w http.ResponseWriter, r *http.Request) (err error) {
 		err = invalid("the body was cut short")
 	default:
 		_ = http.NewResponseController(w).SetReadDeadline(time.Time{})
+		w.Header().Del("Connection")
 		r.Body = io.NopCloser(bytes.NewReader(body))
-		return nil
 	}
-	w.Header().Set("Connection", "close")
 	return err
 }
 
