@@ -4,9 +4,9 @@ import (
 	"time"
 
 	"github.com/plait-run/plait"
-	"github.com/plait-run/plait/internal/engine/budget"
 	"github.com/plait-run/plait/internal/base/jsonx"
 	"github.com/plait-run/plait/internal/base/text"
+	"github.com/plait-run/plait/internal/engine/budget"
 	"github.com/plait-run/plait/internal/eval/dataset"
 	"github.com/plait-run/plait/internal/eval/score"
 	"github.com/plait-run/plait/internal/view/outline"

@@ -26,7 +26,8 @@ func BenchmarkFirstWord(b *testing.B) {
 		require.NoError(b, err)
 		written := make(chan time.Time, 1)
 		go func() {
-			for !word.Reached() && rig.Sleep(b.Context(), time.Millisecond) == nil {
+			for !word.Reached() && b.Context().Err() == nil {
+				time.Sleep(time.Millisecond)
 			}
 			written <- time.Now()
 			word.Open()

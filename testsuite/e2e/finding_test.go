@@ -101,13 +101,13 @@ func TestOfTwoPeopleInTheConsoleOneDecidesAndTheOtherIsTold(t *testing.T) {
 		page, _ := io.ReadAll(response.Body)
 		return string(page)
 	}
-	seal := regexp.MustCompile(`name="seal" value="(\w+)"`).FindStringSubmatch(read(http.Get(address)))[1]
+	seal := regexp.MustCompile(`name="seal" value="(\w+)"`).FindStringSubmatch(read(http.Get(address)))[1] //nolint:bodyclose // read closes it
 
 	var people sync.WaitGroup
 	pages := make([]string, 2)
 	for i, button := range []string{"yes", "no"} {
 		people.Go(func() {
-			pages[i] = read(http.PostForm(address, url.Values{"step": {"task-1"}, "seal": {seal}, "do": {button}}))
+			pages[i] = read(http.PostForm(address, url.Values{"step": {"task-1"}, "seal": {seal}, "do": {button}})) //nolint:bodyclose // read closes it
 		})
 	}
 	people.Wait()

@@ -81,7 +81,7 @@ func TestADroppedConnectionCancelsNoRun(t *testing.T) {
 	}
 	ctx, drop := context.WithCancel(p.ctx())
 	for _, sent := range requests {
-		request, err := http.NewRequestWithContext(ctx, "POST", api.URL+sent[0], strings.NewReader(sent[1]))
+		request, err := http.NewRequestWithContext(ctx, http.MethodPost, api.URL+sent[0], strings.NewReader(sent[1]))
 		require.NoError(t, err)
 		request.Header = http.Header{"Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}}
 		go func() {

@@ -99,10 +99,11 @@ func chat(t *testing.T, messages []chatMessage, functions []bfclFunction, choice
 		Error json.RawMessage
 	}
 	require.NoError(t, json.NewDecoder(response.Body).Decode(&reply))
+	tokens := plait.Tokens{Input: reply.Usage.Input, Output: reply.Usage.Output}
 	if len(reply.Choices) == 0 { // the server could not parse its model's reply
 		t.Logf("the server answered %s", reply.Error)
-		return chatMessage{}, false, plait.Tokens(reply.Usage)
+		return chatMessage{}, false, tokens
 	}
 	t.Logf("the model wrote %+v", reply.Choices[0].Message)
-	return reply.Choices[0].Message, reply.Choices[0].Finish == "tool_calls", plait.Tokens(reply.Usage)
+	return reply.Choices[0].Message, reply.Choices[0].Finish == "tool_calls", tokens
 }

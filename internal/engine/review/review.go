@@ -135,7 +135,8 @@ func (r *Review) Check(amendment plait.Amendment) error {
 		}
 		dropped[step] = true
 	}
-	for _, step := range slices.Sorted(maps.Keys(amendment.Edits)) { //workflowcheck:ignore
+	edited := slices.Sorted(maps.Keys(amendment.Edits)) //workflowcheck:ignore
+	for _, step := range edited {
 		switch key := KeyOf(step); {
 		case key.Item == 0 && len(r.Shown[key.ID]) > 0 && !r.shows(key):
 			return fmt.Errorf("%s is a loop: edit its elements, such as %s", step, protocol.TaskStep(key.ID, r.Shown[key.ID][0]))
@@ -157,7 +158,8 @@ func (r *Review) Decide(decision asks.Decision, edits map[string]protocol.Value)
 	for _, step := range decision.Drop {
 		r.Dropped[step] = true
 	}
-	for _, id := range slices.Sorted(maps.Keys(r.Shown)) { //workflowcheck:ignore
+	shown := slices.Sorted(maps.Keys(r.Shown)) //workflowcheck:ignore
+	for _, id := range shown {
 		for _, item := range r.Shown[id] {
 			if key := (schedule.Key{ID: id, Item: item}); r.Verdict(key) == Send {
 				approved = append(approved, key)
