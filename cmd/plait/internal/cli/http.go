@@ -29,7 +29,7 @@ and the console. /openapi.json describes the routes. With no cluster and no plai
 this command is the worker too.
 
 Without --tokens it listens only on loopback, and every caller may do everything.`,
-		Example: "  plait serve http\n  plait serve http --listen :8080 --tokens tokens.yaml",
+		Example: "  plait serve http\n  plait serve http --listen :8570 --tokens tokens.yaml",
 		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) (err error) {
 			var tokens *access.Tokens
@@ -46,7 +46,8 @@ Without --tokens it listens only on loopback, and every caller may do everything
 			return a.serveHTTP(command.Context(), listener, tokens, tokensFile)
 		},
 	}
-	command.Flags().StringVar(&listen, "listen", "127.0.0.1:8080", "address to listen on")
+	// Not 8080, which is llama.cpp's: an agent that found this server there would call itself without end.
+	command.Flags().StringVar(&listen, "listen", "127.0.0.1:8570", "address to listen on")
 	command.Flags().StringVar(&tokensFile, "tokens", "", "YAML list of {name, token_env, can, agents}")
 	return command
 }
