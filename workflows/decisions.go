@@ -55,7 +55,7 @@ func (ts *tasks) tellEdits() {
 		}
 	}
 	if edited != nil {
-		ts.warn("a person changed the arguments of " + strings.Join(edited, ", ") + ", and the answer was written before that; see decisions for what was sent")
+		ts.warn("a person changed the arguments of " + strings.Join(edited, ", ") + "; the answer is the plan's own finish, so it is out of date if it states the planned ones")
 	}
 }
 
