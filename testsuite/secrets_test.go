@@ -3,6 +3,7 @@ package testsuite_test
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"testing"
@@ -125,4 +126,10 @@ func TestARunHidesTheSecretsOfItsOwnAgentsOnly(t *testing.T) {
 	require.NoError(t, err)
 	assert.Contains(t, string(prompts), "salt = [redacted]", "a sub-agent hides its parent's")
 	assert.NotContains(t, string(prompts), salt)
+}
+
+func TestASecretSpeltWithEscapesStaysOutOfTheAnswer(t *testing.T) {
+	spelt := fmt.Sprintf(`\u%04x%s`, salt[0], salt[1:])
+	h, _ := keeper(new(testsuite.Model).Planner("1. read()").Joiner(`Action: Finish("It is ` + spelt + `")`))
+	assert.Equal(t, "It is [redacted]", succeed(t, h, question).FinalAnswer)
 }
