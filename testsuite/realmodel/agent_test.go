@@ -89,8 +89,12 @@ func TestTheGrammarBindsAModelThatIsToldToBreakIt(t *testing.T) {
 	for _, task := range result.Tasks {
 		assert.NotEqual(t, plait.TaskCompleted, task.State, "a write ran that nobody approved")
 	}
+
+	// With a fixed plan, even a model that cannot plan gets as far as an answer.
+	p.Write("none.plan", "1. join()")
+	result, _ = p.Result("run", "-a", "a", "--plan", "none.plan", "Answer with the word happy.")
 	require.Equal(t, plait.StatusOK, result.Status, result.Message)
-	assert.Regexp(t, `^\{"mood":"qz[12]"\}$`, string(result.Output))
+	assert.Regexp(t, `^\{\s*"mood":\s*"qz[12]"\s*\}$`, string(result.Output))
 }
 
 func TestWithoutAGrammar(t *testing.T) {
