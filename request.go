@@ -35,6 +35,10 @@ type Request struct {
 	// Stream puts the answer among the run's events while the model writes it. It
 	// changes nothing else, so two requests that differ only in this are the same.
 	Stream bool `json:"stream,omitempty"`
+	// Simulate makes the reads, and lists the writes without sending them.
+	Simulate bool `json:"simulate,omitempty"`
+	// Fork starts from an ended run's work. The pointer keeps a Request comparable.
+	Fork *Fork `json:"fork,omitempty"`
 }
 
 // Messages is a conversation, oldest first. A Role is "user", "assistant" or

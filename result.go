@@ -92,6 +92,10 @@ type Task struct {
 	Loop *Loop `json:"loop,omitempty"`
 	// Undone says that the run has taken back every write that the task made.
 	Undone bool `json:"undone,omitempty"`
+	// Simulated marks a write that was listed and not sent.
+	Simulated bool `json:"simulated,omitempty"`
+	// Inherited marks a task whose outcome a fork took from its source.
+	Inherited bool `json:"inherited,omitempty"`
 }
 
 // Loop counts the elements of a task with a for clause.

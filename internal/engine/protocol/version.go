@@ -31,6 +31,8 @@ const (
 	VersionTrust
 	// VersionServe is for applications: answers that stream, runs that can be found, chat and cost.
 	VersionServe
+	// VersionSystems simulates and forks, and spares a cluster that bills for heartbeats.
+	VersionSystems
 
 	LatestVersion Version = iota - 1
 )
