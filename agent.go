@@ -6,8 +6,8 @@ import (
 )
 
 // Agent is what an agent file says, and how a Go program defines an agent
-// without one. Zero values take the defaults. Strings in Providers and
-// MCPServers may hold ${VAR} and ${VAR:-default}, which expand on the worker.
+// without one. Zero values take the defaults. Strings in Providers, MCPServers
+// and OpenAPI may hold ${VAR} and ${VAR:-default}, which expand on the worker.
 // An Agent's JSON has durations in nanoseconds, so it is not an agent file.
 type Agent struct {
 	// Name comes from the file's name, or is set here for an agent in code.
@@ -34,6 +34,8 @@ type Agent struct {
 	GoTools    []string                `json:"go_tools,omitempty"`
 	MCPServers map[string]MCPServer    `json:"mcpServers,omitempty"`
 	Activities map[string]ActivityTool `json:"activities,omitempty"`
+	// OpenAPI holds REST APIs by name. Each of their operations is a tool.
+	OpenAPI map[string]OpenAPIService `json:"openapi,omitempty"`
 	// Agents names other agents to offer as tools.
 	Agents []string `json:"agents,omitempty"`
 	// Tools holds settings by tool name or glob. The more specific key wins.
@@ -115,6 +117,21 @@ type MCPServer struct {
 	ExcludeTools []string      `json:"excludeTools,omitempty"`
 }
 
+// OpenAPIService is a REST API and the OpenAPI 3.0 or 3.1 document that describes it.
+type OpenAPIService struct {
+	// Spec is the document's file, JSON or YAML, relative to the project directory.
+	Spec string `json:"spec,omitempty"`
+	// BaseURL comes before each operation's path. The default is the document's first server.
+	BaseURL string `json:"base_url,omitempty"`
+	// Headers go with every request, and no model can set them.
+	Headers map[string]string `json:"headers,omitempty"`
+	// Timeout is the default for calls to its operations.
+	Timeout time.Duration `json:"timeout,omitempty"`
+	// IncludeTools and ExcludeTools choose operations by name or glob.
+	IncludeTools []string `json:"includeTools,omitempty"`
+	ExcludeTools []string `json:"excludeTools,omitempty"`
+}
+
 // ActivityTool offers a Temporal activity, in any language, as a tool. The
 // activity takes one JSON object.
 type ActivityTool struct {
@@ -129,7 +146,7 @@ type ToolSettings struct {
 	Enabled  *bool    `json:"enabled,omitempty"`
 	Effect   Effect   `json:"effect,omitempty"`
 	Approval Approval `json:"approval,omitempty"`
-	// Timeout bounds one call. The default is the MCP server's, else a minute,
+	// Timeout bounds one call. The default is its server's, else a minute,
 	// and none for llm and sub-agents.
 	Timeout time.Duration `json:"timeout,omitempty"`
 	// Parallel frees the tool from plan order within its source.

@@ -35,6 +35,7 @@ func agentKeys(a *plait.Agent) []key {
 		field("go_tools", &a.GoTools, set(glob), "Names or globs of the worker's Go tools that the agent may call."),
 		serversKey("mcpServers", a, "Model Context Protocol servers, by name."),
 		foreign(serversKey("servers", a, "The same as mcpServers.")),
+		field("openapi", &a.OpenAPI, table(someText, restAPI), "REST APIs whose operations are tools, by name."),
 		field("activities", &a.Activities, table(someText, activity), "Temporal activities to offer as tools, by activity type."),
 		field("agents", &a.Agents, set(agentName), "Other agents to offer as tools."),
 		field("tools", &a.Tools, table(glob, toolSettings), "Settings by tool name or glob. The more specific key wins."),
@@ -70,6 +71,7 @@ var keyHints = map[string]string{
 	"atomic":                      "put it under controls",
 	"max_attempts":                "put it under retry",
 	"timeout":                     "use controls.timeout_seconds for a run, or timeouts for a model's stream",
+	"openapi.url":                 "put the API's address in base_url, and the path of its document in spec",
 	"providers.api_key":           "put the key in a variable, and name that in api_key_env",
 	"mcpServers.envFile":          "load the file with --env-file, and name its variables in env",
 	"mcpServers.oauth":            "OAuth is not supported, so send a token in headers",
@@ -195,6 +197,36 @@ var providers = func() shape[map[string]plait.Provider] {
 	return s
 }()
 
+var restAPI = refined(block(func(s *plait.OpenAPIService) []key {
+	return []key{
+		field("spec", &s.Spec, localFile, "The OpenAPI 3.0 or 3.1 document, JSON or YAML, relative to the project."),
+		field("base_url", &s.BaseURL, httpURL, "What comes before each operation's path. Default: the document's first server."),
+		field("headers", &s.Headers, headers, "Headers to send with every request."),
+		field("timeout", &s.Timeout, duration, "The limit on one call. Default 60s."),
+		field("includeTools", &s.IncludeTools, chosen, "Offer only these operations, by name or glob."),
+		field("excludeTools", &s.ExcludeTools, set(glob), "Leave out these operations, by name or glob."),
+	}
+}), func(s plait.OpenAPIService) string {
+	if s.Spec == "" {
+		return "needs spec, the path of its OpenAPI document"
+	}
+	return ""
+}, func(s *jsonSchema) { s.AnyOf = []jsonSchema{{Type: types{"null"}}, having("spec")} })
+
+var localFile = expandable(someText, func(expanded string) string {
+	if strings.Contains(expanded, "://") {
+		return "must be a file, since its bytes are confirmed; download it into the project"
+	}
+	return ""
+})
+
+var chosen = refined(set(glob), func(globs []string) string {
+	if len(globs) == 0 {
+		return "is empty; name some operations, or remove it for all of them"
+	}
+	return ""
+}, func(s *jsonSchema) { s.MinItems = 1 })
+
 var activity = refined(block(func(a *plait.ActivityTool) []key {
 	return []key{
 		field("task_queue", &a.TaskQueue, someText, "The queue that the activity's worker polls."),
@@ -214,7 +246,7 @@ var toolSettings = block(func(t *plait.ToolSettings) []key {
 		field("enabled", &t.Enabled, optional(boolean), "False hides the tool."),
 		field("effect", &t.Effect, effect, "Overrides what the tool says of itself."),
 		field("approval", &t.Approval, approval, "Overrides the agent's approval mode."),
-		field("timeout", &t.Timeout, duration, "The limit on one call. Default: the MCP server's, else 60s; none for llm and sub-agents."),
+		field("timeout", &t.Timeout, duration, "The limit on one call. Default: its server's, else 60s; none for llm and sub-agents."),
 		field("parallel", &t.Parallel, optional(boolean), "Frees the tool from plan order within its source."),
 		field("max_concurrent", &t.MaxConcurrent, integer(1, unbounded), "The most calls open at once in a run."),
 		field("argument_order", &t.ArgumentOrder, argumentOrder, "The order of positional arguments."),

@@ -75,6 +75,10 @@ func fullAgent() plait.Agent {
 			},
 			"docs": {Type: "sse", URL: "https://docs.example.com/mcp", Headers: map[string]string{"Authorization": "Bearer ${DOCS_KEY:-none}"}},
 		},
+		OpenAPI: map[string]plait.OpenAPIService{"shop": {
+			Spec: "shop.yaml", BaseURL: "https://shop.example.com", Headers: map[string]string{"X-Team": "blue"},
+			Timeout: 5 * time.Second, IncludeTools: []string{"*Order*"}, ExcludeTools: []string{"dropOrder"},
+		}},
 		Activities: map[string]plait.ActivityTool{
 			"score_lead": {TaskQueue: "ml", Description: "Scores a lead.", InputSchema: json.RawMessage(`{"type":"object"}`), Effect: plait.EffectRead},
 		},

@@ -39,6 +39,8 @@ mcpServers:
     type: sse
     url: https://docs.example.com/mcp
     headers: {Authorization: "Bearer ${DOCS_KEY:-none}"}
+openapi:
+  shop: {spec: shop.yaml, base_url: "https://shop.example.com", headers: {X-Team: blue}, timeout: 5s, includeTools: ["*Order*"], excludeTools: [dropOrder]}
 activities:
   score_lead:
     task_queue: ml
