@@ -88,24 +88,25 @@ func (a *activities) final(ctx context.Context, err error) error {
 	return temporal.NewNonRetryableApplicationError(string(safe.Code), protocol.ErrorType, nil, safe)
 }
 
-// heartbeatEvery is also how soon a cancellation arrives on a server that cannot push one.
-const heartbeatEvery = time.Second
-
-// keepAlive heartbeats until the returned function is called. An activity that
-// ends within a second costs no heartbeat.
+// keepAlive heartbeats until the returned function is called, at the pace of the activity's
+// own timeout, whoever chose it. An activity that ends before one is due costs none.
 func (a *activities) keepAlive(ctx context.Context) (stop func()) {
-	if activity.GetInfo(ctx).IsLocalActivity {
+	info := activity.GetInfo(ctx)
+	if info.IsLocalActivity {
 		return func() {}
 	}
 	// A cancelled write goes on for a while, and must not look dead.
 	alive, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	first := time.AfterFunc(heartbeatEvery, func() {
-		ticker := time.NewTicker(heartbeatEvery)
-		defer ticker.Stop()
+	every := protocol.HeartbeatEvery(info.HeartbeatTimeout)
+	first := time.AfterFunc(every, func() {
 		for alive.Err() == nil {
-			_ = a.Temporal.Heartbeat(alive) // a verdict ends the activity, and the next beat makes up for a lost one
+			next := time.After(every)
+			// A verdict ends the activity. A beat that was lost is soon made up for.
+			if soon := time.After(time.Second); a.Temporal.Heartbeat(alive) != nil && ctx.Err() == nil {
+				next = soon
+			}
 			select {
-			case <-ticker.C:
+			case <-next:
 			case <-alive.Done():
 			}
 		}

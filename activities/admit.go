@@ -81,6 +81,10 @@ func (a *activities) admission(ctx context.Context, raw json.RawMessage, input p
 	}
 	m := &admitter{activities: a, request: request}
 	m.run = protocol.Run{Store: a.Store.ID(), Root: workflowID(ctx), Session: request.Session, Started: input.Started}
+	if input.Version >= protocol.VersionSystems {
+		_, m.run.Firing = protocol.CutFiring(input.Execution)
+		m.run.Heartbeat = a.HeartbeatTimeout
+	}
 	m.admission.RequestDigest, m.admission.Approval = spec.RequestDigest(raw), request.Approval
 	var above *spec.Agent
 	if parent := input.Parent; parent != nil {

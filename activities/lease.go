@@ -13,10 +13,10 @@ import (
 
 const (
 	// fresh is the age up to which an activity is taken to be alive without asking.
-	// It is well short of the heartbeat timeout, as the age compares two hosts' clocks.
+	// It is well short of any heartbeat timeout, as the age compares two hosts' clocks.
 	fresh = 2 * time.Second
 	// renewed is how long a heartbeat vouches for an activity, from when it was sent.
-	renewed = protocol.HeartbeatTimeout - time.Second
+	renewed = protocol.MinHeartbeatTimeout - time.Second
 )
 
 // lease returns the check that comes just before a write is sent. Once Temporal

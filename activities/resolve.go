@@ -101,7 +101,7 @@ func (a *activities) detail(ctx context.Context, step *resolve.Step, call world.
 		return unit, err
 	}
 	unit.Digest = resolve.Digest(call.Tool.Name, call.Arguments)
-	unit.Key = resolve.IdempotencyKey(call.ID, call.Step, unit.Digest)
+	unit.Key = resolve.IdempotencyKey(call.Run, call.ID, call.Step, unit.Digest)
 	switch call.Tool.Policy.Kind {
 	case spec.KindActivity, spec.KindAgent:
 		if err := checkOutgoing(call.Arguments); err != nil {

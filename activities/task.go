@@ -97,7 +97,7 @@ func (a *activities) callTool(ctx context.Context, t *attempt, call world.Call, 
 	}
 	calling = plait.WithRunContext(calling, spec.ContextOf(t.Run.Context))
 	record.StartedAt = time.Now().UTC()
-	result, err := a.invoke(plait.WithIdempotencyKey(calling, cmp.Or(t.key, resolve.IdempotencyKey(call.ID, t.Step, t.Digest))), call)
+	result, err := a.invoke(plait.WithIdempotencyKey(calling, cmp.Or(t.key, resolve.IdempotencyKey(call.Run, call.ID, t.Step, t.Digest))), call)
 	record.ServiceTime = time.Since(record.StartedAt)
 	if t.holdOn(ctx, readWait); changes {
 		t.holdOn(ctx, protocol.StoreWait)

@@ -76,7 +76,7 @@ func (a *activities) equip(ctx context.Context, agent *resolve.Agent, input prot
 	} else if d.With, arguments, err = a.Store.Undo(ctx, agent, d.Tool, arguments, input.Result); err == nil {
 		err = a.checkMark(ctx, input.Run, arguments)
 	}
-	call.Tool, call.Key = cmp.Or(d.With, d.Tool), resolve.IdempotencyKey(call.ID, protocol.UndoStep(d.Step), d.Print)
+	call.Tool, call.Key = cmp.Or(d.With, d.Tool), resolve.IdempotencyKey(call.Run, call.ID, protocol.UndoStep(d.Step), d.Print)
 	call.Policy = agent.ByName[call.Tool].Policy
 	if err == nil && call.Policy.Kind == spec.KindActivity {
 		err = checkOutgoing(arguments)

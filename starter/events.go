@@ -55,9 +55,10 @@ func (f *feed) run(ctx context.Context) error {
 		return f.badCursor()
 	}
 	for polled := false; ; polled = true {
-		open, err := f.isOpen(ctx, f.id)
+		run, err := f.locate(ctx, f.id)
 		switch {
-		case err == nil && !open:
+		case err == nil && !run.open:
+			f.Client = run.Client
 			return f.finish(ctx)
 		case err != nil && (!polled || !isOutage(err)):
 			return err
@@ -148,8 +149,12 @@ func (f *feed) page(ctx context.Context) (journal.Page, error) {
 		page, err := f.history.Journal(asking, f.id, f.cursor)
 		_, failed := errors.AsType[*serviceerror.QueryFailed](err)
 		if _, notReady := errors.AsType[*serviceerror.WorkflowNotReady](err); notReady {
-			open, unknown := f.isOpen(asking, f.id)
-			failed = unknown == nil && !open // it never will be
+			run, unknown := f.locate(asking, f.id)
+			if unknown == nil && !run.open && run.history.ExecutionOf(f.id) != f.history.ExecutionOf(f.id) {
+				f.Client = run.Client // the firing has ended, and the next was asked
+				continue
+			}
+			failed = unknown == nil && !run.open // it never will be
 		}
 		switch {
 		case err == nil:

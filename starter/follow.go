@@ -3,9 +3,14 @@ package starter
 import (
 	"cmp"
 	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"sync/atomic"
 	"time"
 
 	enumspb "go.temporal.io/api/enums/v1"
+	"go.temporal.io/api/serviceerror"
 
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/engine/journal"
@@ -31,21 +36,28 @@ func (c *Client) Wait(ctx context.Context, id string) (plait.Result, error) {
 }
 
 // Status returns a run's whole result so far. An open run needs a worker to answer.
-// Damage to a stored value is reported as by [Client.Wait].
+// Damage to a stored value is reported as by [Client.Wait]. Between the firings of a
+// cron schedule, the result is the last one's.
 func (c *Client) Status(ctx context.Context, id string) (plait.Result, error) {
-	if open, err := c.isOpen(ctx, id); err != nil {
+	run, err := c.locate(ctx, id)
+	switch {
+	case err != nil:
 		return plait.Result{}, err
-	} else if !open {
-		return c.Wait(ctx, id)
+	case !run.open:
+		return run.Wait(ctx, id)
+	case run.unfired:
+		result := protocol.Blank(id, plait.StatusAdmitting)
+		result.Warnings = []string{"the run has a cron schedule, and waits for it to fire"}
+		return result, nil
 	}
-	summary, err := c.summary(ctx, id)
+	summary, err := c.summary(ctx, id, run.mark)
 	switch {
 	case err != nil || !summary.Truncated:
 		return summary, err
 	case summary.Status.Done():
 		return c.Wait(ctx, id)
 	}
-	snapshot, err := c.snapshot(ctx, id)
+	snapshot, err := c.snapshot(ctx, id, run.mark)
 	if err != nil || snapshot.Result.Agent == "" { // too large to read whole, or between two histories
 		return summary, ctx.Err()
 	}
@@ -54,16 +66,28 @@ func (c *Client) Status(ctx context.Context, id string) (plait.Result, error) {
 	return values.fill(ctx, snapshot)
 }
 
-func (c *Client) isOpen(ctx context.Context, id string) (bool, error) {
-	description, err := c.temporal.DescribeWorkflowExecution(ctx, id, "")
+// located is what an id stands for now, and a Client that reads just that.
+type located struct {
+	*Client
+	open, unfired bool
+	// mark is the same for as long as the run stands still. It is "" while the run has something to do.
+	mark string
+}
+
+func (c *Client) locate(ctx context.Context, id string) (located, error) {
+	found, err := c.history.Find(ctx, id)
 	if err != nil {
-		return false, notFound(id, err)
+		return located{}, notFound(id, err)
 	}
-	info := description.GetWorkflowExecutionInfo()
+	info := found.GetWorkflowExecutionInfo()
 	if info.GetType().GetName() != plait.WorkflowType {
-		return false, notFound(id, history.ErrNotARun)
+		return located{}, notFound(id, history.ErrNotARun)
 	}
-	return info.GetStatus() == enumspb.WORKFLOW_EXECUTION_STATUS_RUNNING, nil
+	run := located{Client: new(*c), open: info.GetStatus() == enumspb.WORKFLOW_EXECUTION_STATUS_RUNNING, unfired: found.Unfired}
+	if run.history = found.Reader; found.GetPendingWorkflowTask() == nil {
+		run.mark = fmt.Sprint(info.GetExecution().GetRunId(), " ", info.GetHistoryLength())
+	}
+	return run, nil
 }
 
 // workerWait is how long a query or an Update waits for a worker.
@@ -84,16 +108,43 @@ func (c *Client) query(ctx context.Context, id, name string, result any, args ..
 	}
 }
 
-func (c *Client) summary(ctx context.Context, id string) (plait.Result, error) {
-	var result plait.Result
-	err := c.query(ctx, id, plait.QueryStatus, &result)
+// keptAnswers bounds the queries whose last answer a Client keeps.
+const keptAnswers = 128
+
+type answer struct {
+	mark string
+	data []byte
+}
+
+// recall is a query that goes to a worker only if the run has moved since its last answer.
+// So a page or a program may poll a run that waits for days, as Temporal Cloud bills only queries.
+func recall[T ~[]byte](ctx context.Context, c *Client, id, name, mark string) (data T, err error) {
+	if mark == "" {
+		err = c.query(ctx, id, name, &data)
+		return data, err
+	}
+	kept, _ := c.answers.Get(name+" "+id, 1, func() (*atomic.Pointer[answer], error) { return new(atomic.Pointer[answer]), nil })
+	if last := kept.Load(); last != nil && last.mark == mark {
+		return last.data, nil
+	}
+	if err = c.query(ctx, id, name, &data); err == nil {
+		kept.Store(&answer{mark, data})
+	}
+	return data, err
+}
+
+func (c *Client) summary(ctx context.Context, id, mark string) (result plait.Result, _ error) {
+	data, err := recall[json.RawMessage](ctx, c, id, plait.QueryStatus, mark)
+	if err == nil {
+		err = json.Unmarshal(data, &result)
+	}
 	protocol.InferRounds(&result)
 	return result, err
 }
 
-func (c *Client) snapshot(ctx context.Context, id string) (*protocol.Snapshot, error) {
-	var packed []byte
-	if err := c.query(ctx, id, protocol.QuerySnapshot, &packed); err != nil {
+func (c *Client) snapshot(ctx context.Context, id, mark string) (*protocol.Snapshot, error) {
+	packed, err := recall[[]byte](ctx, c, id, protocol.QuerySnapshot, mark)
+	if err != nil {
 		return nil, err
 	}
 	return protocol.DecodeSnapshot(packed)
@@ -134,25 +185,29 @@ func (c *Client) Watch(ctx context.Context, id string, options WatchOptions, upd
 // follow sends a run's summary at an interval, and fetches it only when the journal has grown.
 func (c *Client) follow(ctx context.Context, id string, interval time.Duration, summaries chan<- plait.Result) {
 	var summary plait.Result
-	changes, cursor, current := c.history.Changes(ctx, id), 0, false
+	changes, cursor, current, unready := c.history.Changes(ctx, id), 0, false, false
 	for wait := interval; ; {
 		select {
 		case <-ctx.Done():
 			return
 		case <-time.After(wait):
 		}
-		asked, stirred := time.Now(), !current
+		asked, stirred := time.Now(), !current && !unready
 		select {
-		case <-changes: // once closed it is always ready, and the journal is polled
-			stirred = true
+		case _, waits := <-changes:
+			if stirred = true; !waits { // the long poll broke
+				changes = c.history.Changes(ctx, id)
+			}
 		default:
 		}
 		if stirred {
 			asking, cancel := context.WithTimeout(ctx, workerWait)
 			page, err := c.history.Journal(asking, id, journal.End)
 			cancel()
-			if !current || err != nil || page.Last != cursor { // a worker of the first release has no journal
-				summary, err = c.summary(ctx, id)
+			// A run that is not ready, such as a firing that is not due, has nothing to say until its next workflow task.
+			_, unready = errors.AsType[*serviceerror.WorkflowNotReady](err)
+			if !unready && (!current || err != nil || page.Last != cursor) { // a worker of the first release has no journal
+				summary, err = c.summary(ctx, id, "")
 				cursor, current = page.Last, err == nil && (summary.Agent != "" || !summary.Truncated)
 			}
 		}

@@ -151,9 +151,15 @@ func (c *Client) choose(ctx context.Context, filter Filter, rows []*workflowpb.W
 func (c *Client) describe(ctx context.Context, filter Filter, row *workflowpb.WorkflowExecutionInfo) (Listing, error) {
 	run := Listing{RequestID: row.GetExecution().GetWorkflowId(), StartedAt: row.GetStartTime().AsTime()}
 	top := !isSubAgent(row)
-	opening, err := c.history.Opening(ctx, run.RequestID, false)
+	reader := c.history
+	if history.Delayed(row) { // each firing of a cron schedule has a row
+		reader = reader.Pin(run.RequestID, row.GetExecution().GetRunId())
+	}
+	opening, err := reader.Opening(ctx, run.RequestID, false)
 	if err != nil {
 		return run, err
+	} else if opening.Unfired && opening.Previous != "" { // the last firing's row stands for it
+		return run, history.ErrNotARun
 	}
 	if accepted := opening.Accepted; accepted != nil {
 		run.Status, run.Agent, run.Input, run.StartedAt = plait.StatusRunning, accepted.Agent, accepted.Question, opening.Run.Started
@@ -173,7 +179,7 @@ func (c *Client) describe(ctx context.Context, filter Filter, row *workflowpb.Wo
 	case run.EndedAt.IsZero() && status == "" && top && (filter.Status == StatusWaiting || filter.Status == plait.StatusRunning):
 		asking, cancel := context.WithTimeout(ctx, glance)
 		defer cancel()
-		summary, _ := c.summary(asking, run.RequestID) // with no worker it stays running
+		summary, _ := c.summary(asking, run.RequestID, "") // with no worker it stays running
 		run.Waiting = len(summary.Waiting) > 0
 	case run.EndedAt.IsZero():
 		run.Waiting = status == StatusWaiting

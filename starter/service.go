@@ -25,7 +25,11 @@ type RollbackOptions struct {
 // then their writes that have a declared undo. No undo is sent twice, whoever else
 // rolls back. One that fails is in the report; a refusal is a [*plait.Error].
 func (c *Client) Rollback(ctx context.Context, id string, options RollbackOptions) (plait.Rollback, error) {
-	opening, err := c.history.Opening(ctx, id, false)
+	run, err := c.locate(ctx, id)
+	if err != nil {
+		return plait.Rollback{}, err
+	}
+	opening, err := run.history.Opening(ctx, id, false)
 	if err != nil {
 		return plait.Rollback{}, notFound(id, err)
 	}

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"time"
 	"unicode"
 
@@ -19,6 +20,7 @@ import (
 
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/base/jsonx"
+	"github.com/plait-run/plait/internal/base/memo"
 	"github.com/plait-run/plait/internal/engine/protocol"
 	"github.com/plait-run/plait/internal/engine/spec"
 	"github.com/plait-run/plait/internal/runtime/history"
@@ -41,13 +43,14 @@ type Client struct {
 	history          history.Reader
 	queue, namespace string
 	detail           Detail
+	answers          *memo.Cache[*atomic.Pointer[answer]]
 }
 
 // New makes a Client. The Temporal client must have the default data converter,
 // with or without a codec.
 func New(c client.Client, options Options) *Client {
 	return &Client{
-		temporal: c, history: history.NewReader(c, options.Codec), detail: whole,
+		temporal: c, history: history.NewReader(c, options.Codec), detail: whole, answers: memo.New[*atomic.Pointer[answer]](keptAnswers),
 		queue: cmp.Or(options.TaskQueue, plait.DefaultTaskQueue), namespace: cmp.Or(options.Namespace, client.DefaultNamespace),
 	}
 }

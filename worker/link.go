@@ -23,7 +23,7 @@ func (l link) Signal(ctx context.Context, progress protocol.Progress) error {
 // the activity when the server is away for a second, and that would turn a
 // healthy write into an unknown one. The SDK is told only of a real verdict.
 func (l link) Heartbeat(ctx context.Context) error {
-	call, cancel := context.WithTimeout(ctx, protocol.HeartbeatTimeout)
+	call, cancel := context.WithTimeout(ctx, protocol.MinHeartbeatTimeout)
 	defer cancel()
 	err := l.client.RecordActivityHeartbeat(call, activity.GetInfo(ctx).TaskToken)
 	if ctx.Err() == nil && (temporal.IsCanceledError(err) || history.IsNotFound(err)) {

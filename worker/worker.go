@@ -20,6 +20,7 @@ import (
 
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/activities"
+	"github.com/plait-run/plait/internal/engine/protocol"
 	"github.com/plait-run/plait/internal/runtime/codec"
 	"github.com/plait-run/plait/internal/runtime/history"
 	"github.com/plait-run/plait/internal/runtime/host"
@@ -53,6 +54,13 @@ type Options struct {
 	// StandIn is for a worker that only helps out on another's task queue. A request
 	// that it lacks a key, variable or Go tool for waits, and is not rejected.
 	StandIn bool
+	// HeartbeatTimeout is how soon a dead worker is noticed, in the runs that this one
+	// admits: from 6 seconds to 5 minutes, and by default 20 seconds. A call sends
+	// two heartbeats in that time, and Temporal Cloud bills for each.
+	HeartbeatTimeout time.Duration
+	// Deployment is for [New]; with [Register], your worker has its own. On a versioned
+	// worker with no default behaviour, runs upgrade automatically.
+	Deployment temporalworker.DeploymentOptions
 
 	// Agents are defined in code. They hide files of the same name, and need no confirmation.
 	Agents []plait.Agent
@@ -83,12 +91,16 @@ type Worker struct {
 // New makes a Temporal worker that runs agents and nothing else.
 func New(c client.Client, options Options) (*Worker, error) {
 	options.TaskQueue = cmp.Or(options.TaskQueue, plait.DefaultTaskQueue)
-	return Register(temporalworker.New(c, options.TaskQueue, Tune(temporalworker.Options{})), c, options)
+	return Register(temporalworker.New(c, options.TaskQueue, Tune(temporalworker.Options{DeploymentOptions: options.Deployment})), c, options)
 }
 
 // Register adds Plait to your own Temporal worker, which c made. Pass that
 // worker's options through [Tune], and stop it with [Worker.Stop].
 func Register(w temporalworker.Worker, c client.Client, options Options) (*Worker, error) {
+	heartbeat := cmp.Or(options.HeartbeatTimeout, protocol.DefaultHeartbeatTimeout)
+	if err := protocol.CheckHeartbeatTimeout(heartbeat); err != nil {
+		return nil, err
+	}
 	dir := cmp.Or(options.Dir, ".")
 	if _, err := os.Stat(dir); err != nil {
 		return nil, fmt.Errorf("the project directory cannot be used: %w", err)
@@ -122,9 +134,9 @@ func Register(w temporalworker.Worker, c client.Client, options Options) (*Worke
 		blobs = blob.Encoded{Store: blobs, Codec: options.Codec}
 	}
 	store := resolve.NewStore(state.ID, blobs)
-	workflows.Register(paging{tracing{w}, store})
+	workflows.Register(paging{tracing{upgrading{w}}, store})
 	activities.Register(w, world.Setup{
-		World: h, Keeper: h, Temporal: link{c}, Store: store, Secrets: h.Secrets, Log: h.Log, Observer: observer,
+		World: h, Keeper: h, Temporal: link{c}, Store: store, Secrets: h.Secrets, Log: h.Log, Observer: observer, HeartbeatTimeout: heartbeat,
 		Indexed: (&attributes{client: c, log: h.Log}).indexed,
 		Freeze:  recording.Freezer{History: reader, Store: store, Secrets: h.SecretsOf}.Freeze,
 		Recap:   link{c}.recap,

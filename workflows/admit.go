@@ -40,7 +40,7 @@ func (r *run) admit(ctx workflow.Context, request json.RawMessage, carry *protoc
 		r.budget.Borrow(*r.Parent.Grant)
 	}
 	r.Started = workflow.Now(ctx)
-	input := protocol.AdmitInput{Execution: r.info.FirstRunID, Started: r.Started, Parent: r.Parent, Version: r.version}
+	input := protocol.AdmitInput{Execution: r.execution(), Started: r.Started, Parent: r.Parent, Version: r.version}
 	var output protocol.AdmitOutput
 	options := chore("admit", 5*time.Minute)
 	options.WaitForCancellation = true
@@ -70,6 +70,15 @@ func (r *run) admit(ctx workflow.Context, request json.RawMessage, carry *protoc
 	if err == nil && r.ending == nil {
 		r.start(ctx)
 	}
+}
+
+// execution tells this use of the workflow id from any other, across resets and histories.
+func (s *scope) execution() string {
+	firing := s.Run.Firing
+	if s.info.CronSchedule != "" && s.version >= protocol.VersionSystems {
+		firing = s.info.OriginalRunID
+	}
+	return protocol.WithFiring(s.info.FirstRunID, firing)
 }
 
 func (r *run) start(ctx workflow.Context) {

@@ -263,7 +263,7 @@ func (cs *calls) execute(ctx workflow.Context, c *call, activity string, input a
 	ctx = workflow.WithActivityOptions(ctx, workflow.ActivityOptions{
 		Summary:               label,
 		StartToCloseTimeout:   limit,
-		HeartbeatTimeout:      protocol.HeartbeatTimeout,
+		HeartbeatTimeout:      cs.Run.HeartbeatTimeout(),
 		WaitForCancellation:   true,
 		DisableEagerExecution: c.Lack != "", // or it would go straight back to the same worker
 		RetryPolicy: &temporal.RetryPolicy{

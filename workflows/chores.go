@@ -33,7 +33,7 @@ func choreRetries() *temporal.RetryPolicy {
 func chore(summary string, timeout time.Duration) workflow.ActivityOptions {
 	retries := choreRetries()
 	retries.MaximumAttempts = 2 + retry.MaxSpared // enough to pass all the pollers of a paused worker
-	return workflow.ActivityOptions{Summary: summary, StartToCloseTimeout: timeout, HeartbeatTimeout: protocol.HeartbeatTimeout, RetryPolicy: retries}
+	return workflow.ActivityOptions{Summary: summary, StartToCloseTimeout: timeout, HeartbeatTimeout: protocol.MinHeartbeatTimeout, RetryPolicy: retries}
 }
 
 // remote runs a chore as an ordinary activity, for as long as it takes to reach
@@ -162,7 +162,9 @@ func (ch *chores) hook(ctx workflow.Context, event protocol.HookEvent, asks ...p
 	}
 	var warning string
 	input := protocol.HookInput{Run: ch.Run, Event: event, Shown: shown}
-	err := ch.remote(ctx, chore("hook "+event.Event, 2*protocol.HookTimeout), protocol.ActivityHook, &warning, input)
+	options := chore("hook "+event.Event, 2*protocol.HookTimeout)
+	options.HeartbeatTimeout = ch.Run.HeartbeatTimeout()
+	err := ch.remote(ctx, options, protocol.ActivityHook, &warning, input)
 	if err != nil && !temporal.IsCanceledError(err) {
 		warning = "the " + event.Event + " hook did not run: " + coded(err).Message
 	}

@@ -10,13 +10,12 @@ import (
 	"github.com/plait-run/plait/internal/engine/protocol"
 )
 
-// stopWait bounds the wait for cancelled work. It covers a write's grace, and
-// the time it takes to notice that the write's worker has died.
-const stopWait = protocol.WriteGrace + protocol.HeartbeatTimeout
-
 // halt ends the work of a run that is ending.
 func (r *run) halt(ctx workflow.Context) {
 	if r.active > 0 {
+		// It covers a write's grace, and the time it takes for the cancellation to
+		// reach the write's worker, or to notice that the worker has died.
+		stopWait := protocol.WriteGrace + r.Run.HeartbeatTimeout()
 		wait := stopWait
 		if r.pace.children > 0 {
 			wait += stopWait + protocol.HookTimeout

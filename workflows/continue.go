@@ -3,6 +3,7 @@ package workflows
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	"go.temporal.io/sdk/workflow"
 
@@ -75,6 +76,8 @@ func (r *run) handOver(ctx workflow.Context) *protocol.Carry {
 	}
 }
 
+const cronEnded = "this firing grew long and continued as new, which ends a cron schedule; no more will fire, so use a Temporal Schedule"
+
 // resume takes over from the last history. Messages wait until it has.
 func (r *run) resume(ctx workflow.Context, carry *protocol.Carry) {
 	r.admitted, r.Run, r.journal.Earlier = true, carry.Run, carry.Journal
@@ -90,6 +93,9 @@ func (r *run) resume(ctx workflow.Context, carry *protocol.Carry) {
 	r.failOn(err)
 	if u := r.Unwinding; u != nil {
 		r.ending = &ending{status: u.Status, code: u.Code, message: u.Message}
+	}
+	if r.Parent == nil && r.Run.Firing != "" && !slices.Contains(r.Warnings, cronEnded) {
+		r.warn(cronEnded)
 	}
 	r.configure()
 	for _, c := range r.calls.inOrder() {

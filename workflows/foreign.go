@@ -70,6 +70,10 @@ func (f *foreign) attempt(ctx workflow.Context, c *call, resolved protocol.Unit)
 	return outcome
 }
 
+// workerShutdown is the error with which the Python and TypeScript SDKs report an
+// activity that they cut off as their worker stopped. It is no answer of the tool's.
+const workerShutdown = "WorkerShutdown"
+
 // classify follows Temporal's convention: an error is worth retrying
 // unless it says otherwise. For a write, any reported error is the tool's answer.
 func (f *foreign) classify(c *call, outcome *protocol.Outcome, err error) {
@@ -100,6 +104,10 @@ func (f *foreign) classify(c *call, outcome *protocol.Outcome, err error) {
 		if temporal.IsPanicError(err) && c.Once && f.version >= protocol.VersionWrites {
 			outcome.Code = plait.CodeOutcomeUnknown
 		}
+		return
+	case failure.Type() == workerShutdown && c.Once && f.version >= protocol.VersionSystems:
+		toolFailed(outcome, "its worker stopped during the call")
+		outcome.Code = plait.CodeOutcomeUnknown
 		return
 	case failure.NonRetryable() || c.Once:
 		toolFailed(outcome, failure.Message())

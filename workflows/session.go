@@ -26,8 +26,10 @@ func (r *run) awaitTurn() {
 	}
 	r.watchDeadline()
 	options := chore("wait for the session", time.Minute)
-	options.RetryPolicy = &temporal.RetryPolicy{InitialInterval: 200 * time.Millisecond, BackoffCoefficient: 1.2, MaximumInterval: 5 * time.Second}
-	input := protocol.AwaitInput{Run: r.Run, Execution: r.info.FirstRunID}
+	// Each try costs what a heartbeat does. The line passes over a run that has not asked for 30 seconds.
+	every := min(max(protocol.HeartbeatEvery(r.Run.HeartbeatTimeout()), 5*time.Second), 15*time.Second)
+	options.RetryPolicy = &temporal.RetryPolicy{InitialInterval: 200 * time.Millisecond, BackoffCoefficient: 1.2, MaximumInterval: every}
+	input := protocol.AwaitInput{Run: r.Run, Execution: r.execution()}
 	r.failOn(r.chores.remote(r.work, options, protocol.ActivityAwait, &r.Admission.Memory, input))
 	r.Admission.Behind = ""
 	r.record(journal.Event{Kind: journal.Notice})
@@ -61,7 +63,7 @@ func (ts *tasks) noteSent(c *call, attempt func() protocol.Outcome) protocol.Out
 }
 
 func (v *view) recap() protocol.Recap {
-	recap := protocol.Recap{Run: v.Run, Execution: v.info.FirstRunID, Status: v.liveStatus(), Question: v.Admission.Input}
+	recap := protocol.Recap{Run: v.Run, Execution: v.execution(), Status: v.liveStatus(), Question: v.Admission.Input}
 	if e := v.ending; e != nil {
 		recap.Status, recap.Code, recap.Answer = e.status, e.code, e.answer
 	} else {

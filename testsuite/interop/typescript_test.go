@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/internal/engine/protocol"
 	"github.com/plait-run/plait/internal/runtime/resolve"
 	"github.com/plait-run/plait/testsuite/internal/rig"
 )
@@ -60,7 +61,7 @@ func TestActivitiesOfATypeScriptWorkerAsTools(t *testing.T) {
 		assert.JSONEq(t, `{"name":"Zoë","scores":[3,4]}`, string(result.Tasks[0].Output))
 		assert.JSONEq(t, `3`, string(result.Tasks[1].Output))
 		assert.Equal(t, []plait.Reason{plait.ReasonTransient, ""}, reasons(result, "task-1"))
-		key := resolve.IdempotencyKey("read", "task-1", resolve.Digest("lookup", []byte(`{"name":"Zoë"}`)))
+		key := resolve.IdempotencyKey(protocol.Run{}, "read", "task-1", resolve.Digest("lookup", []byte(`{"name":"Zoë"}`)))
 		assert.Equal(t, []string{key, key}, activityIDs("lookup"))
 	})
 	t.Run("a stored value arrives inline", func(t *testing.T) {

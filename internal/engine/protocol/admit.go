@@ -130,12 +130,16 @@ type Run struct {
 	// Unreachable lists the models, of the top agent and its sub-agents, that could
 	// not be called even at admission. Any other is waited for. It is nil if not known.
 	Unreachable []string `json:"unreachable,omitzero"`
+	// Heartbeat is the heartbeat timeout of the worker that admitted the top run.
+	Heartbeat time.Duration `json:"heartbeat_ns,omitempty"`
+	// Firing is the top run's; see [WithFiring].
+	Firing string `json:"firing,omitempty"`
 }
 
 // AdmitInput is the rest of what admission needs. The request is a separate
 // argument, exactly as it was sent.
 type AdmitInput struct {
-	// Execution is the run id of the first history, which a reset keeps.
+	// Execution is the run id of the first history, which a reset keeps, [WithFiring].
 	Execution string    `json:"execution"`
 	Started   time.Time `json:"started"`
 	Parent    *Parent   `json:"parent,omitempty"`

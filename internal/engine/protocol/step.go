@@ -10,8 +10,6 @@ import (
 
 // Clocks that the workflow and its activities agree on.
 const (
-	// HeartbeatTimeout is how soon a dead worker is noticed.
-	HeartbeatTimeout = 6 * time.Second
 	// WriteGrace is how long a started write may go on after its run is cancelled.
 	WriteGrace = 10 * time.Second
 	// SlotWait is how long an activity waits for a provider slot before it parks.

@@ -12,15 +12,18 @@ import (
 	commonpb "go.temporal.io/api/common/v1"
 	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/converter"
+
+	"github.com/plait-run/plait/internal/engine/protocol"
 )
 
 const (
 	// A hiccup is a failure that passes within so many tries, or so much time.
 	hiccupTries, hiccupTime = 5, 2 * time.Second
-	// outlast is longer than Temporal waits for a workflow task, or for a heartbeat.
+	// These are longer than Temporal waits for a workflow task, and for a heartbeat.
 	// By then it has given the work to another, and an error can mislead nobody.
-	outlast = 15 * time.Second
-	pause   = time.Second
+	outlastTask      = 15 * time.Second
+	outlastHeartbeat = protocol.MaxHeartbeatTimeout + outlastTask
+	pause            = time.Second
 )
 
 // policy makes a call to a codec, as often as its place allows.
@@ -102,10 +105,12 @@ func failTask(codec converter.PayloadCodec, call func() error) error {
 
 // outlasting is for calls whose place is not known. Some are made for a workflow
 // task, and the SDK ignores their errors.
-func outlasting(codec converter.PayloadCodec, call func() error) error {
-	for began := time.Now(); ; time.Sleep(pause) {
-		if down, err := judged(codec, call); !down || time.Since(began) > outlast {
-			return err
+func outlasting(limit time.Duration) policy {
+	return func(codec converter.PayloadCodec, call func() error) error {
+		for began := time.Now(); ; time.Sleep(pause) {
+			if down, err := judged(codec, call); !down || time.Since(began) > limit {
+				return err
+			}
 		}
 	}
 }
@@ -142,6 +147,6 @@ func persisting(ctx context.Context) policy {
 			}
 			time.Sleep(pause << min(try, 2))
 		}
-		return outlasting(codec, call)
+		return outlasting(outlastHeartbeat)(codec, call)
 	}
 }

@@ -19,8 +19,11 @@ func Converters(codec converter.PayloadCodec) (converter.DataConverter, converte
 	if g, ok := codec.(*guarded); ok {
 		codec = g.codec
 	}
-	d := newData(&guarded{codec, outlasting, outlasting})
-	return d, failures{temporal.NewDefaultFailureConverter(temporal.DefaultFailureConverterOptions{DataConverter: d, EncodeCommonAttributes: true})}
+	through := func(d *data) converter.FailureConverter {
+		return temporal.NewDefaultFailureConverter(temporal.DefaultFailureConverterOptions{DataConverter: d, EncodeCommonAttributes: true})
+	}
+	d := newData(&guarded{codec, outlasting(outlastTask), outlasting(outlastTask)})
+	return d, failures{through(d), through(newData(&guarded{codec, outlasting(outlastHeartbeat), d.g.decode}))}
 }
 
 // data takes its policies from where the SDK says that it is used.
@@ -49,7 +52,10 @@ func (d *data) WithSerializationContext(ctx converter.SerializationContext) conv
 }
 
 // failures reports an activity whose input the codec failed on, without needing the codec for it.
-type failures struct{ converter.FailureConverter }
+type failures struct {
+	converter.FailureConverter
+	ofActivities converter.FailureConverter
+}
 
 func (f failures) ErrorToFailure(err error) *failurepb.Failure {
 	if errors.Is(err, errFailing) && strings.HasPrefix(err.Error(), protocol.Undecoded) {
@@ -59,5 +65,9 @@ func (f failures) ErrorToFailure(err error) *failurepb.Failure {
 }
 
 func (f failures) WithSerializationContext(ctx converter.SerializationContext) converter.FailureConverter {
-	return failures{converter.WithFailureConverterSerializationContext(f.FailureConverter, ctx)}
+	if _, ok := ctx.(converter.ActivitySerializationContext); ok {
+		f.FailureConverter = f.ofActivities
+	}
+	f.FailureConverter = converter.WithFailureConverterSerializationContext(f.FailureConverter, ctx)
+	return f
 }

@@ -26,14 +26,16 @@ import (
 type Reader struct {
 	Client    client.Client
 	Converter converter.DataConverter
+
+	pinned, execution string
 }
 
 // NewReader reads through codec, which may be nil.
 func NewReader(c client.Client, codec converter.PayloadCodec) Reader {
 	if codec == nil {
-		return Reader{c, converter.GetDefaultDataConverter()}
+		return Reader{Client: c, Converter: converter.GetDefaultDataConverter()}
 	}
-	return Reader{c, converter.NewCodecDataConverter(converter.GetDefaultDataConverter(), codec)}
+	return Reader{Client: c, Converter: converter.NewCodecDataConverter(converter.GetDefaultDataConverter(), codec)}
 }
 
 // IsNotFound reports whether err means that Temporal has no such run.
@@ -43,17 +45,23 @@ func IsNotFound(err error) bool {
 }
 
 // IsOpen reports whether a run is open. An execution, if given, is the first
-// run id that it must have, as a workflow id can be used again.
+// run id and the firing that it must have, as a workflow id can be used again.
 func (r Reader) IsOpen(ctx context.Context, id, execution string) (bool, error) {
-	description, err := r.Client.DescribeWorkflowExecution(ctx, id, "")
+	found, err := r.Find(ctx, id)
 	if IsNotFound(err) {
 		return false, nil
 	} else if err != nil {
 		return false, err
 	}
-	info := description.GetWorkflowExecutionInfo()
-	same := execution == "" || info.GetFirstRunId() == "" || info.GetFirstRunId() == execution
-	return same && info.GetStatus() == enumspb.WORKFLOW_EXECUTION_STATUS_RUNNING, nil
+	info := found.GetWorkflowExecutionInfo()
+	first, firing := protocol.CutFiring(execution)
+	same := first == "" || info.GetFirstRunId() == "" || info.GetFirstRunId() == first
+	open := same && !found.Unfired && info.GetStatus() == enumspb.WORKFLOW_EXECUTION_STATUS_RUNNING
+	if !open || firing == "" {
+		return open, nil
+	}
+	opening, err := r.Opening(ctx, id, false)
+	return opening.firing == firing, err
 }
 
 // Exists reports whether Temporal still retains a run.
@@ -82,12 +90,17 @@ type Opening struct {
 	Run      protocol.Run
 	// Root is the id of the top run. A top run has it only once it has continued as new.
 	Root string
+	// Unfired marks a firing of a cron schedule that has not begun. Previous is the run id of the one before.
+	Unfired  bool
+	Previous string
+
+	firing string
 }
 
 // Opening reads a run's start. With wait, it waits for the request to be answered.
 func (r Reader) Opening(ctx context.Context, id string, wait bool) (Opening, error) {
 	var opening Opening
-	for events := r.Client.GetWorkflowHistory(ctx, id, "", wait, enumspb.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT); opening.Accepted == nil && events.HasNext(); {
+	for events := r.Client.GetWorkflowHistory(ctx, id, r.ExecutionOf(id), wait, enumspb.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT); opening.Accepted == nil && events.HasNext(); {
 		event, err := events.Next()
 		if err == nil {
 			err = r.open(&opening, event)
@@ -119,6 +132,12 @@ func (r Reader) open(opening *Opening, event *historypb.HistoryEvent) error {
 		if started.GetContinuedExecutionRunId() != "" && carry != nil && carry.Accepted != nil {
 			opening.Accepted, opening.Run, opening.RequestDigest = carry.Accepted, carry.Run, carry.Accepted.RequestDigest
 		}
+		if opening.firing = opening.Run.Firing; started.GetCronSchedule() != "" {
+			opening.firing, opening.Unfired, opening.Previous = started.GetOriginalExecutionRunId(), true, started.GetContinuedExecutionRunId()
+		}
+	}
+	if event.GetEventType() == enumspb.EVENT_TYPE_WORKFLOW_TASK_SCHEDULED {
+		opening.Unfired = false
 	}
 	if completed := event.GetActivityTaskCompletedEventAttributes(); completed != nil && opening.Run.Store == "" {
 		var output struct {
@@ -149,7 +168,7 @@ func (r Reader) decode(payloads *commonpb.Payloads, target any) error {
 // Result waits for a run to end, through any number of histories, and returns
 // what Temporal holds of its result.
 func (r Reader) Result(ctx context.Context, id string) (plait.Result, error) {
-	return r.ResultOf(ctx, id, "")
+	return r.ResultOf(ctx, id, r.ExecutionOf(id))
 }
 
 // ResultOf is Result from one of an id's histories on. A later use of the id does not hold it up.

@@ -21,7 +21,7 @@ func (r Reader) Journal(ctx context.Context, id string, after int) (journal.Page
 		}
 		return page, err
 	}
-	page, err := read("")
+	page, err := read(r.ExecutionOf(id))
 	if err != nil || page.Earlier == "" {
 		return page, err
 	}
@@ -71,7 +71,7 @@ func (r Reader) Changes(ctx context.Context, id string) <-chan struct{} {
 	}
 	go func() {
 		defer close(changes)
-		for next := follow(""); next != ""; {
+		for next := follow(r.ExecutionOf(id)); next != ""; {
 			next = follow(next)
 		}
 	}()

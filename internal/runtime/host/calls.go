@@ -63,7 +63,7 @@ func (h *Host) undoRun(call world.Call) undo.Run {
 	if call.Undo != nil { // another workflow may send it
 		call.ID = call.Undo.ID
 	}
-	run := undo.Run{ID: call.ID, Step: call.Step, Session: call.Run.Session, Workspace: filepath.Join(h.config.Dir, call.Run.Workspace), Started: call.Run.Started}
+	run := undo.Run{ID: call.ID, Firing: call.Run.Firing, Step: call.Step, Session: call.Run.Session, Workspace: filepath.Join(h.config.Dir, call.Run.Workspace), Started: call.Run.Started}
 	if call.Run.Root != call.ID {
 		run.Root = call.Run.Root
 	}

@@ -17,7 +17,7 @@ const maxChanges = 5000
 // Rollback implements world.Keeper.
 func (h *Host) Rollback(ctx context.Context, input protocol.RollbackInput) (protocol.RollbackOutput, error) {
 	rollback, err := h.undo.Rollback(ctx, undo.Request{
-		ID: input.ID, Session: input.Run.Session, Started: input.Run.Started, Apply: input.Apply, Forbidden: h.forbidden(),
+		ID: input.ID, Firing: input.Run.Firing, Session: input.Run.Session, Started: input.Run.Started, Apply: input.Apply, Forbidden: h.forbidden(),
 		IsOpen: func(ctx context.Context, id string) (bool, error) { return h.config.Runs.IsOpen(ctx, id, "") },
 	})
 	all := rollback.Changes

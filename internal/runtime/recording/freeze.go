@@ -27,6 +27,9 @@ type Freezer struct {
 
 // Freeze returns a finished run's recording. A refusal is a *plait.Error.
 func (f Freezer) Freeze(ctx context.Context, id string) ([]byte, error) {
+	if found, err := f.History.Find(ctx, id); err == nil { // wholeResult puts words to an error
+		f.History = found.Reader
+	}
 	result, err := f.wholeResult(ctx, id)
 	if err != nil {
 		return nil, err

@@ -80,7 +80,7 @@ func (b *builder) sent(ctx context.Context, step string, tool spec.Tool) (sent [
 		}
 	}
 	for _, arguments := range candidates {
-		for _, call := range b.foreign[resolve.IdempotencyKey(b.result.RequestID, step, resolve.Digest(tool.Name, arguments))] {
+		for _, call := range b.foreign[resolve.IdempotencyKey(b.admit.Run, b.result.RequestID, step, resolve.Digest(tool.Name, arguments))] {
 			sent = append(sent, sentCall{call, arguments})
 		}
 	}

@@ -113,9 +113,9 @@ func (t *tracer) events(ctx context.Context, id, execution string) client.Histor
 	return t.Client.GetWorkflowHistory(ctx, id, execution, false, enumspb.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT)
 }
 
-// executions lists a run's Temporal run ids in order. The last is "", for the current one.
+// executions lists a run's Temporal run ids in order. The last may be "", for the current one.
 func (t *tracer) executions(ctx context.Context, id string) ([]string, error) {
-	for executions := []string{""}; ; {
+	for executions := []string{t.ExecutionOf(id)}; ; {
 		events := t.events(ctx, id, executions[0])
 		if !events.HasNext() {
 			return nil, errors.New("a history is empty")
@@ -124,8 +124,9 @@ func (t *tracer) executions(ctx context.Context, id string) ([]string, error) {
 		if err != nil {
 			return nil, err
 		}
-		before := first.GetWorkflowExecutionStartedEventAttributes().GetContinuedExecutionRunId()
-		if before == "" {
+		started := first.GetWorkflowExecutionStartedEventAttributes()
+		before := started.GetContinuedExecutionRunId()
+		if before == "" || started.GetCronSchedule() != "" { // the one before is another firing
 			return executions, nil
 		}
 		executions = slices.Insert(executions, 0, before)

@@ -125,6 +125,6 @@ func Digest(tool string, arguments json.RawMessage) string {
 }
 
 // IdempotencyKey is the same for every attempt at a call, and after a reset.
-func IdempotencyKey(workflowID, step, digest string) string {
-	return jsonx.SHA256(workflowID + "\x00" + step + "\x00" + digest)[:32]
+func IdempotencyKey(run protocol.Run, workflowID, step, digest string) string {
+	return jsonx.SHA256(protocol.WithFiring(workflowID, run.Firing) + "\x00" + step + "\x00" + digest)[:32]
 }

@@ -106,5 +106,5 @@ func TestTheLLMToolsSchema(t *testing.T) {
 
 // Tools keep these keys, so a change to how they are made would repeat writes across an upgrade.
 func TestAnIdempotencyKeyNeverChanges(t *testing.T) {
-	require.Equal(t, "aecdc52e4ad463423f3d80a9b2b111a3", resolve.IdempotencyKey("ticket-42", "task-3", resolve.Digest("refund", []byte(`{"id":7}`))))
+	require.Equal(t, "aecdc52e4ad463423f3d80a9b2b111a3", resolve.IdempotencyKey(protocol.Run{}, "ticket-42", "task-3", resolve.Digest("refund", []byte(`{"id":7}`))))
 }

@@ -62,7 +62,7 @@ func (r *Recorded) Error() string { return r.Failure.SafeMessage }
 
 // Claim is a request to admit.
 type Claim struct {
-	// ID is the workflow id, and Execution its first run id.
+	// ID is the workflow id, and Execution that of a [protocol.AdmitInput].
 	ID, Execution string
 	Started       time.Time
 	Request       plait.Request
@@ -139,6 +139,8 @@ type Setup struct {
 	// Secrets is for messages that belong to no admitted run.
 	Secrets *secret.Redactor
 	Log     *zap.Logger
+	// HeartbeatTimeout is for the runs that are admitted here.
+	HeartbeatTimeout time.Duration
 	// Observer may be nil.
 	Observer *telemetry.Observer
 	// Indexed reports whether an activity's namespace has the search attributes. It may be nil.

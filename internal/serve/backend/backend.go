@@ -13,11 +13,14 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/client"
+	temporalworker "go.temporal.io/sdk/worker"
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 	"google.golang.org/grpc"
 
+	"github.com/plait-run/plait/internal/engine/protocol"
 	"github.com/plait-run/plait/internal/runtime/history"
 	"github.com/plait-run/plait/starter"
 	"github.com/plait-run/plait/worker"
@@ -38,6 +41,10 @@ type Config struct {
 	Protected []string
 	StateDir  string
 	Metrics   prometheus.Registerer
+	// HeartbeatTimeout is the least there is by default, if the server is the project's own.
+	HeartbeatTimeout time.Duration
+	// Deployment is the standing worker's.
+	Deployment temporalworker.DeploymentOptions
 	// Demo has the agents, tools and models of the demo's runs.
 	Demo func() worker.Options
 	// Console, if set, gets the log too.
@@ -105,6 +112,9 @@ func (b *Backend) connect(ctx context.Context) (err error) {
 	} else if options, err = b.embed(ctx); err != nil {
 		return err
 	}
+	if b.options.HeartbeatTimeout = b.config.HeartbeatTimeout; b.Embedded() { // it bills nothing
+		b.options.HeartbeatTimeout = cmp.Or(b.options.HeartbeatTimeout, protocol.MinHeartbeatTimeout)
+	}
 	if b.config.Console != nil {
 		b.options.Log = zap.New(zapcore.NewTee(b.options.Log.Core(), b.config.Console))
 	}
@@ -136,9 +146,10 @@ func (b *Backend) starter(queue string) *starter.Client {
 // History reads runs' histories.
 func (b *Backend) History() history.Reader { return history.NewReader(b.client, b.options.Codec) }
 
-// Ping reports whether Temporal can be reached.
+// Ping reports whether Temporal can be reached. It makes the call that dialling
+// does, as Temporal Cloud refuses gRPC's health check to an API key.
 func (b *Backend) Ping(ctx context.Context) error {
-	_, err := b.client.CheckHealth(ctx, &client.CheckHealthRequest{})
+	_, err := b.client.WorkflowService().GetSystemInfo(ctx, &workflowservice.GetSystemInfoRequest{})
 	return err
 }
 

@@ -39,7 +39,7 @@ func (b *Backend) Stand() error {
 			b.later(release)
 		}
 	}
-	w, err := b.startWorker(queue, b.options, temporalworker.Options{})
+	w, err := b.startWorker(queue, b.options, temporalworker.Options{DeploymentOptions: b.config.Deployment})
 	if err == nil {
 		b.later(w.Stop)
 	}

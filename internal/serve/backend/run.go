@@ -145,8 +145,8 @@ func Inspector(dir string, trust bool) (*host.Host, error) {
 	return host.New(host.Config{Dir: dir, StateDir: StateDir(dir), Environ: os.Environ(), Trust: trust, Log: zap.NewNop()})
 }
 
-// cancelWait covers a write's grace and the run_end hook.
-const cancelWait = 40 * time.Second
+// cancelWait covers a write's grace and the run_end hook, once a heartbeat has carried the cancellation.
+const cancelWait = 34 * time.Second
 
 // Cancel stops the run and returns the summary of its end, or nil if that has to wait for a worker.
 func (r Run) Cancel(ctx context.Context, signal plait.CancelSignal) (*plait.Result, error) {
@@ -171,7 +171,8 @@ func (r Run) Cancel(ctx context.Context, signal plait.CancelSignal) (*plait.Resu
 	if r.Orphaned() {
 		return nil, nil
 	}
-	waiting, stop := context.WithTimeout(ctx, cancelWait)
+	opening, _ := r.backend.History().Opening(ctx, r.ID, false) // without it the wait is only shorter
+	waiting, stop := context.WithTimeout(ctx, opening.Run.HeartbeatTimeout()+cancelWait)
 	defer stop()
 	result, err := r.backend.History().Result(waiting, r.ID)
 	if err != nil {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/plait-run/plait/internal/base/jsonx"
+	"github.com/plait-run/plait/internal/engine/protocol"
 	"github.com/plait-run/plait/internal/sys/atomicfile"
 )
 
@@ -26,7 +27,7 @@ type record struct {
 }
 
 func (l *Log) recordDir(run Run) string {
-	key := jsonx.SHA256(jsonx.Must([]string{run.ID, run.Session, run.Workspace, run.Root}))
+	key := jsonx.SHA256(jsonx.Must([]string{protocol.WithFiring(run.ID, run.Firing), run.Session, run.Workspace, run.Root}))
 	return filepath.Join(l.dir, "runs", key[:32])
 }
 

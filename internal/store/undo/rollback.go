@@ -16,6 +16,7 @@ import (
 // Request asks to undo a run, its sub-agents, and its session's later runs.
 type Request struct {
 	ID      string
+	Firing  string
 	Session string
 	Started time.Time
 	// Apply makes the changes. Without it they are only reported.
@@ -106,14 +107,15 @@ func (l *Log) prepare(ctx context.Context, r Request, closed map[string]bool) (s
 }
 
 func covered(all []*record, r Request) []*record {
-	tops := map[string]bool{r.ID: true}
+	type top struct{ id, firing string }
+	tops := map[top]bool{{r.ID, r.Firing}: true}
 	for _, rec := range all {
 		if r.Session != "" && rec.Session == r.Session && !r.Started.IsZero() && rec.Started.After(r.Started) {
-			tops[cmp.Or(rec.Root, rec.ID)] = true
+			tops[top{cmp.Or(rec.Root, rec.ID), rec.Firing}] = true
 		}
 	}
 	records := slices.DeleteFunc(slices.Clone(all), func(rec *record) bool {
-		return !tops[rec.ID] && (rec.Root == "" || !tops[rec.Root])
+		return !tops[top{rec.ID, rec.Firing}] && (rec.Root == "" || !tops[top{rec.Root, rec.Firing}])
 	})
 	slices.SortFunc(records, func(a, b *record) int {
 		return cmp.Or(b.Started.Compare(a.Started), cmp.Compare(a.ID, b.ID))
@@ -210,7 +212,7 @@ func (l *Log) finish(r Request, s scope) error {
 		}
 	}
 	if len(own) == 0 {
-		rec, err := l.ensure(Run{ID: r.ID, Started: r.Started})
+		rec, err := l.ensure(Run{ID: r.ID, Firing: r.Firing, Started: r.Started})
 		if err != nil {
 			return err
 		}

@@ -43,6 +43,8 @@ type Run struct {
 	Started   time.Time `json:"started"`
 	// Root is set for a sub-agent: the id of the top run, whose rollback includes it.
 	Root string `json:"root,omitempty"`
+	// Firing tells apart the runs of a cron schedule, which have one id.
+	Firing string `json:"firing,omitempty"`
 	// Step is the call that makes the change.
 	Step string `json:"-"`
 }

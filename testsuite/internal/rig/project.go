@@ -22,7 +22,7 @@ type Project struct {
 	*Server
 	// Dir is the project directory, in which commands run.
 	Dir string
-	// Env is the whole environment of commands. It has PLAIT_TRUST=1.
+	// Env is the whole environment of commands. It has PLAIT_TRUST=1, and the shortest heartbeat timeout.
 	Env map[string]string
 	// Binary, if set, is another build of plait for the commands to run.
 	Binary string
@@ -40,7 +40,7 @@ func NewProject(tb TB) *Project {
 	home, err = filepath.EvalSymlinks(home)
 	p.must(err)
 	p.Server, p.Dir = NewServer(tb), filepath.Join(home, "project")
-	p.Env = map[string]string{"HOME": home, "PLAIT_CONFIG": filepath.Join(home, "config"), "PLAIT_TRUST": "1", "RIG_KEY": Key}
+	p.Env = map[string]string{"HOME": home, "PLAIT_CONFIG": filepath.Join(home, "config"), "PLAIT_TRUST": "1", "RIG_KEY": Key, "PLAIT_HEARTBEAT_TIMEOUT": "6s"}
 	for _, name := range []string{"PATH", "SYSTEMROOT", "TMP", "TMPDIR", "GOCOVERDIR"} {
 		if value, set := os.LookupEnv(name); set {
 			p.Env[name] = value

@@ -18,6 +18,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/plait-run/plait/internal/serve/backend"
+	"github.com/plait-run/plait/internal/view/screen"
 )
 
 const listenHelp = "serve /healthz and /metrics on this address, such as 127.0.0.1:9090"
@@ -49,6 +50,7 @@ on loopback only, and have no authentication.`,
 
 func (a *app) workerCommand() *cobra.Command {
 	var stateDir, listen string
+	var tuning tuning
 	command := &cobra.Command{
 		Use:   "worker",
 		Short: "Run a worker for any Temporal server",
@@ -60,9 +62,14 @@ The server is the one in TEMPORAL_ADDRESS or TEMPORAL_PROFILE, else the embedded
 			if stateDir != "" && !backend.UsesCluster() {
 				return usagef("--state-dir needs TEMPORAL_ADDRESS or TEMPORAL_PROFILE; the embedded server's workers all use .plait")
 			}
-			return a.work(command.Context(), backend.Config{StateDir: stateDir}, listen, nil)
+			config := backend.Config{StateDir: stateDir}
+			if err := tuning.apply(&config); err != nil {
+				return err
+			}
+			return a.work(command.Context(), config, listen, nil)
 		},
 	}
+	tuning.addFlags(command)
 	command.Flags().StringVar(&stateDir, "state-dir", "", "state directory, which a task queue's workers share (default .plait in --dir)")
 	command.Flags().StringVar(&listen, "listen", "", listenHelp)
 	return command
@@ -87,6 +94,9 @@ func (a *app) work(ctx context.Context, config backend.Config, listen string, li
 		return err
 	}
 	a.sayf("Temporal  %s\nWorker    task queue %s", a.backend.Address, a.taskQueue)
+	if v := config.Deployment.Version; v.BuildID != "" {
+		a.sayf("Version   it gets new runs after: temporal worker deployment set-current-version --deployment-name %s --build-id %s", screen.Quote(v.DeploymentName), screen.Quote(v.BuildID))
+	}
 	if listenHTTP != nil {
 		listener, err := listenHTTP()
 		if err != nil {
