@@ -61,6 +61,8 @@ func TestWhatAnActivitysFailureLeadsTo(t *testing.T) {
 		"a write's silence is doubt":      {plait.EffectWrite, late, 1, "failed:outcome_unknown"},
 		"only the outermost error counts": {plait.EffectRead, fmt.Errorf("its own call: %w", temporal.NewCanceledError()), 2, "completed"},
 		"for a write too":                 {plait.EffectWrite, fmt.Errorf("its own call: %w", timeout(enumspb.TIMEOUT_TYPE_SCHEDULE_TO_START)), 1, "failed:tool_error"},
+		"a write that a shutdown cut off": {plait.EffectWrite, temporal.NewApplicationError("stopping", "WorkerShutdown"), 1, "failed:outcome_unknown"},
+		"a read that one did":             {plait.EffectRead, temporal.NewApplicationError("stopping", "WorkerShutdown"), 2, "completed"},
 		"no worker":                       {plait.EffectWrite, timeout(enumspb.TIMEOUT_TYPE_SCHEDULE_TO_START), 1, "failed:attempts_exhausted"},
 	} {
 		t.Run(name, func(t *testing.T) {

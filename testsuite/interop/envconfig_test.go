@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"log"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -27,11 +28,12 @@ import (
 const apiKey, tenant = "temporal-key-0123456789", "tenant"
 
 // gateway stands where a hosted Temporal's front door would: it takes only TLS
-// and an API key, and serves one namespace.
+// and an API key, serves one namespace, and refuses gRPC's health check.
 type gateway struct {
 	address, caFile string
 	// strays counts the calls that named another namespace.
-	strays atomic.Int32
+	strays  atomic.Int32
+	revoked atomic.Bool
 }
 
 func newGateway(t *testing.T, p *rig.Project) *gateway {
@@ -50,7 +52,7 @@ func newGateway(t *testing.T, p *rig.Project) *gateway {
 		if namespace := r.Header.Get("Temporal-Namespace"); namespace != "" && namespace != tenant {
 			g.strays.Add(1)
 		}
-		if r.Header.Get("Authorization") == "Bearer "+apiKey {
+		if r.Header.Get("Authorization") == "Bearer "+apiKey && !strings.HasPrefix(r.URL.Path, "/grpc.health.") && !g.revoked.Load() {
 			proxy.ServeHTTP(w, r)
 			return
 		}
@@ -123,6 +125,28 @@ func TestANamespaceKeyAndTLSComeThroughEnvconfig(t *testing.T) {
 			assert.Contains(t, p.Plait("status", "r").Stderr, "there is no such run", "the default namespace has none of it")
 		})
 	}
+}
+
+func TestHealthChecksWorkWithAnAPIKey(t *testing.T) {
+	p := rig.NewProject(t)
+	g := newGateway(t, p)
+	maps.Copy(p.Env, g.variables())
+	worker, server := fmt.Sprint("127.0.0.1:", rig.FreePort(t)), fmt.Sprint("127.0.0.1:", rig.FreePort(t))
+	p.Worker("--listen", worker)
+	p.Spawn("serve", "http", "--listen", server).UntilSaid(server)
+	health := func() (codes []int) {
+		for _, address := range []string{worker, server} {
+			response, err := http.Get("http://" + address + "/healthz")
+			require.NoError(t, err)
+			require.NoError(t, response.Body.Close())
+			codes = append(codes, response.StatusCode)
+		}
+		return codes
+	}
+
+	assert.Equal(t, []int{200, 200}, health())
+	g.revoked.Store(true)
+	assert.Equal(t, []int{503, 503}, health())
 }
 
 func TestWrongConnectionSettingsAreNamed(t *testing.T) {

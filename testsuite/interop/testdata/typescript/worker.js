@@ -20,7 +20,13 @@ const tools = {
   async bounce() {
     throw new Error("the mailbox is full");
   },
-  hang: () => new Promise(() => {}),
+  hang: () => Context.current().cancelled,
+  async book({ guest }) {
+    return { id: `room of ${guest}` };
+  },
+  async unbook({ id }) {
+    console.error(`freed ${id}`);
+  },
 };
 
 const reported = (name, tool) => (input) => {
@@ -30,7 +36,7 @@ const reported = (name, tool) => (input) => {
 
 const worker = await Worker.create({
   connection: await NativeConnection.connect({ address: process.env.TEMPORAL_ADDRESS }),
-  taskQueue: "typescript",
+  taskQueue: "foreign",
   activities: Object.fromEntries(Object.entries(tools).map(([name, tool]) => [name, reported(name, tool)])),
 });
 console.error("ready");
