@@ -8,7 +8,13 @@ import (
 	"github.com/spf13/cobra"
 )
 
+// stamped is set by the linker, in .ci/archives.
+var stamped string
+
 func version() string {
+	if stamped != "" {
+		return stamped
+	}
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
 		return info.Main.Version
 	}
