@@ -44,7 +44,7 @@ func DefaultConfigDir(getenv func(string) string) string {
 	base, within := getenv("HOME"), ".config"
 	switch xdg := getenv("XDG_CONFIG_HOME"); {
 	case runtime.GOOS == "windows":
-		base, within = getenv("AppData"), ""
+		base, within = getenv("APPDATA"), "" // as os.Environ spells it
 	case runtime.GOOS == "darwin":
 		within = "Library/Application Support"
 	case filepath.IsAbs(xdg):

@@ -33,7 +33,7 @@ func Write(path string, data []byte, mode fs.FileMode) error {
 
 // MkdirAll creates dir and its parents, private to the user and durably.
 func MkdirAll(dir string) error {
-	if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) {
+	if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) || dir == filepath.Dir(dir) { // a drive may be missing
 		return err
 	}
 	if err := MkdirAll(filepath.Dir(dir)); err != nil {
