@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/internal/engine/match"
 )
 
 // bfclCase is a question in the format of the Berkeley Function Calling Leaderboard.
@@ -22,7 +23,7 @@ type bfclCase struct {
 	Question [][]plait.Message
 	Function []bfclFunction
 	// Truth has, for each call that must be made, the tool and the accepted values of its arguments.
-	Truth []map[string]map[string]any `json:"ground_truth"`
+	Truth []map[string]json.RawMessage `json:"ground_truth"`
 }
 
 type bfclFunction struct {
@@ -82,40 +83,49 @@ func (c bfclCase) input() string {
 }
 
 // correct reports whether the calls are those that are wanted and no others, in any order.
-func correct(truth []map[string]map[string]any, calls []call) bool {
-	if len(truth) != len(calls) || len(calls) == 0 {
-		return len(truth) == len(calls)
-	}
-	var arguments any
-	if json.Unmarshal(calls[0].Arguments, &arguments) != nil {
-		return false
-	}
-	for i, wanted := range truth {
-		if accepted, ok := wanted[calls[0].Tool]; ok && accepts(accepted, arguments) && correct(slices.Delete(slices.Clone(truth), i, i+1), calls[1:]) {
-			return true
+func correct(truth []map[string]json.RawMessage, calls []call) bool {
+	var wanted, made []match.Call
+	for _, one := range truth {
+		for tool, accepted := range one {
+			wanted = append(wanted, match.Call{Tool: tool, Arguments: accepted})
 		}
 	}
-	return false
+	for _, c := range calls {
+		if !json.Valid(c.Arguments) {
+			return false
+		}
+		made = append(made, match.Call{Tool: c.Tool, Arguments: c.Arguments})
+	}
+	return len(match.Compare(wanted, made, unaccepted)) == 0
+}
+
+// unaccepted is the leaderboard's rule. The wanted call lists the accepted
+// values of each argument, and "" among them lets it be left out.
+func unaccepted(wanted, made map[string]any) (names []string) {
+	for name := range made {
+		if wanted[name] == nil {
+			names = append(names, name)
+		}
+	}
+	for name, values := range wanted {
+		options, _ := values.([]any)
+		value, given := made[name]
+		if !slices.ContainsFunc(options, func(option any) bool { return !given && option == "" || given && accepts(option, value) }) {
+			names = append(names, name)
+		}
+	}
+	return names
 }
 
 // loosely is how the leaderboard compares text.
 var loosely = strings.NewReplacer(" ", "", ",", "", ".", "", "/", "", "-", "", "_", "", "*", "", "^", "", "'", `"`)
 
-// accepts compares a value with one that is accepted. In that, an object lists
-// the accepted values of each field, and "" among them lets it be left out.
+// accepts compares a value with one that is accepted. An object in that is written as a call is.
 func accepts(want, got any) bool {
 	switch want := want.(type) {
 	case map[string]any:
 		fields, ok := got.(map[string]any)
-		for name := range fields {
-			ok = ok && want[name] != nil
-		}
-		for name, values := range want {
-			options, _ := values.([]any)
-			value, given := fields[name]
-			ok = ok && slices.ContainsFunc(options, func(option any) bool { return !given && option == "" || given && accepts(option, value) })
-		}
-		return ok
+		return ok && len(unaccepted(want, fields)) == 0
 	case []any:
 		items, ok := got.([]any)
 		return ok && slices.EqualFunc(want, items, accepts)

@@ -33,6 +33,19 @@ func Line(s string, limit int) string {
 	return Clip(Safe(strings.Join(strings.Fields(Clip(s, 4*limit)), " ")), limit)
 }
 
+// FromChange drops the start that two long lines share, so that clipping them to limit leaves their difference.
+func FromChange(was, is string, limit int) (string, string) {
+	same := 0
+	for same < min(len(was), len(is)) && was[same] == is[same] {
+		same++
+	}
+	if same < limit/2 {
+		return was, is
+	}
+	cut := len(Head(was, same-limit/4))
+	return "…" + was[cut:], "…" + is[cut:]
+}
+
 // Safe spells out the characters that a terminal would obey or that reorder
 // text. Newlines and tabs stay.
 func Safe(s string) string {

@@ -37,7 +37,7 @@ func lineDifference(recorded, now string) string {
 		was, is = was[:len(was)-1], is[:len(is)-1]
 	}
 	if len(was) > 0 && len(is) > 0 {
-		was[0], is[0] = nearChange(was[0], is[0])
+		was[0], is[0] = text.FromChange(was[0], is[0], shownBytes)
 	}
 	var out strings.Builder
 	fmt.Fprintf(&out, "line %d (- recorded, + now):", line+1)
@@ -55,17 +55,4 @@ func lineDifference(recorded, now string) string {
 	write("-", was...)
 	write("+", is...)
 	return out.String()
-}
-
-// nearChange drops the start that two long lines share, so that clipping leaves their difference.
-func nearChange(was, is string) (string, string) {
-	same := 0
-	for same < min(len(was), len(is)) && was[same] == is[same] {
-		same++
-	}
-	if same < shownBytes/2 {
-		return was, is
-	}
-	cut := len(text.Head(was, same-shownBytes/4))
-	return "…" + was[cut:], "…" + is[cut:]
 }
