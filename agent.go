@@ -111,6 +111,8 @@ type MCPServer struct {
 	Cwd     string            `json:"cwd,omitempty"`
 	URL     string            `json:"url,omitempty"`
 	Headers map[string]string `json:"headers,omitempty"`
+	// OAuth, if set, gets the tokens that are sent to URL.
+	OAuth *OAuth `json:"oauth,omitempty"`
 	// Timeout is the default for calls to this server's tools.
 	Timeout      time.Duration `json:"timeout,omitempty"`
 	IncludeTools []string      `json:"includeTools,omitempty"`

@@ -4,7 +4,9 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
+	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/engine/spec"
 )
 
@@ -43,6 +45,10 @@ type Reach struct {
 	Env     map[string]string
 	URL     string
 	Headers map[string]string
+	OAuth   *plait.OAuth
+
+	// clientSecret is set by Expand.
+	clientSecret string
 }
 
 // Expand returns a copy with its variables replaced.
@@ -68,6 +74,15 @@ func (r Reach) Expand(expand func(string) (string, error)) (Reach, error) {
 		r.Args[i] = one("args", arg)
 	}
 	r.Env, r.Headers = all("env", r.Env), all("headers", r.Headers)
+	if r.OAuth != nil {
+		r.OAuth = new(*r.OAuth)
+		r.OAuth.ClientID = one("oauth.client_id", r.OAuth.ClientID)
+		if name := r.OAuth.ClientSecretEnv; name != "" {
+			if r.clientSecret = strings.TrimSpace(one("oauth", "${"+name+":-}")); r.clientSecret == "" && first == nil {
+				first = &Lack{Err: fmt.Errorf("oauth.client_secret_env: variable %s is not set; export it, or load it with --env-file", name)}
+			}
+		}
+	}
 	if first != nil {
 		return Reach{}, first
 	}

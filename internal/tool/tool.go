@@ -15,6 +15,7 @@ import (
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/engine/spec"
 	"github.com/plait-run/plait/internal/store/undo"
+	"github.com/plait-run/plait/internal/tool/oauth"
 )
 
 // Kind is one way for an agent to get tools.
@@ -65,12 +66,15 @@ type Worker struct {
 	// Tools are the program's own.
 	Tools []plait.Tool
 	Undo  *undo.Log
-	Log   *zap.Logger
+	// Keyring has the OAuth tokens of the worker's user.
+	Keyring *oauth.Keyring
+	Log     *zap.Logger
 }
 
 // Scope is the agent that a driver works for.
 type Scope struct {
 	// Agent is as written. In a call, it has only what [spec.Wire] keeps.
+	// Its Name is the one to give a command, which may be a path.
 	Agent plait.Agent
 	// Environ is the environment for a command, without secrets.
 	Environ []string
@@ -109,7 +113,7 @@ type Result struct {
 	Wraps string
 }
 
-// Lack is the error of a worker that is missing a key, variable or tool which
+// Lack is the error of a worker that is missing a key, variable, login or tool which
 // another may have. Nothing was sent, and the work is tried again at no cost.
 type Lack struct{ Err error }
 

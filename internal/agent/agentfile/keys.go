@@ -74,9 +74,11 @@ var keyHints = map[string]string{
 	"openapi.url":                 "put the API's address in base_url, and the path of its document in spec",
 	"providers.api_key":           "put the key in a variable, and name that in api_key_env",
 	"mcpServers.envFile":          "load the file with --env-file, and name its variables in env",
-	"mcpServers.oauth":            "OAuth is not supported, so send a token in headers",
-	"mcpServers.auth":             "send a token in headers",
-	"mcpServers.authProviderType": "send a token in headers",
+	"mcpServers.client_secret":    "put the secret in a variable, and name that in oauth.client_secret_env",
+	"mcpServers.clientSecret":     "put the secret in a variable, and name that in oauth.client_secret_env",
+	"mcpServers.callbackPort":     "write redirect_uri: http://localhost:PORT/callback",
+	"mcpServers.auth":             "use oauth, or send a token in headers",
+	"mcpServers.authProviderType": "use oauth, or send a token in headers",
 }
 
 var (

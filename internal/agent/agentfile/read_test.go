@@ -74,6 +74,10 @@ func fullAgent() plait.Agent {
 				Cwd: "servers", Timeout: 90 * time.Second, IncludeTools: []string{"get_*"}, ExcludeTools: []string{"get_all"},
 			},
 			"docs": {Type: "sse", URL: "https://docs.example.com/mcp", Headers: map[string]string{"Authorization": "Bearer ${DOCS_KEY:-none}"}},
+			"crm": {URL: "https://crm.example.com/mcp", OAuth: &plait.OAuth{
+				ClientID: "plait", ClientSecretEnv: "CRM_SECRET", Scopes: []string{"read", "crm:write"}, Grant: plait.GrantAuthorizationCode,
+				RedirectURI: "http://localhost:8976/callback", Issuer: "https://login.example.com",
+			}},
 		},
 		OpenAPI: map[string]plait.OpenAPIService{"shop": {
 			Spec: "shop.yaml", BaseURL: "https://shop.example.com", Headers: map[string]string{"X-Team": "blue"},
@@ -126,7 +130,7 @@ func TestEveryKeyHoweverSaved(t *testing.T) {
 // A field added to plait.Agent must reach the sample, and so the loader and the docs.
 func TestEveryFieldIsSampledAndDocumented(t *testing.T) {
 	var docs []byte
-	for _, name := range []string{"agent-files.md", "mcp-servers.md"} {
+	for _, name := range []string{"agent-files.md", "mcp-servers.md", "oauth.md"} {
 		page, err := os.ReadFile("../../../docs/reference/" + name)
 		require.NoError(t, err)
 		docs = append(docs, page...)
@@ -134,7 +138,7 @@ func TestEveryFieldIsSampledAndDocumented(t *testing.T) {
 	sample := fullSource(t)
 	var visit func(reflect.Type)
 	visit = func(of reflect.Type) {
-		if of.Kind() == reflect.Map {
+		if of.Kind() == reflect.Map || of.Kind() == reflect.Pointer {
 			of = of.Elem()
 		}
 		if of.Kind() != reflect.Struct {

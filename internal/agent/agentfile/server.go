@@ -61,6 +61,7 @@ func serverKeys(s *server) []key {
 		field("cwd", &s.Cwd, expandable(anyText, nil), "The command's directory. Default: the project's."),
 		field("url", &s.URL, httpURL, "The server's address."),
 		field("headers", &s.Headers, headers, "Headers to send to the URL."),
+		field("oauth", &s.OAuth, oauthShape, "How to get OAuth tokens for the URL. {} is enough for plait login."),
 		field("timeout", &s.Timeout, serverTimeout, "The limit on one call: a duration, or milliseconds. Default 60s."),
 		field("includeTools", &s.IncludeTools, included, "Offer only these tools, by name or glob."),
 		action("excludeTools", set(glob), "Leave out these tools, by name or glob.", exclude),
@@ -142,6 +143,8 @@ func conflict(n *node, s server) string {
 		return "has headers, which go with a url; pass values to a command in env"
 	case !local && (len(s.Args) > 0 || len(s.Env) > 0 || s.Cwd != ""):
 		return "has args, env or cwd, which go with a command; pass values to a url in headers"
+	case s.OAuth != nil:
+		return oauthConflict(s)
 	}
 	return ""
 }

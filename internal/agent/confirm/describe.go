@@ -16,6 +16,7 @@ import (
 	"github.com/plait-run/plait/internal/base/text"
 	"github.com/plait-run/plait/internal/tool"
 	"github.com/plait-run/plait/internal/tool/kinds"
+	"github.com/plait-run/plait/internal/tool/oauth"
 )
 
 // Describe tells a person what confirming the file would allow, and what has
@@ -105,6 +106,31 @@ func (d *description) servers(sources []tool.Source) (lines []string) {
 		lines = append(lines, "server "+quote(server.Name)+": "+address)
 		d.reads("sent to "+address, server.URL)
 		lines = append(lines, d.headers(address, server.Headers)...)
+		if server.OAuth != nil {
+			lines = append(lines, d.oauth(address, *server.OAuth)...)
+		}
+	}
+	return lines
+}
+
+func (d *description) oauth(address string, settings plait.OAuth) []string {
+	lines := []string{"  with OAuth, as the client itself"}
+	if oauth.GrantOf(settings) == plait.GrantAuthorizationCode {
+		lines[0] = "  with OAuth, as you, through any login that you have with these settings"
+	}
+	scopes := cmp.Or(strings.Join(quoteAll(settings.Scopes), ", "), "those that the server names")
+	lines = append(lines, "    scopes: "+scopes)
+	for _, setting := range [][2]string{{"client_id", settings.ClientID}, {"issuer", settings.Issuer}, {"redirect_uri", settings.RedirectURI}} {
+		if setting[1] != "" {
+			lines = append(lines, "    "+setting[0]+": "+quote(setting[1]))
+		}
+	}
+	destination := "sent to the authorization server that " + address + " names"
+	if settings.Issuer != "" {
+		destination = "sent to " + quote(settings.Issuer)
+	}
+	if d.reads(destination, settings.ClientID); settings.ClientSecretEnv != "" {
+		d.reads(destination, "${"+settings.ClientSecretEnv+"}")
 	}
 	return lines
 }

@@ -34,6 +34,9 @@ type Record struct {
 	ConfirmedAt time.Time          `json:"confirmed_at"`
 }
 
+// Unlisted reports whether the servers' tools are yet to be recorded. No run matches such a record.
+func (r *Record) Unlisted() bool { return r.EnvironmentFingerprint == "" }
+
 // Ledger holds one project's confirmations. It lives outside the project, so
 // that a repository cannot arrive already confirmed. Each agent has its own
 // file, so writers need no lock.
@@ -79,6 +82,13 @@ func (l *Ledger) Find(file *agentfile.File) (*Record, error) {
 // Save records that a person confirmed the file, with the tools that its
 // servers then described.
 func (l *Ledger) Save(file *agentfile.File, tools []plait.ToolSpec) error {
+	return l.save(file, tools, Fingerprint(tools))
+}
+
+// SaveUnlisted is Save for a file with a server that shows no tools until the person has logged in.
+func (l *Ledger) SaveUnlisted(file *agentfile.File) error { return l.save(file, nil, "") }
+
+func (l *Ledger) save(file *agentfile.File, tools []plait.ToolSpec, fingerprint string) error {
 	if l.configDir == "" {
 		return errors.New("there is no configuration directory to keep the confirmation in; set PLAIT_CONFIG")
 	}
@@ -87,7 +97,7 @@ func (l *Ledger) Save(file *agentfile.File, tools []plait.ToolSpec) error {
 	}
 	data, err := jsonx.Marshal(Record{
 		Version: formatVersion, Project: l.project, Path: file.Path,
-		SpecDigest: file.Digest, EnvironmentFingerprint: Fingerprint(tools),
+		SpecDigest: file.Digest, EnvironmentFingerprint: fingerprint,
 		Source: redactedText(file), Scripts: file.Scripts, Tools: tools, ConfirmedAt: time.Now().UTC(),
 	})
 	if err == nil {

@@ -23,8 +23,8 @@ type Found struct {
 	Suspects []string
 }
 
-// Of finds an agent's secrets. A variable named by api_key_env always counts.
-// Anything else goes by the agent's secrets key, or else by its name and the
+// Of finds an agent's secrets. A variable named by api_key_env or client_secret_env
+// always counts. Anything else goes by the agent's secrets key, or else by its name and the
 // shape of its value.
 func Of(agent plait.Agent, lookup func(string) (string, bool)) Found {
 	found := collect(agent, lookup, true)
@@ -48,6 +48,9 @@ func collect(agent plait.Agent, lookup func(string) (string, bool), clears bool)
 			c.text(name, value, false)
 		}
 		c.headers(server.Headers)
+		if oauth := server.OAuth; oauth != nil && oauth.ClientSecretEnv != "" {
+			c.variable(oauth.ClientSecretEnv)
+		}
 	}
 	withheld, hooks := maps.Clone(c.names), agent.Hooks
 	for _, argv := range [][]string{hooks.RunStart, hooks.RunEnd, hooks.SessionStart, hooks.SessionEnd, hooks.Waiting} {

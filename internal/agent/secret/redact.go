@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"unicode/utf16"
 	"unicode/utf8"
 
@@ -33,8 +34,11 @@ const minLength = 6
 var dummyKeys = []string{"ollama", "lm-studio", "not-needed", "unused"}
 
 // Redactor removes known secrets from text. The zero value is ready, it is
-// safe for concurrent use, and it never forgets a secret.
+// safe for concurrent use, and it never forgets a secret that was added.
 type Redactor struct {
+	// Tokens, if set, are hidden too.
+	Tokens *Tokens
+
 	mu    sync.RWMutex
 	known map[string]bool
 	forms []string // append only, so readers keep their slice without the lock
@@ -87,7 +91,22 @@ func asciiOnly(s string) string {
 func (r *Redactor) snapshot() []string {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
+	if r.Tokens != nil {
+		if tokens := r.Tokens.forms.Load(); tokens != nil {
+			return slices.Concat(r.forms, *tokens)
+		}
+	}
 	return r.forms
+}
+
+// Tokens are secrets that come and go while the redactors which share them are in use.
+type Tokens struct{ forms atomic.Pointer[[]string] }
+
+// Set replaces them all.
+func (t *Tokens) Set(values []string) {
+	var r Redactor
+	r.Add(values...)
+	t.forms.Store(&r.forms)
 }
 
 // String replaces each secret in s with [Placeholder].

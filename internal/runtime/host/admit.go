@@ -97,6 +97,7 @@ func (h *Host) build(ctx context.Context, claim world.Claim, file *agentfile.Fil
 		return nil, false, err
 	}
 	agent.Digest, agent.Prompts = file.Digest, prompt.Templates
+	agent.Wiring.Name = cmp.Or(request.Agent, file.Agent.Name)
 	if parent := claim.Parent; parent != nil {
 		agent.Controls, depth = parent.Narrow(agent.Controls), parent.Depth
 	}

@@ -74,6 +74,9 @@ func (h *Host) catalog(ctx context.Context, file *agentfile.File, workspace stri
 	described := h.describe(file, lists)
 	catalog.Redacted = h.redact(file, lists)
 	catalog.Fingerprint = confirm.Fingerprint(described)
+	if record != nil && record.Unlisted() {
+		return catalog, spec.Errorf(plait.CodeEnvironmentChanged, "the tools of agent %s were not recorded, for want of a login; run `plait confirm %s`", file.Agent.Name, reference(file))
+	}
 	if name := file.Agent.Name; record != nil && record.EnvironmentFingerprint != catalog.Fingerprint {
 		return catalog, spec.Errorf(plait.CodeEnvironmentChanged, "the tools of agent %s have changed; review them with `plait confirm %s`\n%s",
 			name, name, confirm.DescribeTools(record.Tools, described))
@@ -124,7 +127,9 @@ func (h *Host) ServerTools(ctx context.Context, file *agentfile.File) ([]plait.T
 }
 
 func (h *Host) scope(file *agentfile.File) tool.Scope {
-	return tool.Scope{Agent: file.Agent, Environ: h.guard(file.Digest, spec.Wire(file.Agent)).environ, Expand: h.expand}
+	agent := file.Agent
+	agent.Name = reference(file)
+	return tool.Scope{Agent: agent, Environ: h.guard(file.Digest, spec.Wire(file.Agent)).environ, Expand: h.expand}
 }
 
 // below finds a sub-agent and its tools, once, so that every parent judges the

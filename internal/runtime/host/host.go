@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -26,6 +27,7 @@ import (
 	"github.com/plait-run/plait/internal/store/undo"
 	"github.com/plait-run/plait/internal/tool"
 	"github.com/plait-run/plait/internal/tool/kinds"
+	"github.com/plait-run/plait/internal/tool/oauth"
 )
 
 // Runs answers questions about workflows.
@@ -80,6 +82,8 @@ type Host struct {
 	tools     *memo.Cache[configured]
 	guards    *memo.Cache[*guarded]
 	redactors *memo.Cache[*secret.Redactor]
+	keyring   *oauth.Keyring
+	tokens    secret.Tokens
 	enrolled  atomic.Bool
 
 	mu        sync.Mutex
@@ -109,11 +113,12 @@ func New(config Config) (*Host, error) {
 	}
 	for _, entry := range config.Environ {
 		name, value, _ := strings.Cut(entry, "=")
-		h.env[name] = value
+		h.env[fold(name)] = value
 	}
 	if h.config.ConfigDir == "" {
 		h.config.ConfigDir = agentfile.DefaultConfigDir(h.getenv)
 	}
+	h.keyring = oauth.NewKeyring(h.config.ConfigDir, h.tokens.Set)
 	h.Secrets = h.redactor(nil)
 	h.Log = h.Secrets.Logger(config.Log)
 	h.Finder = agentfile.Finder{Dir: dir, ConfigDir: h.config.ConfigDir, Lookup: h.lookup}
@@ -141,7 +146,7 @@ func (h *Host) addAgents() error {
 }
 
 func (h *Host) openDrivers() error {
-	worker := tool.Worker{Dir: h.config.Dir, Forbidden: h.forbidden(), Tools: h.config.Tools, Undo: h.undo, Log: h.Log}
+	worker := tool.Worker{Dir: h.config.Dir, Forbidden: h.forbidden(), Tools: h.config.Tools, Undo: h.undo, Keyring: h.keyring, Log: h.Log}
 	h.drivers = map[spec.Kind]tool.Driver{}
 	for _, kind := range kinds.All {
 		driver, err := kind.Open(worker)
@@ -172,9 +177,17 @@ func (h *Host) expand(value string) (string, error) {
 	return expanded, nil
 }
 
-func (h *Host) getenv(name string) string { return h.env[name] }
+func (h *Host) getenv(name string) string { return h.env[fold(name)] }
 
 func (h *Host) lookup(name string) (string, bool) {
-	value, ok := h.env[name]
+	value, ok := h.env[fold(name)]
 	return value, ok
+}
+
+// fold lets ${PATH} find what Windows calls Path.
+func fold(name string) string {
+	if runtime.GOOS == "windows" {
+		return strings.ToUpper(name)
+	}
+	return name
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/plait-run/plait/internal/agent/secret"
 	"github.com/plait-run/plait/internal/engine/spec"
 	"github.com/plait-run/plait/internal/model/provider"
+	"github.com/plait-run/plait/internal/tool/oauth"
 )
 
 // workerSecrets are the variables that are secrets in every run.
@@ -16,9 +17,9 @@ func workerSecrets() []string {
 	return append(provider.KeyVariables(), "TEMPORAL_API_KEY", "TEMPORAL_TLS_CLIENT_KEY_DATA", "TEMPORAL_CODEC_AUTH")
 }
 
-// redactor knows the worker's secrets and the given values.
+// redactor knows the worker's secrets, its OAuth tokens and the given values.
 func (h *Host) redactor(values []string) *secret.Redactor {
-	r := new(secret.Redactor)
+	r := &secret.Redactor{Tokens: &h.tokens}
 	for _, name := range workerSecrets() {
 		r.Add(h.env[name])
 	}
@@ -30,7 +31,8 @@ func (h *Host) redactor(values []string) *secret.Redactor {
 type guarded struct {
 	secret.Found
 	// environ is the environment for its commands.
-	environ []string
+	environ  []string
+	accounts []*oauth.Account
 }
 
 // guard finds an agent's secrets. It also teaches them to [Host.Secrets], so
@@ -39,7 +41,7 @@ func (h *Host) guard(digest string, wiring spec.Wiring) *guarded {
 	g, _ := h.guards.Get(digest, 1, func() (*guarded, error) { // it cannot fail
 		found := secret.Of(wiring.Written(), h.lookup)
 		h.Secrets.Add(found.Values...)
-		return &guarded{found, secret.Without(h.config.Environ, slices.Concat(found.Withheld, workerSecrets()))}, nil
+		return &guarded{found, secret.Without(h.config.Environ, slices.Concat(found.Withheld, workerSecrets())), h.accounts(wiring.Written())}, nil
 	})
 	return g
 }
@@ -47,6 +49,11 @@ func (h *Host) guard(digest string, wiring spec.Wiring) *guarded {
 // SecretsOf implements world.World.
 func (h *Host) SecretsOf(agent *spec.Agent) *secret.Redactor {
 	cast := agent.Cast()
+	for digest, wiring := range cast {
+		for _, account := range h.guard(digest, wiring).accounts {
+			account.Current() // to learn the tokens that another process has stored
+		}
+	}
 	r, _ := h.redactors.Get(strings.Join(slices.Sorted(maps.Keys(cast)), " "), 1, func() (*secret.Redactor, error) { // it cannot fail
 		var values []string
 		for digest, wiring := range cast {

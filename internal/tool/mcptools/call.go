@@ -20,7 +20,7 @@ const maxRounds = 20
 // A failure to get an answer is a [*plait.TransportError], which wraps ctx's
 // error if that was the cause. Any other error is [ErrTooLarge] or the tool's
 // own. The call is sent again only when the server turned it away for an
-// unknown session, or asked to have it back with a state to go on from.
+// unknown session or an old token, or asked to have it back with a state to go on from.
 func (p *Pool) Call(ctx context.Context, s Server, name string, arguments, outputSchema json.RawMessage) (tool.Result, error) {
 	if !present(arguments) {
 		arguments = json.RawMessage("{}")

@@ -47,9 +47,9 @@ func (p *Pool) dialTransport(ctx context.Context, server *Server) (*session, err
 			return startStdio(w, server.command(), p.limits.grace, p.log.With(zap.String("server", server.Name)))
 		})
 	case config.Type == "http", config.Type == "" && config.URL != "":
-		return p.dialHTTP(ctx, config)
+		return p.dialHTTP(ctx, server)
 	case config.Type == "sse":
-		return p.dialSSE(ctx, config)
+		return p.dialSSE(ctx, server)
 	case config.Type == "":
 		return nil, errors.New("it has neither a command nor a url; give it one")
 	}
@@ -57,8 +57,8 @@ func (p *Pool) dialTransport(ctx context.Context, server *Server) (*session, err
 }
 
 // dialHTTP falls back to SSE, as a url seldom says which transport it speaks.
-func (p *Pool) dialHTTP(ctx context.Context, config *plait.MCPServer) (*session, error) {
-	e, err := newEndpoint(config, p.http)
+func (p *Pool) dialHTTP(ctx context.Context, server *Server) (*session, error) {
+	e, err := newEndpoint(server, p.http)
 	if err != nil {
 		return nil, err
 	}
@@ -66,15 +66,15 @@ func (p *Pool) dialHTTP(ctx context.Context, config *plait.MCPServer) (*session,
 	if _, byStatus := errors.AsType[*plait.TransportError](err); byStatus && refused(err) {
 		ctx, cancel := context.WithTimeout(ctx, p.limits.fallback)
 		defer cancel()
-		if s, err := p.dialSSE(ctx, config); err == nil {
+		if s, err := p.dialSSE(ctx, server); err == nil {
 			return s, nil
 		}
 	}
 	return s, err
 }
 
-func (p *Pool) dialSSE(ctx context.Context, config *plait.MCPServer) (*session, error) {
-	e, err := newEndpoint(config, p.http)
+func (p *Pool) dialSSE(ctx context.Context, server *Server) (*session, error) {
+	e, err := newEndpoint(server, p.http)
 	if err != nil {
 		return nil, err
 	}

@@ -18,7 +18,7 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
-	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/internal/tool/oauth"
 )
 
 const maxRedirects = 5
@@ -36,22 +36,24 @@ func newHTTPTransport() *http.Transport {
 	}
 }
 
-// endpoint makes HTTP requests to one server, each exactly once.
+// endpoint makes HTTP requests to one server, and repeats none that may have run.
 type endpoint struct {
 	client http.RoundTripper
-	// home is the configured URL. Only its origin gets the configured headers.
-	home   *url.URL
-	header http.Header
+	// home is the configured URL. Only its origin gets the configured headers, and a token.
+	home    *url.URL
+	header  http.Header
+	account *oauth.Account
 	// target is where requests go. It moves only while a session opens.
 	target atomic.Pointer[url.URL]
 }
 
-func newEndpoint(config *plait.MCPServer, client http.RoundTripper) (*endpoint, error) {
+func newEndpoint(server *Server, client http.RoundTripper) (*endpoint, error) {
+	config := &server.Config
 	home, err := url.Parse(config.URL)
 	if err != nil || !isWebURL(home) {
 		return nil, errors.New("its url is not valid; write it as https://host/path")
 	}
-	e := &endpoint{client: client, home: home, header: http.Header{}}
+	e := &endpoint{client: client, home: home, header: http.Header{}, account: server.Account}
 	if home.User != nil {
 		e.header.Set("Authorization", "Basic "+basicToken(home.User))
 	}
@@ -97,7 +99,7 @@ func (e *endpoint) send(ctx context.Context, method string, header http.Header, 
 		case err != nil || response.StatusCode/100 == 2:
 			return response, err
 		case response.StatusCode/100 != 3 || !out.exchange.opening:
-			return nil, statusError(response, out, inSession)
+			return nil, e.statusError(response, out, inSession)
 		}
 		// Where a handshake is led is remembered, so that no tool call has to follow.
 		_ = response.Body.Close()
@@ -113,13 +115,18 @@ func (e *endpoint) send(ctx context.Context, method string, header http.Header, 
 	return nil, permanent(errors.New("it redirects in circles; check its url"))
 }
 
-// do sends one request. It has no GetBody, so net/http cannot send it again.
-func (e *endpoint) do(ctx context.Context, method string, header http.Header, out *outgoing) (*http.Response, error) {
+func (e *endpoint) atHome() bool { return sameOrigin(e.home, e.target.Load()) }
+
+// once sends one request. It has no GetBody, so net/http cannot send it again.
+func (e *endpoint) once(ctx context.Context, method string, header http.Header, out *outgoing, token string) (*http.Response, error) {
 	target := e.target.Load()
 	request := http.Request{Method: method, URL: target, Header: make(http.Header, len(e.header)+len(header))}
 	if target == e.home || sameOrigin(e.home, target) {
 		maps.Copy(request.Header, e.header)
 		request.Host = e.header.Get("Host")
+		if token != "" {
+			request.Header.Set("Authorization", "Bearer "+token)
+		}
 	}
 	maps.Copy(request.Header, header)
 	if out.body != nil {

@@ -90,6 +90,9 @@ func (s *Server) explain(err error) error {
 // does without that: it may name a stage or a project, and the run hides its secrets there as in a result.
 func (s *Server) redact(message string, all bool) string {
 	secrets := urlSecrets(s.Config.URL, all)
+	if s.Account != nil {
+		secrets = append(secrets, s.Account.Secrets()...)
+	}
 	for name, value := range s.Config.Headers {
 		if all || strings.EqualFold(name, "Authorization") {
 			_, token, _ := strings.Cut(value, " ")

@@ -3,12 +3,14 @@ package mcptools
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/engine/spec"
 	"github.com/plait-run/plait/internal/tool"
+	"github.com/plait-run/plait/internal/tool/oauth"
 )
 
 // Kind is the agent key mcpServers.
@@ -31,7 +33,7 @@ func (Kind) Sources(agent plait.Agent) (sources []tool.Source) {
 }
 
 func reachOf(c plait.MCPServer) tool.Reach {
-	return tool.Reach{Command: c.Command, Args: c.Args, Cwd: c.Cwd, Env: c.Env, URL: c.URL, Headers: c.Headers}
+	return tool.Reach{Command: c.Command, Args: c.Args, Cwd: c.Cwd, Env: c.Env, URL: c.URL, Headers: c.Headers, OAuth: c.OAuth}
 }
 
 // Remove implements tool.External.
@@ -39,19 +41,28 @@ func (Kind) Remove(agent *plait.Agent) { agent.MCPServers = nil }
 
 // Open implements tool.Kind.
 func (Kind) Open(worker tool.Worker) (tool.Driver, error) {
-	return driver{pool: NewPool(worker.Log), dir: worker.Dir}, nil
+	return driver{pool: NewPool(worker.Log), dir: worker.Dir, keyring: worker.Keyring}, nil
 }
 
 type driver struct {
-	pool *Pool
-	dir  string
+	pool    *Pool
+	dir     string
+	keyring *oauth.Keyring
 }
 
 func (d driver) server(scope tool.Scope, name string) (Server, error) {
 	c := scope.Agent.MCPServers[name]
 	r, err := reachOf(c).Expand(scope.Expand)
 	c.Command, c.Args, c.Cwd, c.Env, c.URL, c.Headers = r.Command, r.Args, r.Cwd, r.Env, r.URL, r.Headers
-	return Server{Name: name, Config: c, Dir: d.dir, Environ: scope.Environ}, err
+	return Server{Name: name, Config: c, Dir: d.dir, Environ: scope.Environ, Account: r.Account(d.keyring)}, err
+}
+
+// advise adds the command that mends a failure. A connection cannot, as agents share it.
+func advise(err error, scope tool.Scope, server string) error {
+	if errors.Is(err, oauth.ErrLogin) {
+		return fmt.Errorf("%w; run `%s`", err, tool.LoginCommand(scope.Agent.Name, server))
+	}
+	return err
 }
 
 func (d driver) List(ctx context.Context, scope tool.Scope, source tool.Source) (tool.Listing, error) {
@@ -68,7 +79,7 @@ func (d driver) List(ctx context.Context, scope tool.Scope, source tool.Source) 
 			Source: "mcp:" + server.Name, Server: server.Name, Timeout: server.Config.Timeout,
 		})
 	}
-	return listing, err
+	return listing, advise(err, scope, server.Name)
 }
 
 func (d driver) Call(ctx context.Context, call tool.Call) (tool.Result, error) {
@@ -79,6 +90,10 @@ func (d driver) Call(ctx context.Context, call tool.Call) (tool.Result, error) {
 	result, err := d.pool.Call(ctx, server, call.Tool.Original, call.Arguments, call.Tool.OutputSchema)
 	if errors.Is(err, ErrTooLarge) {
 		err = spec.Errorf(plait.CodeResultTooLarge, "%v", err)
+	}
+	err = advise(err, call.Scope, server.Name)
+	if failed, ok := errors.AsType[*plait.TransportError](err); ok && failed.NotSent && errors.Is(err, errNoToken) {
+		err = &tool.Lack{Err: err} // so the call waits for the login
 	}
 	return result, err
 }

@@ -81,7 +81,7 @@ func (p *Pool) List(ctx context.Context, s Server) (Listing, error) {
 		defer cancel()
 		tools, err = session.listTools(bounded)
 		instructions = session.sdk.InitializeResult().Instructions
-		again = err != nil && bounded.Err() == nil && lostContact(err)
+		again = err != nil && bounded.Err() == nil && lostContact(err) && !errors.Is(err, errNoToken)
 		return err
 	}
 	err := p.use(ctx, &s, list)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/sys/proc"
+	"github.com/plait-run/plait/internal/tool/oauth"
 )
 
 // Server says how to reach an MCP server. Equal Servers share a connection.
@@ -18,6 +19,8 @@ type Server struct {
 	Dir string
 	// Environ is a child's whole environment, before Config.Env is added.
 	Environ []string
+	// Account has its tokens, if it takes OAuth.
+	Account *oauth.Account
 }
 
 // equal runs on every call, and unlike a hash it allocates nothing.
@@ -27,7 +30,7 @@ func (s *Server) equal(other *Server) bool {
 		a.Type == b.Type && a.Command == b.Command && a.Cwd == b.Cwd && a.URL == b.URL && a.Timeout == b.Timeout &&
 		slices.Equal(a.Args, b.Args) && maps.Equal(a.Env, b.Env) && maps.Equal(a.Headers, b.Headers) &&
 		slices.Equal(a.IncludeTools, b.IncludeTools) && slices.Equal(a.ExcludeTools, b.ExcludeTools) &&
-		slices.Equal(s.Environ, other.Environ)
+		slices.Equal(s.Environ, other.Environ) && s.Account.Same(other.Account)
 }
 
 func (s *Server) clone() *Server {

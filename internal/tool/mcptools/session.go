@@ -123,14 +123,15 @@ func (s *session) cutShort(ctx context.Context) error {
 }
 
 func (s *session) callTool(ctx context.Context, name string, arguments json.RawMessage, state string) (json.RawMessage, error) {
-	if err := tool.MaySend(ctx); err != nil { // opening the session may have taken long
+	maySend := func() error { return tool.MaySend(ctx) }
+	if err := maySend(); err != nil { // opening the session may have taken long
 		return nil, err
 	}
 	params := &mcp.CallToolParams{Name: name, Arguments: arguments, RequestState: state}
 	if key := plait.IdempotencyKey(ctx); key != "" {
 		params.Meta = mcp.Meta{"plait/idempotency_key": key}
 	}
-	return s.request(ctx, &exchange{header: s.mirrorHeaders(name, arguments)}, func(ctx context.Context) error {
+	return s.request(ctx, &exchange{header: s.mirrorHeaders(name, arguments), maySend: maySend}, func(ctx context.Context) error {
 		_, err := s.sdk.CallTool(ctx, params)
 		return err
 	})

@@ -21,7 +21,7 @@ const (
 )
 
 // statusError classifies a response that is not a success, and closes it.
-func statusError(response *http.Response, out *outgoing, inSession bool) error {
+func (e *endpoint) statusError(response *http.Response, out *outgoing, inSession bool) error {
 	defer response.Body.Close()
 	body, _ := io.ReadAll(io.LimitReader(response.Body, maxErrorBodyBytes))
 	status := response.StatusCode
@@ -43,7 +43,7 @@ func statusError(response *http.Response, out *outgoing, inSession bool) error {
 		failed.Err = fmt.Errorf("%w (%s)", errSessionLost, summary)
 	case status == http.StatusUnauthorized, status == http.StatusForbidden:
 		failed.NotSent = status == http.StatusUnauthorized
-		failed.Err = errors.New(summary + "; check the credentials in its headers")
+		failed.Err = e.denied(response, summary)
 	case status == http.StatusTooManyRequests:
 		failed.Reason, failed.NotSent = plait.ReasonRateLimit, true
 		failed.RetryAfter = failure.RetryAfter(response.Header, time.Now())

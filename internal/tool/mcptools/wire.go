@@ -22,6 +22,8 @@ type exchange struct {
 	emptyCursor bool
 	// opening marks the handshake, whose results the SDK must read.
 	opening bool
+	// maySend, if set, is asked again after a wait for a token.
+	maySend func() error
 
 	id atomic.Int64
 	// sent is set before a byte of the request can have left.

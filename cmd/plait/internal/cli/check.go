@@ -30,8 +30,9 @@ type checked struct {
 	// Context names the values that every request must supply.
 	Context []string `json:"context,omitempty"`
 	// Secrets are the variables whose values a run hides.
-	Secrets  []string `json:"secrets"`
-	Warnings []string `json:"warnings"`
+	Secrets  []string     `json:"secrets"`
+	Logins   []loginState `json:"logins,omitempty"`
+	Warnings []string     `json:"warnings"`
 }
 
 type checkedTool struct {
@@ -68,7 +69,7 @@ func (a *app) check(ctx context.Context, name string) error {
 	report.Context = slices.Sorted(maps.Keys(file.Agent.Context))
 	agent, models, err := h.Inspect(ctx, file)
 	switch {
-	case err != nil && spec.Coded(err, "").Code == plait.CodeNotConfirmed:
+	case err != nil && spec.Coded(err, "").Code == plait.CodeNotConfirmed, err != nil && spec.Coded(err, "").Code == plait.CodeEngineNotReady && len(dueLogins(h, file)) > 0:
 		report.Warnings = append(report.Warnings, "its tools were not listed: "+spec.Coded(err, "").Message)
 	case err != nil:
 		return err
@@ -76,6 +77,9 @@ func (a *app) check(ctx context.Context, name string) error {
 		return spec.Errorf(plait.CodeAgentInvalid, "%s: %s", where(file), spec.Coded(models, "").Message)
 	default:
 		report.describe(agent, models)
+	}
+	for _, login := range h.Logins(file) {
+		report.Logins = append(report.Logins, stateOf(login))
 	}
 	report.Secrets = h.SecretNames(file, agent)
 	err = a.show(report, func() { report.print(a, file) })
@@ -126,6 +130,10 @@ func (c *checked) print(a *app, file *agentfile.File) {
 		if fact[1] != "" {
 			fmt.Fprintf(a.stdout, "%-24s %s\n", fact[0], text.Safe(fact[1]))
 		}
+	}
+	for _, login := range c.Logins {
+		state := strings.TrimSuffix(strings.ReplaceAll(login.State, "_", " ")+": "+login.Detail, ": ")
+		fmt.Fprintf(a.stdout, "%-24s %s\n", "oauth "+text.Line(login.Server, 60), text.Line(state, 500))
 	}
 	var rows, guards [][]string
 	for _, tool := range c.Tools {

@@ -3,12 +3,14 @@ package cli
 import (
 	"context"
 	"errors"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/agent/agentfile"
 	"github.com/plait-run/plait/internal/agent/confirm"
+	"github.com/plait-run/plait/internal/base/text"
 	"github.com/plait-run/plait/internal/engine/spec"
 	"github.com/plait-run/plait/internal/runtime/host"
 	"github.com/plait-run/plait/internal/sys/workspace"
@@ -101,7 +103,8 @@ func (r *review) confirmFile(ctx context.Context, file *agentfile.File) error {
 		return err
 	}
 	same := previous != nil && previous.SpecDigest == file.Digest
-	if same && !r.tools {
+	listed := same && !previous.Unlisted()
+	if listed && !r.tools {
 		return nil
 	}
 	if !same {
@@ -111,7 +114,12 @@ func (r *review) confirmFile(ctx context.Context, file *agentfile.File) error {
 		}
 	}
 	tools, err := r.host.ServerTools(ctx, file)
-	if err != nil {
+	if due := dueLogins(r.host, file); err != nil && !listed && len(due) > 0 { // and a login needs this confirmation
+		if err = r.host.Ledger.SaveUnlisted(file); err == nil {
+			r.sayf("Confirmed %s. Its tools are recorded once you have logged in: run %s.", where(file), text.Safe(strings.Join(due, " and ")))
+		}
+		return err
+	} else if err != nil {
 		return err
 	}
 	var before []plait.ToolSpec
@@ -119,7 +127,7 @@ func (r *review) confirmFile(ctx context.Context, file *agentfile.File) error {
 		before = previous.Tools
 	}
 	changed := confirm.Fingerprint(before) != confirm.Fingerprint(tools)
-	if same && !changed {
+	if listed && !changed {
 		if r.verbose {
 			r.sayf("%s is confirmed already.", where(file))
 		}
@@ -128,7 +136,7 @@ func (r *review) confirmFile(ctx context.Context, file *agentfile.File) error {
 	if changed {
 		r.sayf("%s", confirm.DescribeTools(before, tools))
 	}
-	if same {
+	if listed {
 		if err := r.consent(file, "Allow these changed tools?"); err != nil {
 			return err
 		}

@@ -39,6 +39,15 @@ mcpServers:
     type: sse
     url: https://docs.example.com/mcp
     headers: {Authorization: "Bearer ${DOCS_KEY:-none}"}
+  crm:
+    url: https://crm.example.com/mcp
+    oauth:
+      client_id: plait
+      client_secret_env: CRM_SECRET
+      scopes: [read, "crm:write"]
+      grant: authorization_code
+      redirect_uri: http://localhost:8976/callback
+      issuer: https://login.example.com
 openapi:
   shop: {spec: shop.yaml, base_url: "https://shop.example.com", headers: {X-Team: blue}, timeout: 5s, includeTools: ["*Order*"], excludeTools: [dropOrder]}
 activities:
