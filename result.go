@@ -14,6 +14,10 @@ type Result struct {
 	Message     string          `json:"message,omitempty"`
 	// Consumed reports whether any model or tool call was spent.
 	Consumed bool `json:"consumed"`
+	// Simulated marks a run that sends no write, whatever its answer says.
+	// SimulatedWrites are those that it and its sub-agents came to, in plan order.
+	Simulated       bool             `json:"simulated,omitempty"`
+	SimulatedWrites []SimulatedWrite `json:"simulated_writes,omitempty"`
 
 	RequestID              string `json:"request_id"`
 	Agent                  string `json:"agent,omitempty"`
@@ -92,7 +96,7 @@ type Task struct {
 	Loop *Loop `json:"loop,omitempty"`
 	// Undone says that the run has taken back every write that the task made.
 	Undone bool `json:"undone,omitempty"`
-	// Simulated marks a write that was listed and not sent.
+	// Simulated marks a task whose writes, or whose sub-agent's, were listed and not sent.
 	Simulated bool `json:"simulated,omitempty"`
 	// Inherited marks a task whose outcome a fork took from its source.
 	Inherited bool `json:"inherited,omitempty"`

@@ -22,6 +22,8 @@ const (
 	// travel in one Temporal payload.
 	outgoingBytes = 3 << 19
 	maxChoices    = 100
+	// exampleBytes is the largest example kept inline, as each element of a loop gives it.
+	exampleBytes = 200
 )
 
 // resolve evaluates a step's for and if clauses, and on request its arguments.
@@ -122,6 +124,11 @@ func (a *activities) detail(ctx context.Context, step *resolve.Step, call world.
 	}
 	if diff := a.World.Preview(call); diff != "" {
 		if unit.Diff, err = a.Store.Keep(ctx, call.Run, jsonx.Must(a.World.SecretsOf(call.Agent).String(diff)), inline); err != nil {
+			return unit, err
+		}
+	}
+	if call.Run.Simulate && call.Tool.Example() != nil {
+		if unit.Example, err = a.Store.Keep(ctx, call.Run, call.Tool.Example(), exampleBytes); err != nil {
 			return unit, err
 		}
 	}

@@ -85,6 +85,9 @@ func (a *activities) llm(ctx context.Context, t *attempt, tool spec.Tool, argume
 }
 
 func (a *activities) callTool(ctx context.Context, t *attempt, call world.Call, inline int) error {
+	if t.Run.Simulate && call.Tool.Sends() { // the workflow never asks for this
+		return spec.Errorf(plait.CodeInternalError, "a simulated run was about to send %s, and did not", call.Tool.Name)
+	}
 	record := &t.Outcome.Attempt
 	ctx, observed := a.Observer.Begin(ctx, telemetry.Step{
 		RunID: call.ID, Step: t.Step, Agent: t.agent.Name, Session: t.Run.Session, Tool: call.Tool.Name, Arguments: call.Arguments,

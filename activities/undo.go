@@ -49,7 +49,7 @@ func (a *activities) noteWrite(ctx context.Context, input protocol.NoteWriteInpu
 			return d, err
 		}
 	}
-	if a.Keeper != nil && !call.Reverts {
+	if a.Keeper != nil && !call.Reverts && !call.Run.Simulate {
 		_, _, err = a.Keeper.Note(ctx, call, d, "")
 	}
 	return d, err
@@ -94,7 +94,7 @@ func (a *activities) noteUndo(ctx context.Context, input protocol.NoteUndoInput)
 		return protocol.Claimed{}, err
 	}
 	call, err := a.undoCall(ctx, input.Deed)
-	if err != nil || a.Keeper == nil || call.Reverts {
+	if err != nil || a.Keeper == nil || call.Reverts || call.Run.Simulate {
 		return protocol.Claimed{Call: &call}, err
 	}
 	found, noted, err := a.Keeper.Note(ctx, call, input.Deed, input.Claimant)
@@ -147,6 +147,9 @@ func (a *activities) undo(ctx context.Context, t *attempt, input protocol.TaskIn
 func (a *activities) rollback(ctx context.Context, input protocol.RollbackInput) (protocol.RollbackOutput, error) {
 	if err := a.Store.Check(input.Run.Store); err != nil {
 		return protocol.RollbackOutput{}, err
+	}
+	if input.Run.Simulate { // in a session, it would reach the later runs
+		return protocol.RollbackOutput{}, spec.Errorf(plait.CodeInvalidRequest, "run %s was simulated, so it changed nothing and there is nothing to roll back", input.ID)
 	}
 	output, err := a.Keeper.Rollback(ctx, input)
 	if err != nil {

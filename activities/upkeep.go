@@ -14,6 +14,7 @@ func (a *activities) hook(ctx context.Context, input protocol.HookInput) (string
 		return "", err
 	}
 	event := input.Event
+	event.Simulated = input.Run.Simulate
 	if event.Context = input.Run.Context; input.Shown != nil {
 		shown, err := input.Shown.Fill(func(keys []string) ([][]byte, error) {
 			return protocol.Fetch(keys, func(load protocol.LoadInput) (protocol.Page, error) { return a.Store.Page(ctx, load) })

@@ -50,7 +50,7 @@ func (d Detail) bound(field protocol.Field, termination plait.Termination) int {
 		return d.Request
 	case protocol.FieldAskPrompt, protocol.FieldAskArguments, protocol.FieldAskDiff, protocol.FieldAskChanges:
 		return d.Asks
-	case protocol.FieldTaskArguments, protocol.FieldTaskMessage, protocol.FieldUndoArguments:
+	case protocol.FieldTaskArguments, protocol.FieldTaskMessage, protocol.FieldUndoArguments, protocol.FieldWriteArguments:
 		return d.Steps
 	default:
 		return d.Outputs

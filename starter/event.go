@@ -35,6 +35,8 @@ type TaskEvent struct {
 	Round    int             `json:"round"`
 	ToolName string          `json:"tool_name"`
 	State    plait.TaskState `json:"state"`
+	// Simulated says that the task's writes were listed and not sent.
+	Simulated bool `json:"simulated,omitempty"`
 	// Dropped says that the task's plan was not accepted. It is in no result, and another may take its id.
 	Dropped bool `json:"dropped,omitempty"`
 }
@@ -68,7 +70,7 @@ func published(e journal.Event) (Event, bool) {
 	switch {
 	case e.Kind == journal.Task:
 		event.Type = EventTask
-		event.Task = &TaskEvent{TaskID: e.TaskID, Step: e.Step, Round: e.Round, ToolName: e.Tool, State: plait.TaskState(e.State), Dropped: e.Dropped}
+		event.Task = &TaskEvent{TaskID: e.TaskID, Step: e.Step, Round: e.Round, ToolName: e.Tool, State: plait.TaskState(e.State), Simulated: e.Simulated, Dropped: e.Dropped}
 	case e.Kind == journal.Waiting && e.Ask != nil:
 		event.Type, event.Waiting = EventWaiting, &WaitingEvent{*e.Ask, e.Truncated}
 	case e.Kind == journal.Words:

@@ -29,6 +29,8 @@ type Listing struct {
 	FailureCode plait.Code `json:"failure_code,omitempty"`
 	Agent       string     `json:"agent"`
 	Session     string     `json:"session,omitempty"`
+	// Simulated marks a run that sends no write.
+	Simulated bool `json:"simulated,omitempty"`
 	// Input is the start of the question.
 	Input     string    `json:"input"`
 	StartedAt time.Time `json:"started_at"`
@@ -163,7 +165,7 @@ func (c *Client) describe(ctx context.Context, filter Filter, row *workflowpb.Wo
 	}
 	if accepted := opening.Accepted; accepted != nil {
 		run.Status, run.Agent, run.Input, run.StartedAt = plait.StatusRunning, accepted.Agent, accepted.Question, opening.Run.Started
-		if top {
+		if run.Simulated = opening.Run.Simulate; top {
 			run.Session = opening.Run.Session
 		}
 	} else {

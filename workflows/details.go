@@ -18,6 +18,9 @@ const shownTasks = 40
 func (v *view) describe(ctx workflow.Context) {
 	var out strings.Builder
 	block := func(title, body string) { fmt.Fprintf(&out, "**%s**\n\n    %s\n\n", title, body) }
+	if v.Run.Simulate {
+		out.WriteString("**Simulated: no write is sent.**\n\n")
+	}
 	if v.admitted {
 		block("Request", text.Line(v.Admission.Question, 300))
 	}

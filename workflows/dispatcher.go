@@ -43,6 +43,9 @@ type way struct {
 
 // way is the one place that looks at a tool's kind. A kind that the Task activity runs needs no case.
 func (d *dispatcher) way(tool string) way {
+	if d.Run.Simulate && d.Admission.Tools[tool].Sends() {
+		return way{direct: true, attempt: d.tasks.simulate}
+	}
 	switch d.Admission.Tools[tool].Kind {
 	case spec.KindQuestion:
 		return way{question: true}

@@ -27,7 +27,7 @@
 //	chores      Plait's own activities
 //	calls       the open calls and their attempts
 //	bookkeeper  the writes that ran or may have, here and in sub-agents
-//	tasks       each task's arguments and result
+//	tasks       each task's arguments and result, and the writes that a simulation lists
 //	reviews     the one ask for all of a round's writes
 //	people      the calls that wait for a person
 //	scales      ask_if, and the totals that it reads

@@ -72,7 +72,7 @@ func newRun(s *scope) *run {
 	r.reviews = &reviews{scope: s, chores: r.chores, calls: r.calls, tasks: r.tasks}
 	people := &people{scope: s, tasks: r.tasks, reviews: r.reviews}
 	r.loans = &loans{scope: s, pace: r.pace, calls: r.calls, graph: &r.tasks.Graph}
-	r.subAgents = &subAgents{scope: s, pace: r.pace, inbox: r.inbox, chores: r.chores, calls: r.calls, loans: r.loans, bookkeeper: r.tasks.bookkeeper}
+	r.subAgents = &subAgents{scope: s, pace: r.pace, inbox: r.inbox, chores: r.chores, calls: r.calls, loans: r.loans, tasks: r.tasks, bookkeeper: r.tasks.bookkeeper}
 	r.dispatcher = &dispatcher{
 		scope: s, pace: r.pace, calls: r.calls, tasks: r.tasks, people: people, subAgents: r.subAgents,
 		scales:  &scales{scope: s, chores: r.chores, calls: r.calls, tasks: r.tasks, people: people, Totals: map[string]condition.Totals{}},
@@ -85,7 +85,7 @@ func newRun(s *scope) *run {
 		Applied: map[string]bool{},
 	}
 	r.pager = &pager{scope: s, chores: r.chores, Paged: map[string]bool{}}
-	r.uplink = &uplink{scope: s, bookkeeper: r.tasks.bookkeeper, inbox: r.inbox, chores: r.chores, calls: r.calls, graph: &r.tasks.Graph}
+	r.uplink = &uplink{scope: s, bookkeeper: r.tasks.bookkeeper, inbox: r.inbox, chores: r.chores, calls: r.calls, tasks: r.tasks}
 	r.view = &view{scope: s, inbox: r.inbox, calls: r.calls, tasks: r.tasks}
 	return r
 }

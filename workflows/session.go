@@ -15,7 +15,7 @@ import (
 
 // recounts reports whether the run tells its session what it did, and not only what it answered.
 func (s *scope) recounts() bool {
-	return s.Run.Session != "" && s.Parent == nil && s.version >= protocol.VersionServe
+	return s.Run.Session != "" && s.Parent == nil && !s.Run.Simulate && s.version >= protocol.VersionServe
 }
 
 // awaitTurn waits for the runs ahead in the session. Temporal's own retries
@@ -88,7 +88,7 @@ func (v *view) recap() protocol.Recap {
 // remember adds the turn to the session, or undoes a rejected run's claim on it.
 func (r *run) remember(ctx workflow.Context) {
 	recounts := r.admitted && r.recounts()
-	if r.Run.Session == "" || r.Parent != nil || r.Admission.Replay || r.admitted && r.ending.answer.IsZero() && !recounts {
+	if r.Run.Session == "" || r.Parent != nil || r.Admission.Replay || r.Run.Simulate || r.admitted && r.ending.answer.IsZero() && !recounts {
 		return
 	}
 	input := protocol.RememberInput{Run: r.Run, Question: r.Admission.Input, Answer: r.ending.answer}

@@ -42,6 +42,7 @@ type subAgents struct {
 	inbox      *inbox
 	chores     *chores
 	calls      *calls
+	tasks      *tasks
 	bookkeeper *bookkeeper
 	loans      *loans
 }
@@ -60,9 +61,11 @@ func (s *subAgents) attempt(ctx workflow.Context, c *call, resolved protocol.Uni
 		return s.prevented(err)
 	}
 	request = plait.Request{Input: request.Input, Agent: s.Admission.Tools[c.Tool].Target, Interactive: s.Admission.Interactive, Workspace: s.Run.Workspace}
+	request.Simulate = s.Run.Simulate // a worker that does not know the field rejects it
 	outcome := s.calls.timed(ctx, c, resolved.Digest, func() { err = s.runChild(ctx, c, request, booked.inherited) })
 	c.deeds = c.child.report.Deeds
 	vanished := c.child.started && !c.child.report.Last
+	s.tasks.listBelow(ctx, c, c.child.report.Simulated)
 	outcome.Value, c.child = c.child.report.Answer, nil
 	s.desk.Relay(&c.Case, nil)
 	s.asksChanged()

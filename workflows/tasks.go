@@ -35,6 +35,9 @@ type task struct {
 	// Sent is kept only in a session.
 	Sent map[int]protocol.Sent `json:"sent,omitempty"`
 
+	// Simulated has the writes that were listed, by element.
+	Simulated map[int][]protocol.Simulated `json:"simulated,omitempty"`
+
 	binding, earlyBinding *protocol.Binding
 	line                  string
 }
@@ -96,6 +99,7 @@ func newTasks(s *scope, chores *chores, calls *calls) *tasks {
 func (ts *tasks) event(id int, state plait.TaskState) journal.Event {
 	return journal.Event{
 		Kind: journal.Task, Round: ts.rounds.TaskRound(), Step: protocol.TaskStep(id, 0), State: string(state), TaskID: id, Tool: ts.ByID[id].Tool,
+		Simulated: ts.ByID[id].Simulated != nil,
 	}
 }
 

@@ -115,7 +115,10 @@ func (u *undoer) note(ctx workflow.Context, c *call, d *protocol.Deed) (claimed 
 
 // attempt turns each outcome that would wait for the run to stop into one that ends the call.
 func (u *undoer) attempt(ctx workflow.Context, c *call) (outcome protocol.Outcome) {
-	if c.Undo.Policy.Kind == spec.KindActivity {
+	if c.Undo.Run.Simulate {
+		outcome = u.calls.timed(ctx, c, "", func() {})
+		outcome.Attempt.Status = plait.AttemptSucceeded
+	} else if c.Undo.Policy.Kind == spec.KindActivity {
 		outcome = u.foreign.attempt(ctx, c, protocol.Unit{Arguments: c.Undo.Arguments, Key: c.Undo.Key})
 	} else {
 		input := protocol.TaskInput{Try: u.calls.try(c), Binding: protocol.Binding{Tool: c.Tool}, Undo: c.Undo, Inline: u.budget.InlineLimit()}

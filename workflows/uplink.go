@@ -5,7 +5,6 @@ import (
 
 	"github.com/plait-run/plait/internal/base/jsonx"
 	"github.com/plait-run/plait/internal/engine/protocol"
-	"github.com/plait-run/plait/internal/engine/schedule"
 )
 
 // Each report is a signal in the parent's history, which cannot end while the
@@ -22,25 +21,25 @@ type uplink struct {
 	inbox      *inbox
 	chores     *chores
 	calls      *calls
-	graph      *schedule.Graph
+	tasks      *tasks
 	bookkeeper *bookkeeper
 
-	// tokens and tasks are the spending that the parent last heard of.
-	tokens, tasks int
+	// tokens and spent, in tasks, are the spending that the parent last heard of.
+	tokens, spent int
 	sending       bool
 }
 
 // tell sends one report at a time, so that they arrive in order.
 func (u *uplink) tell() {
 	spent := u.budget.Tokens()-u.tokens > u.tokens/reportedGrowth ||
-		u.graph.Accepted && u.budget.Tasks-u.tasks > u.tasks/reportedGrowth
+		u.tasks.Graph.Accepted && u.budget.Tasks-u.spent > u.spent/reportedGrowth
 	if book := u.bookkeeper.Book; book != nil && book.Due(reportedGrowth) {
 		u.untold = true
 	}
 	if u.Parent == nil || u.sending || !u.untold && !spent {
 		return
 	}
-	u.tokens, u.tasks, u.untold, u.sending = u.budget.Tokens(), u.tasksSpent(), false, true
+	u.tokens, u.spent, u.untold, u.sending = u.budget.Tokens(), u.tasksSpent(), false, true
 	u.spawn(u.lasting, func(ctx workflow.Context) {
 		u.report(ctx, false)
 		u.sending = false
@@ -49,7 +48,7 @@ func (u *uplink) tell() {
 
 // tasksSpent leaves out a borrower's draft, which its claim covers.
 func (u *uplink) tasksSpent() int {
-	return u.budget.FirmTasks(u.budget.Debt != nil && !u.graph.Accepted)
+	return u.budget.FirmTasks(u.budget.Debt != nil && !u.tasks.Graph.Accepted)
 }
 
 func (u *uplink) report(ctx workflow.Context, last bool) {
@@ -65,6 +64,13 @@ func (u *uplink) report(ctx workflow.Context, last bool) {
 		packed, err := pack(ctx, u.chores, deeds)
 		if report.Deeds = &packed; err != nil {
 			report.Deeds = &protocol.Packed[protocol.Deeds]{Whole: deeds}
+		}
+	}
+	if last && u.Run.Simulate {
+		listed := u.tasks.simulated()
+		packed, err := pack(ctx, u.chores, listed)
+		if report.Simulated = &packed; err != nil {
+			packed = protocol.Packed[[]protocol.Simulated]{Whole: listed}
 		}
 	}
 	if u.ending != nil {

@@ -91,6 +91,7 @@ func (v *view) snapshot(status plait.Status) *protocol.Snapshot {
 	}
 	v.putTasks(s)
 	v.putUndos(s)
+	v.putSimulated(s)
 	v.putAsks(s)
 	return s
 }
@@ -126,10 +127,19 @@ func (v *view) putTasks(s *protocol.Snapshot) {
 		t := v.tasks.ByID[node.ID]
 		s.Result.Tasks[i] = plait.Task{
 			TaskID: t.ID, Round: t.Round, ToolName: t.Tool, Dependencies: append([]int{}, t.Deps...), State: node.State, FailureCode: t.Code, Loop: t.Counts,
+			Simulated: t.Simulated != nil,
 		}
 		s.Put(protocol.FieldTaskArguments, i, t.Arguments)
 		s.Put(protocol.FieldTaskOutput, i, t.Output)
 		s.Put(protocol.FieldTaskMessage, i, t.message(node))
+	}
+}
+
+func (v *view) putSimulated(s *protocol.Snapshot) {
+	s.Result.Simulated = v.Run.Simulate
+	for i, w := range v.tasks.simulated() {
+		s.Result.SimulatedWrites = append(s.Result.SimulatedWrites, plait.SimulatedWrite{Step: w.Step, ToolName: w.Tool, Undone: w.Undone})
+		s.Put(protocol.FieldWriteArguments, i, w.Arguments)
 	}
 }
 

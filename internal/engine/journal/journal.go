@@ -51,6 +51,8 @@ type Event struct {
 	TaskID  int    `json:"task_id,omitempty"`
 	Tool    string `json:"tool,omitempty"`
 	Dropped bool   `json:"dropped,omitempty"`
+	// Simulated marks a task whose writes were listed and not sent.
+	Simulated bool `json:"simulated,omitempty"`
 	// Ask has only previews of its stored parts, and is then Truncated.
 	Ask       *plait.Ask `json:"ask,omitempty"`
 	Truncated bool       `json:"truncated,omitempty"`

@@ -125,6 +125,8 @@ type Run struct {
 	Workspace string    `json:"workspace,omitempty"`
 	Session   string    `json:"session,omitempty"`
 	Started   time.Time `json:"started"`
+	// Simulate says that neither the run nor its sub-agents may send a write.
+	Simulate bool `json:"simulate,omitempty"`
 	// Context is the request's, as admitted.
 	Context json.RawMessage `json:"context,omitempty"`
 	// Unreachable lists the models, of the top agent and its sub-agents, that could

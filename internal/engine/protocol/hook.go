@@ -25,6 +25,7 @@ type HookEvent struct {
 	RequestID   string       `json:"request_id,omitempty"`
 	Agent       string       `json:"agent"`
 	Session     string       `json:"session,omitempty"`
+	Simulated   bool         `json:"simulated,omitempty"`
 	Status      plait.Status `json:"status,omitempty"`
 	FailureCode plait.Code   `json:"failure_code,omitempty"`
 	Usage       *plait.Usage `json:"usage,omitempty"`

@@ -58,6 +58,8 @@ type Unit struct {
 	Diff      Value      `json:"diff,omitzero"`
 	// Unbound is Arguments without the bound parameters, if the tool has any.
 	Unbound Value `json:"unbound,omitzero"`
+	// Example is what the call gives if it is simulated.
+	Example Value `json:"example,omitzero"`
 	// Why is what makes ask_if ask. The workflow sets it.
 	Why string `json:"-"`
 	// Question and Choices are those of ask_user.

@@ -59,10 +59,12 @@ type ChildReport struct {
 	// Writes holds what has changed of its writes since its last report. Last says that it is ending.
 	Writes []Write `json:"writes,omitempty"`
 	Last   bool    `json:"last,omitempty"`
-	// Unsent, in the last report, has the warnings of calls that were approved and not sent.
+	// Unsent, in the last report, has the warnings about calls that were not sent.
 	Unsent []string `json:"unsent,omitempty"`
 	// Deeds comes with the last report, if the parent is atomic.
 	Deeds *Packed[Deeds] `json:"deeds,omitempty"`
+	// Simulated comes with the last report of a simulated run.
+	Simulated *Packed[[]Simulated] `json:"simulated,omitempty"`
 	// Ignored lists the signals that it has refused since its last report.
 	Ignored []plait.IgnoredSignal `json:"ignored,omitempty"`
 }

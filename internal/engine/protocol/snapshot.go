@@ -56,6 +56,7 @@ const (
 	FieldTaskOutput        Field = "task_output"
 	FieldTaskMessage       Field = "task_message"
 	FieldUndoArguments     Field = "undo_arguments"
+	FieldWriteArguments    Field = "write_arguments"
 	FieldAskPrompt         Field = "ask_prompt"
 	FieldAskArguments      Field = "ask_arguments"
 	FieldAskDiff           Field = "ask_diff"
@@ -102,6 +103,8 @@ func (s *Snapshot) set(field Field, i int, data json.RawMessage) {
 		r.Tasks[i].Message = jsonx.Text(data)
 	case FieldUndoArguments:
 		r.Undos[i].Arguments = data
+	case FieldWriteArguments:
+		r.SimulatedWrites[i].Arguments = data
 	case FieldAskPrompt:
 		r.Waiting[i].Prompt = jsonx.Text(data)
 	case FieldAskArguments:
@@ -216,6 +219,10 @@ func shrink(r plait.Result, items, width int) plait.Result {
 		if t.Loop != nil {
 			t.Loop = &plait.Loop{Total: t.Loop.Total, Completed: t.Loop.Completed, Failures: tail(t.Loop.Failures, 3)}
 		}
+	}
+	r.SimulatedWrites = slices.Clone(r.SimulatedWrites[:min(len(r.SimulatedWrites), items/4)])
+	for i := range r.SimulatedWrites {
+		r.SimulatedWrites[i].Arguments = clip(r.SimulatedWrites[i].Arguments)
 	}
 	r.Waiting = slices.Clone(r.Waiting[:min(len(r.Waiting), items)])
 	for i := range r.Waiting {

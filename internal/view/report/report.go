@@ -56,6 +56,8 @@ type page struct {
 	ID, Headline, Byline string
 	Status               plait.Status
 	Code                 string
+	// Simulation is set for a simulated run.
+	Simulation *notice
 	// Input is set when the headline is not all of it.
 	Input, Answer, Message, Plan excerpt
 	Notices                      []notice
@@ -85,6 +87,13 @@ func pageOf(r plait.Result, now time.Time) page {
 	}
 	if p.Headline != strings.TrimSpace(r.Input) {
 		p.Input = excerptOf(r.Input, textBytes)
+	}
+	if r.Simulated {
+		var list []string
+		for _, write := range r.SimulatedWrites {
+			list = append(list, outline.SimulatedWrite(write, 600))
+		}
+		p.Simulation = &notice{"warning", outline.Simulation(r), excerptOf(strings.Join(list, "\n"), textBytes)}
 	}
 	if len(r.Output) > 0 {
 		p.Answer = valueOf(r.Output, textBytes)

@@ -157,7 +157,7 @@ func entryOf(step *outline.Step, limit int) entry {
 	}
 	e.Call, e.Code = step.Signature(160), line(task.FailureCode)
 	e.Message, e.Arguments, e.Output = excerptOf(task.Message, limit), valueOf(task.Arguments, limit), valueOf(task.Output, limit)
-	e.Facts, e.Undone = needsOf(task), outline.Undone(task)
+	e.Facts, e.Undone = needsOf(task), outline.Standing(task)
 	if loop := task.Loop; loop != nil {
 		e.Facts = outline.Join(" ", e.Facts, "Elements completed: "+outline.Progress(loop)+".")
 		failures := make([]itemFailure, len(loop.Failures))

@@ -158,7 +158,7 @@ func (g graph) appendTask(rows []row, step *outline.Step, digits int) []row {
 	if step.IsLoop() {
 		detail = outline.Join("  ", detail, outline.Join(" ", g.bar(step), outline.Progress(step.Task.Loop)))
 	}
-	detail = outline.Join("  ", detail, g.paint(yellow, outline.Undone(step.Task)))
+	detail = outline.Join("  ", detail, g.paint(yellow, outline.Standing(step.Task)))
 	what := fmt.Sprintf("%s%s %*d %s", rail, g.mark(step.State), digits, step.Task.TaskID, signature)
 	rows = append(rows, row{what: what, detail: detail, time: timeOf(step)})
 	return g.appendRemark(rows, step, rail+strings.Repeat(" ", digits+3))

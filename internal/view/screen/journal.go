@@ -153,6 +153,9 @@ func (j *journal) noteState(step *outline.Step) {
 		parts[0] += " in " + timeOf(step)
 	}
 	if task := step.Task; task != nil {
+		if task.Simulated {
+			parts = append(parts, "simulated")
+		}
 		parts = append(parts, outline.Join(" ", outline.Signature(task, 120), needs(task)))
 		if task.Loop != nil {
 			parts = append(parts, outline.Progress(task.Loop))

@@ -64,7 +64,7 @@ func (s screen) summary(r plait.Result, run *outline.Run) string {
 		parts = append(parts, outline.Tokens(r.Usage), outline.Cost(r.Usage))
 	}
 	facts := s.paint(faint, outline.Join(dot, append(parts, name(r.RequestID))...))
-	return outline.Join(s.paint(faint, dot), s.paint(statusStyle(r.Status), verdict(r.Status, r.FailureCode)), facts)
+	return outline.Join(s.paint(faint, dot), s.standing(r.Status, r.FailureCode, r.Simulated), facts)
 }
 
 func elapsed(run *outline.Run) string {

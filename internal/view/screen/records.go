@@ -28,7 +28,7 @@ func List(w io.Writer, runs []starter.Listing, now time.Time) {
 			end = now
 		}
 		rows[i] = []string{
-			name(run.RequestID), s.paint(statusStyle(run.Standing()), verdict(run.Standing(), run.FailureCode)), name(run.Agent),
+			name(run.RequestID), s.standing(run.Standing(), run.FailureCode, run.Simulated), name(run.Agent),
 			outline.Ago(now.Sub(run.StartedAt)), outline.Duration(end.Sub(run.StartedAt)), text.Line(run.Input, 200),
 		}
 	}

@@ -38,6 +38,9 @@ func (s screen) status(r plait.Result, logHint string, now time.Time) []string {
 		}
 	}
 	section("Steps", s.steps(run))
+	if r.Simulated {
+		lines = slices.Concat(lines, []string{""}, s.simulation(r))
+	}
 	section("Undos", s.undos(r.Undos, statusSteps))
 	section("Slowest calls", s.slowest(run))
 	section("Failures", s.failures(run))
@@ -57,7 +60,7 @@ func (s screen) status(r plait.Result, logHint string, now time.Time) []string {
 }
 
 func (s screen) overview(r plait.Result, run *outline.Run) []string {
-	standing := s.paint(statusStyle(r.Status), verdict(r.Status, r.FailureCode))
+	standing := s.standing(r.Status, r.FailureCode, r.Simulated)
 	if len(r.Waiting) > 0 {
 		standing += ", " + s.paint(magenta, "waiting for you")
 	}
@@ -130,7 +133,7 @@ func (s screen) callCell(step *outline.Step) string {
 	if task.Loop != nil {
 		detail = outline.Join("  ", detail, outline.Progress(task.Loop))
 	}
-	detail = outline.Join("  ", detail, s.paint(yellow, outline.Undone(task)))
+	detail = outline.Join("  ", detail, s.paint(yellow, outline.Standing(task)))
 	return outline.Join(" ", cut(step.Signature(400), max(s.width()-otherColumns-cells(detail), leastLast)), detail)
 }
 

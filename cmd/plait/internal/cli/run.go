@@ -62,6 +62,7 @@ same --id, or plait watch, carries the run on.`,
 	flags.BoolVar(&f.headless, "headless", false, "never wait for a person")
 	flags.StringVar(&f.timeout, "timeout", "", "deadline of the run, such as 90s or 10m")
 	flags.BoolVar(&f.offline, "offline", false, "reject the agent unless every tool has declared that it uses no network")
+	flags.BoolVar(&f.request.Simulate, "simulate", false, "make the reads, and list the writes without sending them")
 	flags.BoolVar(&f.planOnly, "plan-only", false, "print the plan and run nothing")
 	flags.StringVar(&f.planFile, "plan", "", "run the plan in this file, with no planner call")
 	flags.BoolVar(&f.detach, "detach", false, "print the id and return once the request is accepted")

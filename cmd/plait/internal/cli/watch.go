@@ -171,6 +171,7 @@ func (a *app) leave(id string, received os.Signal) error {
 
 // conclude prints a run's result and returns its exit.
 func (a *app) conclude(result plait.Result) error {
+	screen.Simulation(a.stderr, result)
 	if result.FailureCode != "" {
 		a.sayf("plait: %s: %s", result.FailureCode, text.Safe(result.Message))
 		if hash := lastEnvelope(result); hash != "" {
