@@ -7,6 +7,7 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"io/fs"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -30,7 +31,7 @@ func TestHistoriesReplay(t *testing.T) {
 	paths, err := find(*directory)
 	require.NoError(t, err)
 	for _, path := range paths {
-		t.Run(filepath.Base(path), func(t *testing.T) {
+		t.Run(path, func(t *testing.T) {
 			history, err := read(path)
 			require.NoError(t, err, "export a history with `temporal workflow show -w ID -o json`")
 			require.NoError(t, replay(history))
@@ -61,14 +62,14 @@ func TestHistoryOfOtherCommandsFails(t *testing.T) {
 }
 
 func find(dir string) (paths []string, err error) {
-	entries, err := os.ReadDir(dir)
+	err = fs.WalkDir(os.DirFS(dir), ".", func(name string, _ fs.DirEntry, err error) error {
+		if strings.HasSuffix(strings.TrimSuffix(name, ".gz"), ".json") {
+			paths = append(paths, filepath.Join(dir, name))
+		}
+		return err
+	})
 	if err != nil {
 		return nil, fmt.Errorf("-histories takes an absolute path, or one relative to replays/: %w", err)
-	}
-	for _, entry := range entries {
-		if strings.HasSuffix(strings.TrimSuffix(entry.Name(), ".gz"), ".json") {
-			paths = append(paths, filepath.Join(dir, entry.Name()))
-		}
 	}
 	if len(paths) == 0 {
 		return nil, fmt.Errorf("there is no .json or .json.gz history in %s", dir)

@@ -24,12 +24,15 @@ import (
 	"google.golang.org/protobuf/reflect/protorange"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
+	"github.com/plait-run/plait/internal/engine/protocol"
 	"github.com/plait-run/plait/workflows"
 )
 
 var capture = flag.String("capture", "", `write a scenario's history to replays/: its name, or "all" for each that has none`)
 
-func replayFile(name string) string { return filepath.Join("..", "..", "replays", name+".json.gz") }
+func replayFile(name string) string {
+	return filepath.Join("..", "..", "replays", fmt.Sprintf("version-%d", protocol.LatestVersion), name+".json.gz")
+}
 
 // TestScenarios checks that today's histories replay. With -capture it also keeps them.
 func TestScenarios(t *testing.T) {
@@ -119,6 +122,9 @@ func (p *project) scrub(history *historypb.History) {
 func writeHistory(path string, history *historypb.History) error {
 	data, err := protojson.MarshalOptions{Indent: " "}.Marshal(history)
 	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return err
 	}
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
