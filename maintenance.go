@@ -12,8 +12,18 @@ type Queue struct {
 	Providers   []Queue `json:"providers,omitempty"`
 }
 
-// Pruned counts what was, or would be, removed from the state directory.
+// Pruned counts what was, or would be, removed from the state directory or the store.
 type Pruned struct {
 	Runs  int   `json:"runs"`
 	Bytes int64 `json:"bytes"`
+}
+
+// Copied counts what was copied from a state directory into a store.
+type Copied struct {
+	// Store is its URL, without parameters.
+	Store   string `json:"store"`
+	Objects int    `json:"objects"`
+	Bytes   int64  `json:"bytes"`
+	// Conflicts names the sessions and undo records that changed on both sides. The store's were kept.
+	Conflicts []string `json:"conflicts"`
 }

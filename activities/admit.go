@@ -47,8 +47,8 @@ func (a *activities) admit(ctx context.Context, raw json.RawMessage, input proto
 		return output, cmp.Or(ctx.Err(), errors.New(a.Secrets.String(err.Error())))
 	}
 	rejection := &plait.Error{Code: coded.Code, Message: text.Clip(a.Secrets.String(coded.Message), 4000)}
-	// A request that cannot be stored has done nothing yet, so its sender is soon told.
-	unstored := input.Parent == nil && coded.Code == plait.CodeStorageFailed
+	// A request that a disk cannot take has done nothing yet, so its sender is soon told.
+	unstored := input.Parent == nil && coded.Code == plait.CodeStorageFailed && !resolve.IsOutage(err)
 	if _, lacking := errors.AsType[*tool.Lack](err); lacking && (!unstored || activity.GetInfo(ctx).Attempt < storeTries) {
 		a.log(ctx, "admit").Warn(leftToAnother, zap.String("lack", rejection.Message))
 		if input.Patient || unstored {

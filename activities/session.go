@@ -47,7 +47,10 @@ func (a *activities) turns(ctx context.Context, name string, place session.Place
 	defer cancel()
 	record := session.Record{Session: plait.Session{Turns: place.Turns}, Seats: place.Dead}
 	for _, seat := range place.Dead {
-		turn, known := a.recall(ctx, asking, seat)
+		turn, known, err := a.recall(ctx, asking, seat)
+		if err != nil {
+			return nil, err
+		}
 		if turn.Lost = !known && !seat.Arrived.IsZero(); !known || turn.Status != "" && !turn.Status.Done() {
 			turn.Status, turn.Waiting = plait.StatusCancelled, ""
 		}
@@ -60,7 +63,10 @@ func (a *activities) turns(ctx context.Context, name string, place session.Place
 		record.Remember(turn)
 	}
 	for _, seat := range place.Open {
-		turn, known := a.recall(ctx, asking, seat)
+		turn, known, err := a.recall(ctx, asking, seat)
+		if err != nil {
+			return nil, err
+		}
 		if !known {
 			turn.Status, turn.Question = plait.StatusRunning, "(not known)"
 		}
@@ -69,11 +75,11 @@ func (a *activities) turns(ctx context.Context, name string, place session.Place
 	return record.Turns, nil
 }
 
-// recall asks another run for its turn so far.
-func (a *activities) recall(ctx, asking context.Context, seat session.Seat) (_ plait.Turn, known bool) {
+// recall asks another run for its turn so far. It fails only for a store that may come back, and with it the turn.
+func (a *activities) recall(ctx, asking context.Context, seat session.Seat) (_ plait.Turn, known bool, _ error) {
 	turn := plait.Turn{RequestID: seat.ID, At: seat.Arrived.Truncate(time.Millisecond)}
 	if a.Recap == nil {
-		return turn, false
+		return turn, false, nil
 	}
 	recap, err := a.Recap(asking, seat.ID)
 	switch {
@@ -82,15 +88,17 @@ func (a *activities) recall(ctx, asking context.Context, seat session.Seat) (_ p
 		err = errors.New("its id has been used again")
 	case recap.Question.IsZero(): // it has not begun
 		turn.Status = recap.Status
-		return turn, recap.Status.Done()
+		return turn, recap.Status.Done(), nil
 	default:
 		var told plait.Turn
 		if told, err = a.Store.Turn(ctx, seat.ID, recap); err == nil {
-			return told, true
+			return told, true, nil
+		} else if resolve.IsOutage(err) {
+			return turn, false, err
 		}
 	}
 	a.log(ctx, "admit").Warn("another run of the session did not say what it has done", zap.String("other", seat.ID), zap.Error(err))
-	return turn, false
+	return turn, false, nil
 }
 
 // memory stores the earlier turns for a run's prompts. In a live run, a mark in them may stand for a secret.

@@ -7,7 +7,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"path/filepath"
 	"strconv"
 	"time"
 
@@ -28,7 +27,7 @@ import (
 	"github.com/plait-run/plait/internal/runtime/resolve"
 	"github.com/plait-run/plait/internal/runtime/telemetry"
 	"github.com/plait-run/plait/internal/runtime/world"
-	"github.com/plait-run/plait/internal/store/blob"
+	"github.com/plait-run/plait/internal/store/home"
 	"github.com/plait-run/plait/internal/store/statedir"
 	"github.com/plait-run/plait/workflows"
 )
@@ -42,8 +41,12 @@ type Options struct {
 	// Dir holds agents/ and is the workspace. The default is the current directory.
 	Dir string
 	// StateDir holds large values, sessions and undo data. Workers on one task
-	// queue must share it. The default is .plait in Dir.
+	// queue must share it, unless they have a Store. The default is .plait in Dir.
 	StateDir string
+	// Store is a URL: s3://BUCKET/PREFIX, gs://BUCKET/PREFIX or file:///DIRECTORY. It takes
+	// all but the undo data of file tools out of StateDir. The default is PLAIT_STORE.
+	// For a bucket, import package [github.com/plait-run/plait/worker/buckets].
+	Store string
 	// Env adds NAME=value entries to the process's environment, for Plait alone.
 	Env []string
 	// Protected names more files and directories that the file tools may not list,
@@ -68,7 +71,7 @@ type Options struct {
 	Tools []plait.Tool
 	// Models adds providers: the model "mine/large" goes to Models["mine"].
 	Models map[string]plait.Model
-	// Codec encodes the large values and session turns in StateDir. It must be
+	// Codec encodes the large values and session turns in StateDir or Store. It must be
 	// the client's codec, which encodes history: see [WithCodec].
 	Codec converter.PayloadCodec
 
@@ -105,7 +108,11 @@ func Register(w temporalworker.Worker, c client.Client, options Options) (*Worke
 	if _, err := os.Stat(dir); err != nil {
 		return nil, fmt.Errorf("the project directory cannot be used: %w", err)
 	}
-	state, err := statedir.Open(cmp.Or(options.StateDir, filepath.Join(dir, ".plait")))
+	state, err := statedir.Open(options.stateDir())
+	if err != nil {
+		return nil, err
+	}
+	shared, err := home.Open(context.Background(), state, options.store())
 	if err != nil {
 		return nil, err
 	}
@@ -113,7 +120,7 @@ func Register(w temporalworker.Worker, c client.Client, options Options) (*Worke
 	reader := history.NewReader(c, options.Codec)
 	trusted, _ := strconv.ParseBool(os.Getenv("PLAIT_TRUST")) // anything else is no
 	h, err := host.New(host.Config{
-		Dir: dir, StateDir: state.Path, Runs: reader, Environ: append(os.Environ(), options.Env...), Trust: options.Trust || trusted, StandIn: options.StandIn,
+		Dir: dir, StateDir: state.Path, StateID: state.ID, Home: shared, Runs: reader, Environ: append(os.Environ(), options.Env...), Trust: options.Trust || trusted, StandIn: options.StandIn,
 		Protected: options.Protected,
 		Agents:    options.Agents, Tools: options.Tools, Models: options.Models, Codec: options.Codec, Log: cmp.Or(options.Log, zap.L()),
 	})
@@ -128,12 +135,8 @@ func Register(w temporalworker.Worker, c client.Client, options Options) (*Worke
 		h.Close()
 		return nil, err
 	}
-	h.Blobs.Stamp = state.Stamp()
-	var blobs blob.Store = h.Blobs
-	if options.Codec != nil {
-		blobs = blob.Encoded{Store: blobs, Codec: options.Codec}
-	}
-	store := resolve.NewStore(state.ID, blobs)
+	store := resolve.NewStore(shared.ID, h.Blobs)
+	store.HasCopyOf = shared.HasCopyOf
 	workflows.Register(paging{tracing{upgrading{w}}, store})
 	activities.Register(w, world.Setup{
 		World: h, Keeper: h, Temporal: link{c}, Store: store, Secrets: h.Secrets, Log: h.Log, Observer: observer, HeartbeatTimeout: heartbeat,

@@ -8,6 +8,7 @@ import (
 	"github.com/plait-run/plait/cmd/plait/internal/cli"
 	"github.com/plait-run/plait/internal/serve/backend"
 	"github.com/plait-run/plait/internal/serve/embedded"
+	_ "github.com/plait-run/plait/worker/buckets" // for s3:// and gs://, which take long to link too
 )
 
 func main() { os.Exit(cli.Main(join)) }

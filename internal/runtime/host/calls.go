@@ -28,10 +28,14 @@ func (h *Host) Call(ctx context.Context, call world.Call) (tool.Result, error) {
 	if !ok { // a newer worker admitted the run
 		return tool.Result{}, &tool.Lack{Err: fmt.Errorf("this worker cannot call %s tools; upgrade it", policy.Kind)}
 	}
-	if editor, edits := caller.(tool.Editor); policy.Final() && call.Undo == nil && (!edits || !editor.Tracks(call.Tool)) {
-		if err := h.undo.Untracked(h.undoRun(call), call.Tool.Name); err != nil {
-			return tool.Result{}, &tool.Lack{Err: fmt.Errorf("the state directory failed: %w", err)}
-		}
+	var err error
+	if editor, edits := caller.(tool.Editor); edits && editor.Tracks(call.Tool) {
+		err = h.undo.Tracked(ctx, h.undoRun(call), call.Tool.Name)
+	} else if policy.Final() && call.Undo == nil {
+		err = h.undo.Untracked(ctx, h.undoRun(call), call.Tool.Name)
+	}
+	if err != nil {
+		return tool.Result{}, unrecorded(err)
 	}
 	if err := tool.MaySend(ctx); err != nil {
 		return tool.Result{}, err
@@ -56,7 +60,11 @@ func (h *Host) toolCall(call world.Call) tool.Call {
 // confirmations could confirm itself.
 func (h *Host) forbidden() []string {
 	configDir, _ := filepath.Abs(h.config.ConfigDir) // fails only without a working directory
-	return append([]string{h.config.StateDir, configDir}, h.config.Protected...)
+	closed := append([]string{h.config.StateDir, h.config.Home.Dir, configDir}, h.config.Protected...)
+	for _, name := range h.config.Home.Credentials.Files {
+		closed = append(closed, h.env[name])
+	}
+	return closed
 }
 
 func (h *Host) undoRun(call world.Call) undo.Run {

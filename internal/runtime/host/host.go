@@ -23,6 +23,8 @@ import (
 	"github.com/plait-run/plait/internal/base/memo"
 	"github.com/plait-run/plait/internal/engine/spec"
 	"github.com/plait-run/plait/internal/store/blob"
+	"github.com/plait-run/plait/internal/store/home"
+	"github.com/plait-run/plait/internal/store/object"
 	"github.com/plait-run/plait/internal/store/session"
 	"github.com/plait-run/plait/internal/store/undo"
 	"github.com/plait-run/plait/internal/tool"
@@ -46,9 +48,12 @@ type Config struct {
 	// that only inspects agents.
 	Dir, StateDir, ConfigDir string
 	Runs                     Runs
+	// Home is where workers share their state, by default StateDir. StateID is StateDir's id. Close closes it.
+	Home    *home.Home
+	StateID string
 	// Environ is the environment, as from os.Environ. A later entry wins.
 	Environ []string
-	// Protected is closed to the file tools, as are StateDir and ConfigDir.
+	// Protected is closed to the file tools, as are StateDir, Home and ConfigDir.
 	Protected []string
 	// StandIn leaves a request that this host lacks something for to another worker.
 	StandIn bool
@@ -58,7 +63,7 @@ type Config struct {
 	Tools  []plait.Tool
 	// Models are the program's own, by provider name.
 	Models map[string]plait.Model
-	// Codec, if set, encodes the turns of sessions.
+	// Codec, if set, encodes stored values and the turns of sessions.
 	Codec converter.PayloadCodec
 	Log   *zap.Logger
 }
@@ -71,7 +76,7 @@ type Host struct {
 	Log     *zap.Logger
 	Finder  agentfile.Finder
 	Ledger  *confirm.Ledger
-	Blobs   blob.Disk
+	Blobs   *blob.Shelf
 
 	config    Config
 	env       map[string]string
@@ -100,16 +105,21 @@ func New(config Config) (*Host, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the project directory cannot be used: %w", err)
 	}
-	config.Dir = dir
+	if config.Dir = dir; config.Home == nil {
+		config.Home = &home.Home{Store: object.NewDir(config.StateDir, false), Dir: config.StateDir}
+	}
 	h := &Host{
 		config: config, env: map[string]string{},
-		Blobs:     blob.Disk{Dir: filepath.Join(config.StateDir, "blobs")},
-		sessions:  session.Store{Dir: filepath.Join(config.StateDir, "sessions"), Codec: config.Codec},
+		Blobs:     blob.NewShelf(config.Home, config.Codec),
+		sessions:  session.Store{Objects: config.Home, Codec: config.Codec},
 		undo:      undo.Open(filepath.Join(config.StateDir, "undo")),
 		tools:     memo.New[configured](128),
 		guards:    memo.New[*guarded](128),
 		redactors: memo.New[*secret.Redactor](128),
 		endpoints: map[string]*endpoint{},
+	}
+	if config.Home.Name != "" {
+		h.undo.Share(config.Home, config.StateID)
 	}
 	for _, entry := range config.Environ {
 		name, value, _ := strings.Cut(entry, "=")
@@ -158,8 +168,9 @@ func (h *Host) openDrivers() error {
 	return nil
 }
 
-// Close stops the tool servers.
+// Close stops the tool servers, and lets go of the store.
 func (h *Host) Close() {
+	defer h.config.Home.Close()
 	for kind, driver := range h.drivers {
 		if closer, ok := driver.(io.Closer); ok {
 			if err := closer.Close(); err != nil {

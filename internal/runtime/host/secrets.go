@@ -13,14 +13,14 @@ import (
 )
 
 // workerSecrets are the variables that are secrets in every run.
-func workerSecrets() []string {
-	return append(provider.KeyVariables(), "TEMPORAL_API_KEY", "TEMPORAL_TLS_CLIENT_KEY_DATA", "TEMPORAL_CODEC_AUTH")
+func (h *Host) workerSecrets() []string {
+	return slices.Concat(provider.KeyVariables(), []string{"TEMPORAL_API_KEY", "TEMPORAL_TLS_CLIENT_KEY_DATA", "TEMPORAL_CODEC_AUTH"}, h.config.Home.Credentials.Secrets)
 }
 
 // redactor knows the worker's secrets, its OAuth tokens and the given values.
 func (h *Host) redactor(values []string) *secret.Redactor {
 	r := &secret.Redactor{Tokens: &h.tokens}
-	for _, name := range workerSecrets() {
+	for _, name := range h.workerSecrets() {
 		r.Add(h.env[name])
 	}
 	r.Add(values...)
@@ -39,9 +39,9 @@ type guarded struct {
 // every path that can meet one calls it first.
 func (h *Host) guard(digest string, wiring spec.Wiring) *guarded {
 	g, _ := h.guards.Get(digest, 1, func() (*guarded, error) { // it cannot fail
-		found := secret.Of(wiring.Written(), h.lookup)
+		found, store := secret.Of(wiring.Written(), h.lookup), h.config.Home.Credentials
 		h.Secrets.Add(found.Values...)
-		return &guarded{found, secret.Without(h.config.Environ, slices.Concat(found.Withheld, workerSecrets())), h.accounts(wiring.Written())}, nil
+		return &guarded{found, secret.Without(h.config.Environ, slices.Concat(found.Withheld, h.workerSecrets(), store.Files, store.Others)), h.accounts(wiring.Written())}, nil
 	})
 	return g
 }
@@ -70,7 +70,7 @@ func (h *Host) SecretNames(file *agentfile.File, agent *spec.Agent) []string {
 	if agent == nil {
 		agent = &spec.Agent{Digest: file.Digest, Wiring: spec.Wire(file.Agent)}
 	}
-	names := slices.DeleteFunc(workerSecrets(), func(name string) bool { return h.env[name] == "" })
+	names := slices.DeleteFunc(h.workerSecrets(), func(name string) bool { return h.env[name] == "" })
 	for digest, wiring := range agent.Cast() {
 		names = append(names, h.guard(digest, wiring).Names...)
 	}

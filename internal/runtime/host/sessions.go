@@ -9,6 +9,7 @@ import (
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/engine/protocol"
 	"github.com/plait-run/plait/internal/engine/spec"
+	"github.com/plait-run/plait/internal/runtime/resolve"
 	"github.com/plait-run/plait/internal/runtime/world"
 	"github.com/plait-run/plait/internal/store/session"
 )
@@ -30,9 +31,9 @@ func (l lease) model(ctx context.Context) (string, error) {
 	if request.Session == "" {
 		return request.Model, nil
 	}
-	record, err := l.sessions.Read(request.Session)
+	record, err := l.sessions.Read(ctx, request.Session)
 	if err != nil || record == nil {
-		return request.Model, err
+		return request.Model, resolve.Trouble(err)
 	}
 	if err = l.check(record); err == nil && l.rejects() { // before any tool server is started
 		_, err = l.place(ctx, record)
@@ -74,9 +75,14 @@ func (h *Host) seatClaim(ctx context.Context, run session.Holder, arrived time.T
 	}}
 }
 
+// update changes a session. change may be called again, even on its own result.
+func (h *Host) update(ctx context.Context, name string, change func(*session.Record) (*session.Record, error)) error {
+	return resolve.Trouble(h.sessions.Update(ctx, name, change))
+}
+
 // Await implements world.Keeper.
 func (h *Host) Await(ctx context.Context, name string, run session.Holder, arrived time.Time) (place session.Place, _ error) {
-	err := h.sessions.Update(ctx, name, func(record *session.Record) (_ *session.Record, err error) {
+	err := h.update(ctx, name, func(record *session.Record) (_ *session.Record, err error) {
 		if record == nil {
 			return nil, spec.Errorf(plait.CodeStorageFailed, "session %q was removed while the run waited for it; send the request again with a new id", name)
 		}
@@ -111,7 +117,7 @@ func (l lease) take(ctx context.Context, agent *spec.Agent, override string) (pl
 	if err != nil {
 		return place, false, err
 	}
-	err = l.sessions.Update(ctx, name, func(record *session.Record) (*session.Record, error) {
+	err = l.update(ctx, name, func(record *session.Record) (*session.Record, error) {
 		if record == nil {
 			record = &session.Record{Source: l.claim.Request.Agent, Pinned: override != "", Founder: l.holder()}
 			record.Name, record.Agent, record.Workspace = name, l.agent, l.workspace
@@ -133,7 +139,7 @@ func (l lease) take(ctx context.Context, agent *spec.Agent, override string) (pl
 
 // Remember implements world.Keeper.
 func (h *Host) Remember(ctx context.Context, name, id string, turn *plait.Turn) error {
-	return h.sessions.Update(ctx, name, func(record *session.Record) (*session.Record, error) {
+	return h.update(ctx, name, func(record *session.Record) (*session.Record, error) {
 		switch {
 		case record == nil:
 		case turn != nil:
@@ -149,11 +155,11 @@ func (h *Host) Remember(ctx context.Context, name, id string, turn *plait.Turn) 
 func (h *Host) Session(ctx context.Context, input protocol.SessionInput) (plait.Session, error) {
 	if input.Op == protocol.SessionDelete {
 		if deleted, err := h.sessions.DeleteDamaged(ctx, input.Name); deleted || err != nil {
-			return plait.Session{Name: input.Name, Turns: []plait.Turn{}, Warning: "the session's file was damaged, so no session_end hook was run"}, err
+			return plait.Session{Name: input.Name, Turns: []plait.Turn{}, Warning: "the session's file was damaged, so no session_end hook was run"}, resolve.Trouble(err)
 		}
 	}
 	var found session.Record
-	err := h.sessions.Update(ctx, input.Name, func(record *session.Record) (*session.Record, error) {
+	err := h.update(ctx, input.Name, func(record *session.Record) (*session.Record, error) {
 		if record == nil {
 			return nil, spec.Errorf(plait.CodeSessionNotFound, "there is no session %q; the first run that names a session makes it", input.Name)
 		}

@@ -1,20 +1,14 @@
 package host
 
 import (
+	"cmp"
 	"context"
-	"errors"
-	"io/fs"
-	"os"
-	"path/filepath"
+	"path"
 
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/engine/spec"
-	"github.com/plait-run/plait/internal/sys/atomicfile"
+	"github.com/plait-run/plait/internal/store/home"
 )
-
-// tenantsDir has an empty file, named by its id, for each Temporal namespace
-// whose runs have used the state directory.
-func (h *Host) tenantsDir() string { return filepath.Join(h.config.StateDir, "namespaces") }
 
 // enrol records this worker's namespace, once. A failure only puts that off to
 // the next run, as nothing but pruning depends on it.
@@ -22,33 +16,23 @@ func (h *Host) enrol(ctx context.Context) {
 	if h.enrolled.Load() {
 		return
 	}
-	id, err := h.config.Runs.Namespace(ctx)
-	if err != nil {
-		return
+	if id, err := h.config.Runs.Namespace(ctx); err == nil {
+		h.enrolled.Store(h.config.Home.Put(ctx, home.Tenants+path.Base(id), []byte(id)) == nil)
 	}
-	path := filepath.Join(h.tenantsDir(), filepath.Base(id))
-	if _, err = os.Stat(path); err != nil {
-		err = atomicfile.Write(path, nil, 0o600)
-	}
-	h.enrolled.Store(err == nil)
 }
 
-// checkSoleTenant refuses a state directory in which this namespace cannot tell
-// an expired run from another namespace's.
+// checkSoleTenant refuses a store in which this namespace cannot tell an expired run from another namespace's.
 func (h *Host) checkSoleTenant(ctx context.Context) error {
 	id, err := h.config.Runs.Namespace(ctx)
 	if err != nil {
 		return err
 	}
-	tenants, err := os.ReadDir(h.tenantsDir())
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
+	tenants, err := h.config.Home.List(ctx, home.Tenants)
 	for _, tenant := range tenants {
-		if name := tenant.Name(); name != id && name[0] != '.' {
-			return spec.Errorf(plait.CodeStorageFailed, "another Temporal server or namespace has used this state directory, and pruning would remove its runs' data; "+
-				"give each its own --state-dir, or delete %s if those runs are no longer needed", filepath.Join(h.tenantsDir(), name))
+		if path.Base(tenant.Key) != id {
+			return spec.Errorf(plait.CodeStorageFailed, "another Temporal server or namespace has used this state directory or store, and pruning would remove its runs' data; "+
+				"give each its own --state-dir or --store, or delete %s/%s if those runs are no longer needed", cmp.Or(h.config.Home.Dir, h.config.Home.Name), tenant.Key)
 		}
 	}
-	return nil
+	return err
 }

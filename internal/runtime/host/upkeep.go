@@ -2,10 +2,12 @@ package host
 
 import (
 	"context"
+	"sync"
 
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/engine/protocol"
 	"github.com/plait-run/plait/internal/engine/spec"
+	"github.com/plait-run/plait/internal/runtime/resolve"
 	"github.com/plait-run/plait/internal/runtime/world"
 	"github.com/plait-run/plait/internal/store/undo"
 	"github.com/plait-run/plait/internal/tool"
@@ -29,41 +31,46 @@ func (h *Host) Rollback(ctx context.Context, input protocol.RollbackInput) (prot
 			rollback.Omitted++
 		}
 	}
-	return rollback, err
+	return rollback, resolve.Trouble(err)
 }
 
 // Note implements world.Keeper.
 func (h *Host) Note(ctx context.Context, of protocol.UndoCall, deed protocol.Deed, claimant string) (protocol.Deed, bool, error) {
 	deed, noted, err := h.undo.Note(ctx, h.undoRun(world.Call{Run: of.Run, ID: of.ID, Step: of.Step}), of.Execution, deed, claimant)
 	if err != nil {
-		err = &tool.Lack{Err: spec.Errorf(plait.CodeStorageFailed, "the state directory failed: %v", err)}
+		err = unrecorded(err)
 	}
 	return deed, noted, err
+}
+
+// unrecorded has a write wait for the undo log.
+func unrecorded(err error) error {
+	return &tool.Lack{Err: spec.Errorf(plait.CodeStorageFailed, "%v", err)}
 }
 
 // Prune implements world.Keeper.
 func (h *Host) Prune(ctx context.Context, input protocol.PruneInput) (plait.Pruned, error) {
 	if err := h.checkSoleTenant(ctx); err != nil {
-		return plait.Pruned{}, err
+		return plait.Pruned{}, resolve.Trouble(err)
 	}
+	var mu sync.Mutex
 	gone := map[string]bool{}
 	keep := func(ctx context.Context, id string) (bool, error) {
 		exists, err := h.config.Runs.Exists(ctx, id)
 		if !exists && err == nil {
+			mu.Lock()
+			defer mu.Unlock()
 			gone[id] = true
 		}
 		return exists, err
 	}
-	pruned, err := h.Blobs.Prune(ctx, keep, input.DryRun)
-	if err != nil {
-		return pruned, err
+	var records, agents int64
+	values, err := h.Blobs.Prune(ctx, keep, input.DryRun)
+	if err == nil {
+		_, records, err = h.undo.Prune(ctx, keep, input.DryRun)
 	}
-	_, bytes, err := h.undo.Prune(ctx, keep, input.DryRun)
-	pruned = plait.Pruned{Runs: len(gone), Bytes: pruned.Bytes + bytes}
-	if err != nil {
-		return pruned, err
+	if err == nil {
+		agents, err = h.Blobs.PruneAgents(ctx, h.config.Runs, input.DryRun)
 	}
-	bytes, err = h.Blobs.PruneAgents(ctx, h.config.Runs, input.DryRun)
-	pruned.Bytes += bytes
-	return pruned, err
+	return plait.Pruned{Runs: len(gone), Bytes: values + records + agents}, resolve.Trouble(err)
 }

@@ -2,6 +2,7 @@ package resolve
 
 import (
 	"context"
+	"time"
 
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/base/jsonx"
@@ -13,6 +14,9 @@ import (
 // pageReading bounds what is read for one page of values that are cut short.
 const pageReading = 64 << 20
 
+// pageWait ends a page early, as a query must answer soon and each value may be a request to a bucket.
+const pageWait = 2 * time.Second
+
 // Page reads the next page of values. Admitted agents are not for clients.
 func (s *Store) Page(ctx context.Context, input protocol.LoadInput) (protocol.Page, error) {
 	page := protocol.Page{Lost: map[string]string{}}
@@ -20,6 +24,7 @@ func (s *Store) Page(ctx context.Context, input protocol.LoadInput) (protocol.Pa
 		return page, err
 	}
 	room, offset, read := protocol.PageBytes, input.Offset, 0
+	began := time.Now()
 	for _, key := range input.Keys {
 		if blob.IsAgent(key) {
 			return page, spec.Errorf(plait.CodeInvalidRequest, "an admitted agent may hold credentials, and stays on the worker")
@@ -37,7 +42,7 @@ func (s *Store) Page(ctx context.Context, input protocol.LoadInput) (protocol.Pa
 		data = data[min(max(offset, 0), len(data)):]
 		room = max(room, 0)
 		page.Parts, page.More = append(page.Parts, data[:min(len(data), room)]), len(data) > room
-		if room, offset = room-len(data), 0; room <= 0 || read > pageReading {
+		if room, offset = room-len(data), 0; room <= 0 || read > pageReading || time.Since(began) > pageWait {
 			break
 		}
 	}

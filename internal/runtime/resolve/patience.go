@@ -7,6 +7,7 @@ import (
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/engine/spec"
 	"github.com/plait-run/plait/internal/store/blob"
+	"github.com/plait-run/plait/internal/store/object"
 	"github.com/plait-run/plait/internal/tool"
 )
 
@@ -35,11 +36,37 @@ func persist(ctx context.Context, use func() error) error {
 }
 
 func storageFailed(err error) error {
-	failure := spec.Errorf(plait.CodeStorageFailed, "the state directory failed: %v; check its disk and permissions, and that every worker shares it", err)
+	if _, ok := errors.AsType[*object.Failure](err); ok {
+		return Trouble(err)
+	}
+	failure := spec.Errorf(plait.CodeStorageFailed, "the store failed: %v", err)
 	if errors.Is(err, blob.ErrNotFound) || errors.Is(err, blob.ErrDamaged) {
 		return failure
 	}
 	return &tool.Lack{Err: failure}
+}
+
+// Trouble makes a store's failure a lack, which is waited out. It leaves any other error as it is.
+func Trouble(err error) error {
+	failure, ok := errors.AsType[*object.Failure](err)
+	if !ok {
+		return err
+	}
+	var lack error = spec.Errorf(plait.CodeStorageFailed, "%v", err)
+	if failure.Bucket != "" {
+		lack = outage{lack}
+	}
+	return &tool.Lack{Err: lack}
+}
+
+type outage struct{ error }
+
+func (o outage) Unwrap() error { return o.error }
+
+// IsOutage reports whether err is a bucket's failure. Unlike a disk's, that is likely to pass with nobody's help.
+func IsOutage(err error) bool {
+	_, ok := errors.AsType[outage](err)
+	return ok
 }
 
 // IsDamage reports whether err is about a value that is missing or corrupt, which no wait would mend.

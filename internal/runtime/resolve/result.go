@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/base/jsonx"
@@ -16,6 +17,7 @@ import (
 	"github.com/plait-run/plait/internal/lang/plan"
 	"github.com/plait-run/plait/internal/lang/prompt"
 	"github.com/plait-run/plait/internal/lang/schema"
+	"github.com/plait-run/plait/internal/store/object"
 	"github.com/plait-run/plait/internal/tool"
 )
 
@@ -83,12 +85,16 @@ func (s *Store) Gather(ctx context.Context, input protocol.GatherInput) (list pr
 	if size > maxListBytes {
 		return protocol.Finished{Problem: fmt.Sprintf("the loop's results come to more than %d MiB; loop over less", maxListBytes>>20)}, nil
 	}
+	stored, err := s.readStored(ctx, elements)
+	if err != nil {
+		return list, err
+	}
 	data, items := append(make([]byte, 0, size+2), '['), map[int]protocol.About{}
 	for index := range input.Length {
 		value := elements[index+1]
-		element, err := s.Read(ctx, value)
-		if err != nil {
-			return list, err
+		element, read := stored[value.Key]
+		if !read {
+			element = jsonx.Unescape(value.JSON)
 		}
 		if index > 0 {
 			data = append(data, ',')
@@ -107,6 +113,25 @@ func (s *Store) Gather(ctx context.Context, input protocol.GatherInput) (list pr
 	}
 	list.Value, err = s.keepAbout(ctx, input.Run, append(data, ']'), protocol.About{Items: items}, input.Inline)
 	return list, err
+}
+
+// readStored reads those of a loop's elements that are stored, several at a time. It returns them by key.
+func (s *Store) readStored(ctx context.Context, elements map[int]protocol.Value) (map[string][]byte, error) {
+	stored := map[string][]byte{}
+	for _, element := range elements {
+		if element.Key != "" {
+			stored[element.Key] = nil
+		}
+	}
+	var mu sync.Mutex
+	err := object.Each(ctx, slices.Collect(maps.Keys(stored)), func(ctx context.Context, key string) error {
+		data, err := s.get(ctx, key)
+		mu.Lock()
+		defer mu.Unlock()
+		stored[key] = data
+		return err
+	})
+	return stored, err
 }
 
 // parsed shares a value among a loop's elements, which would otherwise each read

@@ -24,6 +24,9 @@ const previewBytes = 120
 // Store is one worker's view of the blob store. Its errors are *plait.Error,
 // within a *tool.Lack if another try or another worker may do better.
 type Store struct {
+	// HasCopyOf, if set, reports whether the blobs include those of another id.
+	HasCopyOf func(id string) (bool, error)
+
 	id    string
 	blobs blob.Store
 
@@ -34,7 +37,7 @@ type Store struct {
 	written *memo.Cache[writes.Page]
 }
 
-// NewStore wraps the blobs of the state directory with the given id.
+// NewStore wraps the blobs of the store or state directory with the given id.
 func NewStore(id string, blobs blob.Store) *Store {
 	return &Store{
 		id: id, blobs: blobs,
@@ -46,16 +49,21 @@ func NewStore(id string, blobs blob.Store) *Store {
 	}
 }
 
-// ID is that of the state directory.
+// ID is that of the store or state directory.
 func (s *Store) ID() string { return s.id }
 
-// Check refuses work for a run whose values are in another state directory.
+// Check refuses work for a run whose values are in another store or state directory.
 func (s *Store) Check(id string) error {
 	if id == "" || id == s.id {
 		return nil
 	}
-	return &tool.Lack{Err: spec.Errorf(plait.CodeStorageFailed,
-		"the run's state directory has id %s and this worker's has %s; workers on one task queue must share a state directory", id, s.id)}
+	if s.HasCopyOf != nil {
+		if copied, err := s.HasCopyOf(id); copied || err != nil {
+			return Trouble(err)
+		}
+	}
+	return &tool.Lack{Err: spec.Errorf(plait.CodeStorageFailed, "the run's store has id %s and this worker's has %s; workers on one task queue must share "+
+		"a state directory or a --store, and `plait store copy` moves a directory's runs into a store", id, s.id)}
 }
 
 // Keep makes a Value of normal JSON, which is stored if it is larger than inline.

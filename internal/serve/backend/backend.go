@@ -36,10 +36,11 @@ type Config struct {
 	Hosting Hosting
 	Local   bool
 
-	// Trust, Protected, StateDir and Metrics are as in [worker.Options].
+	// Trust, Protected, StateDir, Store and Metrics are as in [worker.Options].
 	Trust     bool
 	Protected []string
 	StateDir  string
+	Store     string
 	Metrics   prometheus.Registerer
 	// HeartbeatTimeout is the least there is by default, if the server is the project's own.
 	HeartbeatTimeout time.Duration
@@ -92,7 +93,7 @@ func StateDir(project string) string { return filepath.Join(project, ".plait") }
 // Connect reaches the configured cluster, or else hosts or joins the project's own server.
 func Connect(ctx context.Context, config Config) (*Backend, error) {
 	b := &Backend{config: config, ownQueue: privateQueue(starter.NewID()), options: worker.Options{
-		Dir: config.Dir, Trust: config.Trust, Protected: config.Protected, StateDir: config.StateDir, Metrics: config.Metrics, Log: zap.NewNop(),
+		Dir: config.Dir, Trust: config.Trust, Protected: config.Protected, StateDir: config.StateDir, Store: config.Store, Metrics: config.Metrics, Log: zap.NewNop(),
 	}}
 	b.open, b.end = context.WithCancel(context.Background())
 	if err := b.connect(ctx); err != nil {

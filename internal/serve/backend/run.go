@@ -15,6 +15,9 @@ import (
 	"github.com/plait-run/plait/internal/runtime/history"
 	"github.com/plait-run/plait/internal/runtime/host"
 	"github.com/plait-run/plait/internal/runtime/resolve"
+	"github.com/plait-run/plait/internal/store/blob"
+	"github.com/plait-run/plait/internal/store/home"
+	"github.com/plait-run/plait/internal/store/statedir"
 	"github.com/plait-run/plait/starter"
 )
 
@@ -128,12 +131,21 @@ func (r Run) lacks(ctx context.Context) error {
 	if err != nil || opening.Accepted == nil {
 		return nil
 	}
+	state, err := statedir.Open(StateDir(b.config.Dir))
+	if err != nil {
+		return nil
+	}
+	shared, err := home.Open(ctx, state, b.config.Store)
+	if err != nil {
+		return nil // its worker will say so
+	}
+	defer shared.Close()
 	h, err := Inspector(b.config.Dir, b.config.Trust)
 	if err != nil {
 		return nil
 	}
 	defer h.Close()
-	agent, err := resolve.NewStore(opening.Run.Store, h.Blobs).Agent(ctx, opening.Run)
+	agent, err := resolve.NewStore(opening.Run.Store, blob.NewShelf(shared, nil)).Agent(ctx, opening.Run)
 	if err != nil {
 		return nil
 	}

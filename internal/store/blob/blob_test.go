@@ -11,14 +11,26 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.temporal.io/sdk/converter"
 
-	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/store/blob"
+	"github.com/plait-run/plait/internal/store/object"
 )
 
 var (
 	value = []byte(`"` + strings.Repeat("in clear ", 50) + `"`)
 	codec = converter.NewZlibCodec(converter.ZlibCodecOptions{AlwaysEncode: true})
 )
+
+// disk is a shelf in a directory. Dir is its folder.
+type disk struct {
+	*blob.Shelf
+	Dir string
+}
+
+func newDisk(root string, codec converter.PayloadCodec) disk {
+	return disk{blob.NewShelf(object.NewDir(root, false), codec), filepath.Join(root, blob.Folder)}
+}
+
+func (d disk) encoded() disk { return newDisk(filepath.Dir(d.Dir), codec) }
 
 func put(t *testing.T, store blob.Store, owner string) string {
 	key := blob.Key(owner, value)
@@ -34,7 +46,7 @@ func requireHolds(t *testing.T, store blob.Store, key string) {
 
 func TestEveryStore(t *testing.T) {
 	for name, store := range map[string]blob.Store{
-		"memory": new(blob.Memory), "disk": blob.Disk{Dir: t.TempDir()}, "encoded": blob.Encoded{Store: blob.Disk{Dir: t.TempDir()}, Codec: codec},
+		"memory": new(blob.Memory), "disk": newDisk(t.TempDir(), nil), "encoded": newDisk(t.TempDir(), codec),
 	} {
 		t.Run(name, func(t *testing.T) {
 			key := put(t, store, "../a run")
@@ -50,8 +62,8 @@ func TestEveryStore(t *testing.T) {
 
 func TestStoringAValueAgainMendsIt(t *testing.T) {
 	for name, damage := range map[string]string{"emptied": "", "cut short": string(value[:9]), "altered": strings.ToUpper(string(value))} {
-		disk := blob.Disk{Dir: t.TempDir()}
-		for _, store := range []blob.Store{disk, blob.Encoded{Store: disk, Codec: codec}} {
+		disk := newDisk(t.TempDir(), nil)
+		for _, store := range []blob.Store{disk, disk.encoded()} {
 			t.Run(name, func(t *testing.T) {
 				key := put(t, store, blob.Agents)
 				require.NoError(t, os.WriteFile(filepath.Join(disk.Dir, key), []byte(damage), 0o600))
@@ -62,7 +74,7 @@ func TestStoringAValueAgainMendsIt(t *testing.T) {
 }
 
 func TestPruneSparesAFolderWhoseOwnerIsDamaged(t *testing.T) {
-	disk := blob.Disk{Dir: t.TempDir()}
+	disk := newDisk(t.TempDir(), nil)
 	key := put(t, disk, "a live run")
 	for _, damage := range []string{"", "a li"} {
 		require.NoError(t, os.WriteFile(filepath.Join(disk.Dir, filepath.Dir(key), "owner"), []byte(damage), 0o600))
@@ -74,8 +86,8 @@ func TestPruneSparesAFolderWhoseOwnerIsDamaged(t *testing.T) {
 
 func TestAVolumeThatIsAwayTakesNothingAndHasLostNothing(t *testing.T) {
 	mount := filepath.Join(t.TempDir(), "state")
-	disk := blob.Disk{Dir: filepath.Join(mount, "blobs"), Stamp: filepath.Join(mount, "stamp")}
-	require.NoError(t, os.MkdirAll(disk.Stamp, 0o700))
+	disk := disk{blob.NewShelf(object.NewDir(mount, true), nil), filepath.Join(mount, blob.Folder)}
+	require.NoError(t, os.MkdirAll(filepath.Join(mount, object.Stamp), 0o700))
 	key := put(t, disk, "a run")
 	require.NoError(t, os.Rename(mount, mount+".away"))
 	require.NoError(t, os.MkdirAll(disk.Dir, 0o700))
@@ -100,8 +112,8 @@ func TestKeys(t *testing.T) {
 }
 
 func TestACodecHidesNewValuesAndKeepsOldOnesReadable(t *testing.T) {
-	disk := blob.Disk{Dir: t.TempDir()}
-	encoded := blob.Encoded{Store: disk, Codec: codec}
+	disk := newDisk(t.TempDir(), nil)
+	encoded := disk.encoded()
 	requireHolds(t, encoded, put(t, disk, "before"))
 
 	key := put(t, encoded, "after")
@@ -115,9 +127,9 @@ func TestACodecHidesNewValuesAndKeepsOldOnesReadable(t *testing.T) {
 }
 
 func TestPrune(t *testing.T) {
-	disk := blob.Disk{Dir: filepath.Join(t.TempDir(), "blobs")}
+	disk := newDisk(t.TempDir(), nil)
 	keep := func(_ context.Context, owner string) (bool, error) { return owner == "kept", nil }
-	prune := func(dryRun bool) plait.Pruned {
+	prune := func(dryRun bool) int64 {
 		pruned, err := disk.Prune(t.Context(), keep, dryRun)
 		require.NoError(t, err)
 		return pruned
@@ -129,7 +141,7 @@ func TestPrune(t *testing.T) {
 	_, err := disk.Prune(t.Context(), func(context.Context, string) (bool, error) { return false, unsure }, false)
 	require.ErrorIs(t, err, unsure)
 	preview := prune(true)
-	require.Equal(t, plait.Pruned{Runs: 1, Bytes: int64(len(value) + len("gone"))}, preview)
+	require.Equal(t, int64(len(value)+len("gone")), preview)
 	requireHolds(t, disk, gone)
 
 	require.Equal(t, preview, prune(false))

@@ -1,23 +1,25 @@
 package blob
 
 import (
+	"bytes"
 	"context"
+	"crypto/rand"
 	"errors"
-	"io/fs"
-	"os"
-	"path/filepath"
+	"maps"
+	"path"
+	"slices"
 	"strings"
-	"time"
+	"sync"
 
-	"github.com/gofrs/flock"
-
-	"github.com/plait-run/plait/internal/sys/atomicfile"
+	"github.com/plait-run/plait/internal/store/object"
 )
 
-// Runs share agents, so each admission leaves a pin: a file that is named after
-// the agent's hash and holds the run's id. It is not synced, as Temporal is asked
-// about every run that has none.
-const pinsFolder = "pins"
+// Runs share agents, so each admission leaves a pin: an object that is named after
+// the agent's hash and holds the run's id. Temporal is asked about every run that has none.
+const pinsFolder = Folder + "pins/"
+
+// condemned begins a first line, which a prune puts before an agent that it means to remove.
+const condemned = "condemned by "
 
 // Retained is what Temporal knows of runs.
 type Retained interface {
@@ -30,68 +32,34 @@ type Retained interface {
 }
 
 // Pin implements [Store].
-func (d Disk) Pin(ctx context.Context, id, key string) error {
-	if err := d.mounted(); err != nil {
-		return err
-	}
-	lock, err := d.lockPins(ctx, (*flock.Flock).TryRLockContext)
-	if err != nil {
-		return err
-	}
-	defer lock.Close()
+func (s *Shelf) Pin(ctx context.Context, id, key string) error {
 	// A name of its own, so that a prune cannot take it for that of an expired run with this id.
-	pin, err := os.CreateTemp(filepath.Join(d.Dir, pinsFolder), filepath.Base(key)+"-*")
-	if err != nil {
-		return err
-	}
-	_, err = pin.WriteString(id)
-	return errors.Join(err, pin.Close())
-}
-
-func (d Disk) lockPins(ctx context.Context, take func(*flock.Flock, context.Context, time.Duration) (bool, error)) (*flock.Flock, error) {
-	if err := atomicfile.MkdirAll(filepath.Join(d.Dir, pinsFolder)); err != nil {
-		return nil, err
-	}
-	lock := flock.New(filepath.Join(d.Dir, pinsFolder+".lock"))
-	_, err := take(lock, ctx, 2*time.Millisecond)
-	return lock, err
+	return s.objects.Put(ctx, pinsFolder+path.Base(key)+"-"+rand.Text(), []byte(id))
 }
 
 // PruneAgents removes the agents that no retained run was admitted with, and returns their size.
-func (d Disk) PruneAgents(ctx context.Context, runs Retained, dryRun bool) (bytes int64, err error) {
-	unused, err := d.names(agentsFolder)
-	if err != nil || len(unused) == 0 {
+func (s *Shelf) PruneAgents(ctx context.Context, runs Retained, dryRun bool) (size int64, _ error) {
+	agents, err := s.objects.List(ctx, Folder+agentsFolder+"/")
+	if err != nil || len(agents) == 0 {
 		return 0, err
 	}
-	expired, err := d.markUsed(ctx, runs, unused)
-	if err != nil {
-		return 0, err
+	unused := map[string]object.Entry{}
+	for _, agent := range agents {
+		unused[path.Base(agent.Key)] = agent
 	}
-	// An admission either pinned before this lock, or stores its agent after it.
-	lock, err := d.lockPins(ctx, (*flock.Flock).TryLockContext)
-	if err != nil {
-		return 0, err
+	expired, err := s.markUsed(ctx, runs, unused)
+	if err == nil && !dryRun {
+		err = s.remove(ctx, unused, expired)
 	}
-	defer lock.Close()
-	pins, err := d.names(pinsFolder)
-	if err != nil {
-		return 0, err
+	for _, agent := range unused {
+		size += agent.Size
 	}
-	for pin := range pins {
-		if !expired[pin] {
-			delete(unused, pinned(pin))
-		}
-	}
-	bytes, err = d.remove(agentsFolder, unused, dryRun)
-	if err = errors.Join(err, lock.Close()); err == nil { // admissions need not wait for the pins
-		_, err = d.remove(pinsFolder, expired, dryRun)
-	}
-	return bytes, err
+	return size, err
 }
 
 // markUsed takes the agents of retained runs out of unused, and returns the other runs' pins.
-func (d Disk) markUsed(ctx context.Context, runs Retained, unused map[string]bool) (expired map[string]bool, err error) {
-	pins, err := d.names(pinsFolder)
+func (s *Shelf) markUsed(ctx context.Context, runs Retained, unused map[string]object.Entry) (expired map[string]bool, err error) {
+	pins, err := s.objects.List(ctx, pinsFolder)
 	if err != nil {
 		return nil, err
 	}
@@ -99,22 +67,27 @@ func (d Disk) markUsed(ctx context.Context, runs Retained, unused map[string]boo
 	if err != nil {
 		return nil, err
 	}
+	var mu sync.Mutex
 	expired, hasPin := map[string]bool{}, map[string]bool{}
-	for pin := range pins {
-		id, err := os.ReadFile(filepath.Join(d.Dir, pinsFolder, pin))
-		if err != nil || len(id) == 0 {
-			continue // it is being written, and keeps its agent
-		}
-		kept := listed[string(id)]
+	if err := object.Each(ctx, pins, func(ctx context.Context, pin object.Entry) error {
+		id, err := s.objects.Get(ctx, pin.Key)
+		kept := listed[string(id)] || len(id) == 0 // one that cannot be told keeps its agent
 		if !kept {
-			if kept, err = runs.Exists(ctx, string(id)); err != nil {
-				return nil, err
-			}
+			kept, err = runs.Exists(ctx, string(id))
 		}
-		if expired[pin], hasPin[string(id)] = true, true; kept {
-			delete(expired, pin)
+		if err != nil && !errors.Is(err, object.ErrNotFound) {
+			return err
+		}
+		mu.Lock()
+		defer mu.Unlock()
+		if hasPin[string(id)] = true; kept {
 			delete(unused, pinned(pin))
+		} else {
+			expired[pin.Key] = true
 		}
+		return nil
+	}); err != nil {
+		return nil, err
 	}
 	for id := range listed {
 		if len(unused) > 0 && !hasPin[id] {
@@ -122,44 +95,61 @@ func (d Disk) markUsed(ctx context.Context, runs Retained, unused map[string]boo
 			if err != nil { // as under another worker's codec: it may use any of them
 				clear(unused)
 			}
-			delete(unused, filepath.Base(key))
+			delete(unused, path.Base(key))
 		}
 	}
 	return expired, nil
 }
 
-// pinned is the hash of a pin's agent.
-func pinned(pin string) string {
-	hash, _, _ := strings.Cut(pin, "-")
-	return hash
-}
-
-// names lists a folder, without the hidden files that are being written.
-func (d Disk) names(folder string) (map[string]bool, error) {
-	entries, err := os.ReadDir(filepath.Join(d.Dir, folder))
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
-	}
-	names := map[string]bool{}
-	for _, entry := range entries {
-		if !strings.HasPrefix(entry.Name(), ".") {
-			names[entry.Name()] = true
-		}
-	}
-	return names, nil
-}
-
-func (d Disk) remove(folder string, names map[string]bool, dryRun bool) (bytes int64, err error) {
-	for name := range names {
-		path := filepath.Join(d.Dir, folder, name)
-		if info, err := os.Stat(path); err == nil { // only a figure to report
-			bytes += info.Size()
-		}
-		if !dryRun {
-			if err := os.RemoveAll(path); err != nil {
-				return bytes, err
+// remove deletes expired pins and unused agents, and takes those that it spared out of unused.
+//
+// It condemns the agents, looks at the pins again, and deletes the agents that are still condemned.
+// An admission pinned before that look, or else stores its agent after it, which lifts the sentence.
+// That needs no lock, so a prune that stalls or dies holds nothing up.
+func (s *Shelf) remove(ctx context.Context, unused map[string]object.Entry, expired map[string]bool) error {
+	sentence := []byte(condemned + rand.Text() + "\n")
+	for _, agent := range unused {
+		if err := s.objects.Update(ctx, agent.Key, func(old []byte) ([]byte, error) {
+			if old == nil {
+				return nil, nil
 			}
+			return slices.Concat(sentence, pardoned(old)), nil
+		}); err != nil {
+			return err
 		}
 	}
-	return bytes, nil
+	pins, err := s.objects.List(ctx, pinsFolder)
+	if err != nil {
+		return err
+	}
+	wanted := map[string]bool{}
+	for _, pin := range pins {
+		wanted[pinned(pin)] = wanted[pinned(pin)] || !expired[pin.Key]
+	}
+	for hash, agent := range unused {
+		if err := s.objects.Update(ctx, agent.Key, func(old []byte) ([]byte, error) {
+			if bytes.HasPrefix(old, sentence) && !wanted[hash] {
+				return nil, nil
+			}
+			delete(unused, hash)
+			return bytes.TrimPrefix(old, sentence), nil
+		}); err != nil {
+			return err
+		}
+	}
+	return object.Each(ctx, slices.Collect(maps.Keys(expired)), s.objects.Delete)
+}
+
+// pardoned is what was stored, without any sentence.
+func pardoned(stored []byte) []byte {
+	if bytes.HasPrefix(stored, []byte(condemned)) {
+		_, stored, _ = bytes.Cut(stored, []byte("\n"))
+	}
+	return stored
+}
+
+// pinned is the hash of a pin's agent.
+func pinned(pin object.Entry) string {
+	hash, _, _ := strings.Cut(path.Base(pin.Key), "-")
+	return hash
 }

@@ -14,7 +14,7 @@ import (
 
 // server is a disk, and a Temporal that retains some runs.
 type server struct {
-	blob.Disk
+	disk
 	t *testing.T
 	// agents has each retained run's key, and unlisted those that no list shows yet.
 	agents   map[string]string
@@ -24,7 +24,7 @@ type server struct {
 }
 
 func newServer(t *testing.T) *server {
-	return &server{Disk: blob.Disk{Dir: t.TempDir()}, t: t, agents: map[string]string{}, unlisted: map[string]bool{}, onRead: func() error { return nil }}
+	return &server{disk: newDisk(t.TempDir(), nil), t: t, agents: map[string]string{}, unlisted: map[string]bool{}, onRead: func() error { return nil }}
 }
 
 func (s *server) Exists(_ context.Context, id string) (bool, error) { return s.agents[id] != "", nil }

@@ -9,37 +9,44 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
-	"path/filepath"
-	"time"
 
-	"github.com/gofrs/flock"
 	"go.temporal.io/sdk/converter"
 
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/base/jsonx"
 	"github.com/plait-run/plait/internal/store/blob"
-	"github.com/plait-run/plait/internal/sys/atomicfile"
+	"github.com/plait-run/plait/internal/store/object"
 )
 
 // version 2 has seats in place of one holder, and turns with calls.
 const version = 2
 
-// Store is a directory of sessions, which several workers may share.
+// Folder has an object for each session.
+const Folder = "sessions/"
+
+// Store keeps the sessions that workers share. Its own errors are *object.Failure,
+// and *plait.Error for a session that cannot be used.
 type Store struct {
-	Dir string
+	Objects object.Store
 	// Codec, if set, encodes the turns.
 	Codec converter.PayloadCodec
 }
 
-func (s Store) path(name string) string { return filepath.Join(s.Dir, jsonx.SHA256(name)[:32]+".json") }
+func key(name string) string { return Folder + jsonx.SHA256(name)[:32] + ".json" }
 
 var errDamaged = errors.New("its file is damaged; restore it, or start afresh with `plait session delete`")
 
 // Read returns a session, or nil if there is none.
-func (s Store) Read(name string) (*Record, error) {
-	record, err := s.load(name)
+func (s Store) Read(ctx context.Context, name string) (*Record, error) {
+	data, err := s.Objects.Get(ctx, key(name))
+	if err != nil && !errors.Is(err, object.ErrNotFound) {
+		return nil, err
+	}
+	return s.decode(name, data)
+}
+
+func (s Store) decode(name string, data []byte) (*Record, error) {
+	record, err := parse(data)
 	if record != nil && record.EncodedTurns != nil {
 		err = s.decodeTurns(record)
 	}
@@ -49,12 +56,9 @@ func (s Store) Read(name string) (*Record, error) {
 	return record, nil
 }
 
-func (s Store) load(name string) (*Record, error) {
-	data, err := os.ReadFile(s.path(name))
-	if errors.Is(err, fs.ErrNotExist) {
+func parse(data []byte) (*Record, error) {
+	if data == nil {
 		return nil, nil
-	} else if err != nil {
-		return nil, err
 	}
 	var record Record
 	switch err := json.Unmarshal(data, &record); {
@@ -87,67 +91,41 @@ func (s Store) decodeTurns(record *Record) error {
 	return json.Unmarshal(turns, &record.Turns)
 }
 
-func (s Store) write(name string, record Record) (err error) {
-	if s.Codec != nil {
+func (s Store) encode(name string, record Record) (_ []byte, err error) {
+	if record.Version = version; s.Codec != nil {
 		if record.EncodedTurns, err = blob.Encode(s.Codec, jsonx.Must(record.Turns)); err != nil {
-			return err
+			return nil, failed(name, err)
 		}
 		record.Turns = nil
 	}
-	return atomicfile.Write(s.path(name), jsonx.Must(record), 0o600)
+	return jsonx.Must(record), nil
 }
 
-// Update changes a session under its lock. change gets nil for a session that
-// does not exist, and returns nil to delete one.
+// Update changes a session atomically. change gets nil for a session that does not exist,
+// and returns nil to delete one. It may be called again, even on its own result.
 func (s Store) Update(ctx context.Context, name string, change func(*Record) (*Record, error)) error {
-	lock, err := s.lock(ctx, name)
-	if err != nil {
-		return failed(name, err)
-	}
-	defer lock.Close()
-	record, err := s.Read(name)
-	if err != nil {
-		return err
-	}
-	if record, err = change(record); err != nil {
-		return err
-	}
-	if record != nil {
-		record.Version = version
-		err = s.write(name, *record)
-	} else if err = os.Remove(s.path(name)); errors.Is(err, fs.ErrNotExist) {
-		err = nil
-	}
-	if err != nil {
-		return failed(name, err)
-	}
-	return nil
+	return s.Objects.Update(ctx, key(name), func(old []byte) ([]byte, error) {
+		record, err := s.decode(name, old)
+		if err != nil {
+			return nil, err
+		}
+		if record, err = change(record); err != nil || record == nil {
+			return nil, err
+		}
+		return s.encode(name, *record)
+	})
 }
 
-// DeleteDamaged deletes a session if its file is damaged, and reports whether it did.
-func (s Store) DeleteDamaged(ctx context.Context, name string) (bool, error) {
-	lock, err := s.lock(ctx, name)
-	if err != nil {
-		return false, failed(name, err)
-	}
-	defer lock.Close()
-	if _, err := s.load(name); !errors.Is(err, errDamaged) {
-		return false, nil
-	}
-	if err := os.Remove(s.path(name)); err != nil {
-		return false, failed(name, err)
-	}
-	return true, nil
-}
-
-// lock takes one of 256 locks. Sessions share them, so that deleting one leaves no lock file to race on.
-func (s Store) lock(ctx context.Context, name string) (*flock.Flock, error) {
-	if err := atomicfile.MkdirAll(s.Dir); err != nil {
-		return nil, err
-	}
-	lock := flock.New(filepath.Join(s.Dir, jsonx.SHA256(name)[:2]+".lock"))
-	_, err := lock.TryLockContext(ctx, 2*time.Millisecond)
-	return lock, err
+// DeleteDamaged deletes a session if it is damaged, and reports whether it did.
+func (s Store) DeleteDamaged(ctx context.Context, name string) (deleted bool, _ error) {
+	err := s.Objects.Update(ctx, key(name), func(old []byte) ([]byte, error) {
+		_, err := parse(old)
+		if deleted = errors.Is(err, errDamaged); deleted {
+			return nil, nil
+		}
+		return old, nil
+	})
+	return deleted && err == nil, err
 }
 
 func failed(name string, err error) error {

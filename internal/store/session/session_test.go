@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/internal/store/object"
 	"github.com/plait-run/plait/internal/store/session"
 )
 
@@ -31,6 +32,18 @@ func TestMemoryIsBounded(t *testing.T) {
 	}
 }
 
+// store has its sessions in Dir.
+type store struct {
+	session.Store
+	Dir string
+}
+
+func newStore(t *testing.T) store {
+	root := t.TempDir()
+	require.NoError(t, os.Mkdir(filepath.Join(root, session.Folder), 0o700))
+	return store{session.Store{Objects: object.NewDir(root, false)}, filepath.Join(root, session.Folder)}
+}
+
 func addTurn(id string) func(*session.Record) (*session.Record, error) {
 	return func(record *session.Record) (*session.Record, error) {
 		record = cmp.Or(record, new(session.Record))
@@ -42,7 +55,7 @@ func addTurn(id string) func(*session.Record) (*session.Record, error) {
 
 func TestUpdatesAreWholeAndInTurn(t *testing.T) {
 	const name = "../any/name"
-	store := session.Store{Dir: filepath.Join(t.TempDir(), "sessions")}
+	store := newStore(t)
 	var writers sync.WaitGroup
 	for i := range 10 {
 		writers.Go(func() { assert.NoError(t, store.Update(t.Context(), name, addTurn(fmt.Sprint(i)))) })
@@ -50,20 +63,20 @@ func TestUpdatesAreWholeAndInTurn(t *testing.T) {
 	writers.Wait()
 	refusal := errors.New("no")
 	require.ErrorIs(t, store.Update(t.Context(), name, func(*session.Record) (*session.Record, error) { return nil, refusal }), refusal)
-	record, err := store.Read(name)
+	record, err := store.Read(t.Context(), name)
 	require.NoError(t, err)
 	require.Len(t, record.Turns, 10)
 
 	for range 2 {
 		require.NoError(t, store.Update(t.Context(), name, func(*session.Record) (*session.Record, error) { return nil, nil }))
-		record, err = store.Read(name)
+		record, err = store.Read(t.Context(), name)
 		require.NoError(t, err)
 		require.Nil(t, record)
 	}
 }
 
 func TestAWaitForTheLockEndsWithItsContext(t *testing.T) {
-	store := session.Store{Dir: t.TempDir()}
+	store := newStore(t)
 	err := store.Update(t.Context(), "a", func(*session.Record) (*session.Record, error) {
 		ctx, cancel := context.WithTimeout(t.Context(), 10*time.Millisecond)
 		defer cancel()
@@ -75,7 +88,7 @@ func TestAWaitForTheLockEndsWithItsContext(t *testing.T) {
 func TestAnUnreadableSessionIsRefused(t *testing.T) {
 	const damaged = "plait session delete"
 	for content, want := range map[string]string{`{"version":3}`: "needs a newer Plait", `{"vers`: damaged, ``: damaged, `{}`: damaged} {
-		store := session.Store{Dir: t.TempDir()}
+		store := newStore(t)
 		require.NoError(t, store.Update(t.Context(), "a", addTurn("1")))
 		paths, err := filepath.Glob(filepath.Join(store.Dir, "*.json"))
 		require.NoError(t, err)
@@ -99,12 +112,12 @@ func TestAnUnreadableSessionIsRefused(t *testing.T) {
 }
 
 func TestFormat1Opens(t *testing.T) {
-	store := session.Store{Dir: t.TempDir()}
+	store := newStore(t)
 	require.NoError(t, os.WriteFile(filepath.Join(store.Dir, "34a389d790fc2bdd8458e5f1cde6933c.json"), []byte(`{
 		"version": 1, "name": "trip", "agent": "a", "workspace": "w", "model": "p/m", "source": "agents/a.yaml", "pinned": true,
 		"turns": [{"request_id": "r1", "at": "2030-01-02T03:04:05Z", "question": "Where?", "answer": "Oslo"}],
 		"holder": {"id": "r2", "execution": "e2"}, "founder": {"id": "r1", "execution": "e1"}}`), 0o600))
-	record, err := store.Read("trip")
+	record, err := store.Read(t.Context(), "trip")
 	require.NoError(t, err)
 	turn := plait.Turn{RequestID: "r1", At: time.Date(2030, 1, 2, 3, 4, 5, 0, time.UTC), Question: "Where?", Answer: "Oslo"}
 	assert.Equal(t, &session.Record{
@@ -113,7 +126,7 @@ func TestFormat1Opens(t *testing.T) {
 	}, record)
 
 	require.NoError(t, store.Update(t.Context(), "trip", func(same *session.Record) (*session.Record, error) { return same, nil }))
-	again, err := store.Read("trip")
+	again, err := store.Read(t.Context(), "trip")
 	require.NoError(t, err)
 	record.Version = 2
 	assert.Equal(t, record, again, "nothing is lost when it is written again")

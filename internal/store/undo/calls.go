@@ -6,16 +6,16 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
-	"path/filepath"
+	"path"
 	"slices"
 	"strings"
+	"sync"
+	"time"
 
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/base/jsonx"
 	"github.com/plait-run/plait/internal/engine/protocol"
-	"github.com/plait-run/plait/internal/sys/atomicfile"
+	"github.com/plait-run/plait/internal/store/object"
 )
 
 const callPrefix = "call-"
@@ -34,65 +34,76 @@ type callRecord struct {
 //
 // A write's own run notes it with no claimant. An undo is claimed by noting it as
 // running, which succeeds for one claimant only, and that one alone can end it.
-func (l *Log) Note(ctx context.Context, run Run, execution string, deed protocol.Deed, claimant string) (protocol.Deed, bool, error) {
-	unlock, err := l.lock(ctx)
-	if err != nil {
-		return deed, false, err
-	}
-	defer unlock()
+func (l *Log) Note(ctx context.Context, run Run, execution string, deed protocol.Deed, claimant string) (found protocol.Deed, noted bool, err error) {
 	run.Workspace = "" // a call is tied to none
-	rec, err := l.ensure(run)
-	if err != nil {
-		return deed, false, err
-	}
-	path := filepath.Join(rec.dir, callPrefix+jsonx.SHA256(fmt.Sprint(run.Started.UnixNano(), run.Step))[:32])
-	call, err := readCall(path)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return deed, false, err
-	}
-	switch claims := deed.State == plait.UndoRunning; {
-	// Once a write has run, only a reset makes it anew. Any other note of it is a paused worker's, and late.
-	case claimant == "" && (call.Deed.Call == "" || deed.Doubts > 0 && execution != call.Execution):
-		call.Execution = execution
-		if call.Seq, err = l.tick(); err != nil {
+	var seq int64
+	if claimant == "" {
+		if seq, err = l.tickCall(ctx, run); err != nil {
 			return deed, false, err
 		}
-	case claims && call.Deed.State == plait.UndoPending:
-	case claimant != call.Claimant || call.Deed.State != plait.UndoRunning:
-		return call.Deed, false, nil
 	}
-	call.Claimant, call.Deed = claimant, protocol.Deed{Step: run.Step, Tool: deed.Tool, State: deed.State, Code: deed.Code, Call: deed.Call}
-	return deed, true, atomicfile.Write(path, jsonx.Must(call), 0o600)
+	rec := l.shared.of(run)
+	err = l.shared.Update(ctx, rec.folder+callPrefix+jsonx.SHA256(fmt.Sprint(run.Started.UnixNano(), run.Step))[:32], func(old []byte) ([]byte, error) {
+		var call callRecord
+		if old != nil && json.Unmarshal(old, &call) != nil {
+			return nil, rec.damaged()
+		}
+		switch claims := deed.State == plait.UndoRunning; {
+		// Once a write has run, only a reset makes it anew. Any other note of it is a paused worker's, and late.
+		case claimant == "" && (call.Deed.Call == "" || deed.Doubts > 0 && execution != call.Execution):
+			call.Execution, call.Seq = execution, seq
+		case claims && call.Deed.State == plait.UndoPending:
+		case claimant != call.Claimant || call.Deed.State != plait.UndoRunning:
+			found, noted = call.Deed, false
+			return old, nil
+		}
+		call.Claimant, call.Deed = claimant, protocol.Deed{Step: run.Step, Tool: deed.Tool, State: deed.State, Code: deed.Code, Call: deed.Call}
+		found, noted = deed, true
+		return jsonx.Must(call), nil
+	})
+	return found, noted && err == nil, err
 }
 
-func readCall(path string) (call callRecord, err error) {
-	data, err := os.ReadFile(path)
-	if err == nil && json.Unmarshal(data, &call) != nil {
-		err = fmt.Errorf("runs/%s in the undo log %w", filepath.Base(filepath.Dir(path)), errDamaged)
+// tickCall sees to a run's record, and returns a number above all earlier ones
+// under its top run, though hosts' clocks may differ. Between runs it goes by the time.
+func (l *Log) tickCall(ctx context.Context, run Run) (int64, error) {
+	if run.Root != "" {
+		if _, err := l.shared.ensure(ctx, run, asItIs); err != nil {
+			return 0, err
+		}
+		run.ID, run.Root = run.Root, ""
 	}
-	return call, err
+	top, err := l.shared.ensure(ctx, run, func(rec *record) { rec.Clock = max(rec.Clock+1, time.Now().UnixMicro()) })
+	if err != nil {
+		return 0, err
+	}
+	return top.Clock, nil
 }
 
 // calls lists the records' writes that have not been undone, oldest first, with their
 // steps as the top run names them. A sub-agent's call that has an undo stands for its writes.
-func calls(records []*record) (deeds []protocol.Deed, err error) {
+func (l *Log) calls(ctx context.Context, records []*record) (deeds []protocol.Deed, _ error) {
+	var mu sync.Mutex
 	var all []callRecord
 	whole := map[string]bool{}
 	for _, rec := range records {
-		entries, err := os.ReadDir(rec.dir)
-		if err != nil {
-			return nil, err
-		}
-		for _, entry := range entries {
-			if !strings.HasPrefix(entry.Name(), callPrefix) {
-				continue
+		if err := object.Each(ctx, rec.entries, func(ctx context.Context, entry object.Entry) error {
+			if rec.side != l.shared || !strings.HasPrefix(path.Base(entry.Key), callPrefix) {
+				return nil
 			}
-			call, err := readCall(filepath.Join(rec.dir, entry.Name()))
-			if err != nil {
-				return nil, err
+			var call callRecord
+			if data, err := l.shared.Get(ctx, entry.Key); err != nil {
+				return err
+			} else if json.Unmarshal(data, &call) != nil {
+				return rec.damaged()
 			}
 			call.Deed.Root, call.Deed.Step = cmp.Or(rec.Root, rec.ID), protocol.ChildID(rec.ID, call.Deed.Step)
+			mu.Lock()
+			defer mu.Unlock()
 			all, whole[call.Deed.Step] = append(all, call), call.Deed.Call != ""
+			return nil
+		}); err != nil {
+			return nil, err
 		}
 	}
 	slices.SortFunc(all, func(a, b callRecord) int { return cmp.Compare(a.Seq, b.Seq) })
@@ -126,8 +137,8 @@ func (l *Log) Revert(ctx context.Context, run Run, forbidden []string) error {
 	}
 	defer unlock()
 	var made []*write
-	rec, err := readRecord(l.recordDir(run.resolved()))
-	if err == nil {
+	rec := l.local.of(run.resolved())
+	if err = rec.read(ctx); err == nil {
 		made, _, err = rec.history()
 	}
 	if made = slices.DeleteFunc(made, func(w *write) bool { return w.Step != run.Step }); len(made) == 0 {

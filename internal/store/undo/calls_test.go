@@ -114,7 +114,7 @@ func TestARollbackListsTheCallsThatStand(t *testing.T) {
 	require.Equal(t, want, f.standing(run), "an undo that was not sent is still owed")
 
 	run.Workspace = ""
-	calls, err := filepath.Glob(filepath.Join(f.log.recordDir(run), callPrefix+"*"))
+	calls, err := filepath.Glob(filepath.Join(f.log.local.of(run).dir, callPrefix+"*"))
 	require.NoError(t, err)
 	require.NoError(t, os.WriteFile(calls[0], []byte("{"), 0o600))
 	_, err = f.log.Rollback(t.Context(), f.request(run, false))

@@ -69,7 +69,7 @@ func (f *fixture) crash(run Run, name, content string) *record {
 	defer root.Close()
 	before, err := root.Read(name, MaxFileBytes)
 	require.NoError(f.t, err)
-	rec, _, err := f.log.begin(run, root, name, before, fileWith(content))
+	rec, _, err := f.log.begin(f.t.Context(), run, root, name, before, fileWith(content))
 	require.NoError(f.t, err)
 	return rec
 }

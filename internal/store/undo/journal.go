@@ -2,14 +2,17 @@ package undo
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/plait-run/plait/internal/base/jsonx"
 	"github.com/plait-run/plait/internal/engine/protocol"
+	"github.com/plait-run/plait/internal/store/object"
 	"github.com/plait-run/plait/internal/sys/workspace"
 )
 
@@ -45,7 +48,25 @@ func stateOf(file workspace.File) state {
 	return state{Hash: jsonx.SHA256(file.Content), Mode: file.Mode}
 }
 
-func (r *record) journalPath() string { return filepath.Join(r.dir, "journal") }
+const journalFile = "journal"
+
+func (r *record) journalPath() string { return filepath.Join(r.dir, journalFile) }
+
+// settle marks a record as rolled back, which is all that a journal in the store is for.
+func (r *record) settle(ctx context.Context) error {
+	if r.dir == "" {
+		return r.side.Put(ctx, r.folder+journalFile, jsonx.Must(event{Kind: kindRolledBack}))
+	}
+	return r.append(event{Kind: kindRolledBack}, true)
+}
+
+// fetch reads the journal of a record in the store, if it has one.
+func (r *record) fetch(ctx context.Context) (err error) {
+	if r.dir == "" && slices.ContainsFunc(r.entries, func(e object.Entry) bool { return e.Key == r.folder+journalFile }) {
+		r.journal, err = r.side.Get(ctx, r.folder+journalFile)
+	}
+	return err
+}
 
 // append adds an event. The newline goes first, so that a line torn by a crash
 // cannot spoil the next.
@@ -78,9 +99,11 @@ func (w *write) produced(s state) bool {
 // history returns the writes since the last finished rollback, and whether
 // there was such a rollback.
 func (r *record) history() (writes []*write, rolledBack bool, err error) {
-	data, err := os.ReadFile(r.journalPath())
-	if err != nil {
-		return nil, false, err
+	data := r.journal
+	if r.dir != "" {
+		if data, err = os.ReadFile(r.journalPath()); err != nil {
+			return nil, false, err
+		}
 	}
 	bySeq := map[int64]*write{}
 	for line := range bytes.Lines(data) {
@@ -90,7 +113,7 @@ func (r *record) history() (writes []*write, rolledBack bool, err error) {
 		}
 		switch w := bySeq[e.Seq]; {
 		case protocol.IsUndo(e.Step): // to take it back would be to redo its write
-		case e.Kind == kindChange:
+		case e.Kind == kindChange && r.dir != "": // a copy in the store lacks the content
 			bySeq[e.Seq] = &write{event: e, record: r}
 			writes = append(writes, bySeq[e.Seq])
 		case e.Kind == kindDone && w != nil:

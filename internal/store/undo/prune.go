@@ -4,40 +4,48 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"sync"
+
+	"github.com/plait-run/plait/internal/store/object"
 )
 
 // Prune deletes the records of the runs that keep does not want, and returns
 // how many runs and bytes that was. A sub-agent's record stays as long as its
-// top run's. With dryRun it only counts.
+// top run's. With dryRun it only counts. It calls keep concurrently.
 func (l *Log) Prune(ctx context.Context, keep func(ctx context.Context, runID string) (bool, error), dryRun bool) (runs int, bytes int64, err error) {
-	all, err := l.records(func(*record) bool { return false })
+	all, err := l.records(ctx, func(*record) bool { return false })
 	if err != nil {
 		return 0, 0, err
 	}
+	var mu sync.Mutex
 	pruned := map[string]bool{}
-	for _, rec := range all {
+	err = object.Each(ctx, all, func(ctx context.Context, rec *record) error {
 		wanted, err := keep(ctx, rec.ID)
 		if err == nil && !wanted && rec.Root != "" {
 			wanted, err = keep(ctx, rec.Root)
 		}
-		if err != nil {
-			return len(pruned), bytes, err
-		} else if wanted {
-			continue
+		if err == nil && !wanted && !dryRun {
+			err = l.discard(ctx, rec)
 		}
-		size := rec.size()
-		if !dryRun {
-			if err := l.discard(ctx, rec); err != nil {
-				return len(pruned), bytes, err
-			}
+		if err != nil || wanted {
+			return err
 		}
-		pruned[rec.ID], bytes = true, bytes+size
-	}
-	return len(pruned), bytes, nil
+		mu.Lock()
+		defer mu.Unlock()
+		pruned[rec.ID] = true
+		for _, entry := range rec.entries {
+			bytes += entry.Size
+		}
+		return nil
+	})
+	return len(pruned), bytes, err
 }
 
 // discard moves a record aside first, so that a crash leaves no part of it in use.
 func (l *Log) discard(ctx context.Context, rec *record) error {
+	if rec.dir == "" {
+		return rec.side.Delete(ctx, rec.folder)
+	}
 	unlock, err := l.lock(ctx)
 	if err != nil {
 		return err
@@ -51,15 +59,4 @@ func (l *Log) discard(ctx context.Context, rec *record) error {
 		return err
 	}
 	return os.RemoveAll(trash)
-}
-
-func (r *record) size() int64 {
-	var total int64
-	entries, _ := os.ReadDir(r.dir)
-	for _, entry := range entries {
-		if info, err := entry.Info(); err == nil {
-			total += info.Size()
-		}
-	}
-	return total
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/engine/protocol"
+	"github.com/plait-run/plait/internal/store/object"
 	"github.com/plait-run/plait/internal/sys/workspace"
 )
 
@@ -47,7 +48,7 @@ func (l *Log) Rollback(ctx context.Context, r Request) (none protocol.RollbackOu
 	if err != nil {
 		return none, err
 	}
-	report := protocol.RollbackOutput{Rollback: s.report(), Deeds: s.deeds}
+	report := protocol.RollbackOutput{Rollback: s.report(l.id), Deeds: s.deeds}
 	if s.finished {
 		if slices.ContainsFunc(s.deeds, func(d protocol.Deed) bool { return d.State == plait.UndoPending }) {
 			report.Applied, report.AlreadyApplied = r.Apply, false
@@ -63,7 +64,7 @@ func (l *Log) Rollback(ctx context.Context, r Request) (none protocol.RollbackOu
 		if err := p.apply(ctx); err != nil {
 			return none, fmt.Errorf("the rollback stopped part-way; repeat it to finish: %w", err)
 		}
-		if err := l.finish(r, s); err != nil {
+		if err := l.finish(ctx, r, s); err != nil {
 			return none, err
 		}
 	}
@@ -83,13 +84,17 @@ type scope struct {
 
 // prepare finds what a request covers and checks that it may be applied.
 func (l *Log) prepare(ctx context.Context, r Request, closed map[string]bool) (scope, error) {
-	all, err := l.records(func(damaged *record) bool { return damaged.changedSince(r.Started) })
+	all, err := l.records(ctx, func(damaged *record) bool { return damaged.changedSince(r.Started) })
 	if err != nil {
 		return scope{}, err
 	}
-	s, err := newScope(r.ID, covered(all, r))
+	records := covered(all, r)
+	if err := object.Each(ctx, records, func(ctx context.Context, rec *record) error { return rec.fetch(ctx) }); err != nil {
+		return scope{}, err
+	}
+	s, err := newScope(r.ID, records)
 	if err == nil {
-		s.deeds, err = calls(slices.Concat(s.records, s.settled))
+		s.deeds, err = l.calls(ctx, slices.Concat(s.records, s.settled))
 	}
 	if err != nil || !r.Apply {
 		return s, err
@@ -145,13 +150,19 @@ func newScope(id string, records []*record) (scope, error) {
 	return s, nil
 }
 
-func (s scope) report() plait.Rollback {
+// report is that of the worker whose state directory has the id.
+func (s scope) report(id string) plait.Rollback {
 	report := plait.Rollback{Runs: []string{}, Changes: []plait.FileChange{}, Untracked: []string{}, AlreadyApplied: s.finished}
 	for _, rec := range s.records {
 		if !slices.Contains(report.Runs, rec.ID) {
 			report.Runs = append(report.Runs, rec.ID)
 		}
 		report.Untracked = append(report.Untracked, rec.Untracked...)
+		for other, tool := range rec.Journals {
+			if other != id {
+				report.Untracked = append(report.Untracked, tool+" (on a worker with another state directory)")
+			}
+		}
 	}
 	slices.Sort(report.Untracked)
 	report.Untracked = slices.Compact(report.Untracked)
@@ -202,7 +213,7 @@ func writersIn(covered, all []*record) []string {
 
 // finish marks the covered runs as rolled back. The requested run comes last,
 // since its mark is what stops a repeat, and gets a record if it had none.
-func (l *Log) finish(r Request, s scope) error {
+func (l *Log) finish(ctx context.Context, r Request, s scope) error {
 	var others, own []*record
 	for _, rec := range s.records {
 		if rec.ID == r.ID {
@@ -212,14 +223,14 @@ func (l *Log) finish(r Request, s scope) error {
 		}
 	}
 	if len(own) == 0 {
-		rec, err := l.ensure(Run{ID: r.ID, Firing: r.Firing, Started: r.Started})
+		rec, err := l.shared.ensure(ctx, Run{ID: r.ID, Firing: r.Firing, Started: r.Started}, asItIs)
 		if err != nil {
 			return err
 		}
 		own = append(own, rec)
 	}
 	for _, rec := range append(others, own...) {
-		if err := rec.append(event{Kind: kindRolledBack}, true); err != nil {
+		if err := rec.settle(ctx); err != nil {
 			return err
 		}
 	}

@@ -107,9 +107,9 @@ func TestScope(t *testing.T) {
 	f.agent(child, "f", "child")
 	f.agent(later, "sub/f", "later again")
 	for _, run := range []Run{later, later, child} {
-		require.NoError(t, f.log.Untracked(run, "shell"))
+		require.NoError(t, f.log.Untracked(t.Context(), run, "shell"))
 	}
-	require.NoError(t, f.log.Untracked(earlier, "deploy"))
+	require.NoError(t, f.log.Untracked(t.Context(), earlier, "deploy"))
 
 	want := plait.Rollback{Runs: []string{"child", "later"}, Changes: []plait.FileChange{{Path: "sub/f", Action: plait.FileRestore}}, Untracked: []string{"shell"}, Applied: true}
 	assert.Equal(t, want, f.rollback(asked))
@@ -181,7 +181,7 @@ func TestOpenRunsLockTheWorkspace(t *testing.T) {
 		run, child := f.run("r", ""), f.run("child", "")
 		run.Workspace, child.Workspace, child.Root = filepath.Join(f.dir, "app"), filepath.Join(f.dir, where), "busy"
 		f.agent(run, "f", "agent")
-		require.NoError(t, f.log.Untracked(child, "shell"))
+		require.NoError(t, f.log.Untracked(t.Context(), child, "shell"))
 		f.open["busy"] = true
 
 		_, err := f.log.Rollback(t.Context(), f.request(run, false))

@@ -1,7 +1,7 @@
 // Package undo records the changes that file tools make, and rolls them back. It
 // also records the writes that have a declared undo, and lets one claimant send each.
 //
-// Several processes share one log, under one file lock:
+// Several processes share one log. Changes to files are made under one file lock:
 //
 //	lock
 //	clock               the last sequence number, which orders changes across runs
@@ -12,20 +12,27 @@
 //
 // A change is durable in the journal before it is made, so the journal may
 // hold a change that never happened but never lacks one that did.
+//
+// Workers with a store keep calls and untracked tools there, in the same layout
+// and with no lock. Only the changes to files stay in the state directory.
 package undo
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/gofrs/flock"
 
+	"github.com/plait-run/plait/internal/store/object"
 	"github.com/plait-run/plait/internal/sys/atomicfile"
 	"github.com/plait-run/plait/internal/sys/workspace"
 )
@@ -60,12 +67,32 @@ func (r Run) resolved() Run {
 // Log is the record of file changes. It is safe for concurrent use.
 type Log struct {
 	dir string
+	// local and shared are the same unless there is a store. id is then the state directory's.
+	local, shared *side
+	id            string
 	// turn queues this process's goroutines, so that only one polls the file lock.
 	turn chan struct{}
 }
 
 // Open returns the log kept in dir, which is created by the first change.
-func Open(dir string) *Log { return &Log{dir: dir, turn: make(chan struct{}, 1)} }
+func Open(dir string) *Log {
+	local := &side{Store: object.NewDir(dir, false), runs: "runs/", dir: dir}
+	return &Log{dir: dir, local: local, shared: local, turn: make(chan struct{}, 1)}
+}
+
+// Folder is where a state directory or a store has the log's records.
+const Folder = "undo/runs/"
+
+// Share has the log keep all but changes to files in a store. id is the state directory's.
+func (l *Log) Share(store object.Store, id string) {
+	l.shared, l.id = &side{Store: store, runs: Folder}, id
+}
+
+// IsShared reports whether a key in [Folder] belongs in a store. The content of files does not.
+func IsShared(key string) bool {
+	name := path.Base(key)
+	return name == runFile || name == journalFile || strings.HasPrefix(name, callPrefix)
+}
 
 // Edit replaces the located file name with what edit makes of it, recording
 // the change first. A file keeps its mode, and the zero File deletes it. No
@@ -86,7 +113,7 @@ func (l *Log) Edit(ctx context.Context, run Run, root *workspace.Root, name stri
 	if err != nil {
 		return err
 	}
-	rec, entry, err := l.begin(run, root, name, before, after)
+	rec, entry, err := l.begin(ctx, run, root, name, before, after)
 	if err != nil {
 		return notRecorded(err)
 	}
@@ -107,9 +134,9 @@ func (l *Log) Edit(ctx context.Context, run Run, root *workspace.Root, name stri
 }
 
 // begin makes the intent to change a file durable.
-func (l *Log) begin(run Run, root *workspace.Root, name string, before, after workspace.File) (*record, event, error) {
+func (l *Log) begin(ctx context.Context, run Run, root *workspace.Root, name string, before, after workspace.File) (*record, event, error) {
 	run.Workspace = root.Dir()
-	rec, err := l.ensure(run)
+	rec, err := l.local.ensure(ctx, run, asItIs)
 	if err != nil {
 		return nil, event{}, err
 	}
@@ -130,24 +157,32 @@ func notRecorded(err error) error {
 }
 
 // Untracked notes that a tool whose changes are not recorded is about to run.
-func (l *Log) Untracked(run Run, tool string) error {
+func (l *Log) Untracked(ctx context.Context, run Run, tool string) error {
 	run = run.resolved()
-	if rec, err := readRecord(l.recordDir(run)); err == nil && slices.Contains(rec.Untracked, tool) {
+	if rec := l.shared.of(run); l.shared == l.local && rec.read(ctx) == nil && slices.Contains(rec.Untracked, tool) {
+		return nil // without a lock
+	}
+	_, err := l.shared.ensure(ctx, run, func(rec *record) {
+		if !slices.Contains(rec.Untracked, tool) {
+			rec.Untracked = append(rec.Untracked, tool)
+		}
+	})
+	return err
+}
+
+// Tracked notes that a tool is about to use [Log.Edit], so that a rollback on a
+// worker with another state directory can say what it is leaving.
+func (l *Log) Tracked(ctx context.Context, run Run, tool string) error {
+	if l.shared == l.local {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
-	defer cancel()
-	unlock, err := l.lock(ctx)
-	if err != nil {
-		return err
-	}
-	defer unlock()
-	rec, err := l.ensure(run)
-	if err != nil || slices.Contains(rec.Untracked, tool) {
-		return err
-	}
-	rec.Untracked = append(rec.Untracked, tool)
-	return rec.save()
+	_, err := l.shared.ensure(ctx, run.resolved(), func(rec *record) {
+		if rec.Journals == nil {
+			rec.Journals = map[string]string{}
+		}
+		rec.Journals[l.id] = cmp.Or(rec.Journals[l.id], tool)
+	})
+	return err
 }
 
 func (l *Log) lock(ctx context.Context) (unlock func(), err error) {
@@ -173,11 +208,11 @@ func (l *Log) lock(ctx context.Context) (unlock func(), err error) {
 // tick returns a number above all earlier ones, though hosts' clocks may
 // differ. It follows the time so that the file need not be synced.
 func (l *Log) tick() (int64, error) {
-	path := filepath.Join(l.dir, "clock")
-	data, _ := os.ReadFile(path)
+	clock := filepath.Join(l.dir, "clock")
+	data, _ := os.ReadFile(clock)
 	last, _ := strconv.ParseInt(string(data), 10, 64)
 	next := max(last+1, time.Now().UnixMicro())
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o600)
+	file, err := os.OpenFile(clock, os.O_WRONLY|os.O_CREATE, 0o600)
 	if err != nil {
 		return 0, err
 	}

@@ -92,7 +92,7 @@ func TestDamagedCopyIsNotRestored(t *testing.T) {
 	run := f.run("r", "")
 	f.person("f", "A")
 	f.agent(run, "f", "B")
-	require.NoError(t, os.WriteFile(filepath.Join(f.log.recordDir(run), jsonx.SHA256("A")), []byte("?"), 0o600))
+	require.NoError(t, os.WriteFile(filepath.Join(f.log.local.of(run).dir, jsonx.SHA256("A")), []byte("?"), 0o600))
 	assert.Equal(t, []plait.FileChange{{Path: "f", Action: plait.FileConflict, Reason: reasonLost}}, f.rollback(run).Changes)
 	assert.Equal(t, tree{"f": "B"}, f.tree())
 }
@@ -101,7 +101,7 @@ func TestADamagedRecordBlocksOnlyTheRollbacksThatMayNeedIt(t *testing.T) {
 	f := newFixture(t)
 	damaged, later := f.run("damaged", ""), f.run("later", "")
 	f.agent(damaged, "f", "x")
-	require.NoError(t, os.WriteFile(filepath.Join(f.log.recordDir(damaged), "run.json"), nil, 0o600))
+	require.NoError(t, os.WriteFile(filepath.Join(f.log.local.of(damaged).dir, "run.json"), nil, 0o600))
 	later.Started = time.Now().Add(time.Second)
 	f.agent(later, "g", "y")
 
@@ -117,10 +117,10 @@ func TestNewerFormatIsRefused(t *testing.T) {
 	f := newFixture(t)
 	run := f.run("r", "")
 	f.agent(run, "f", "x")
-	require.NoError(t, os.WriteFile(filepath.Join(f.log.recordDir(run), "run.json"), []byte(`{"version":2,"id":[]}`), 0o600))
+	require.NoError(t, os.WriteFile(filepath.Join(f.log.local.of(run).dir, "run.json"), []byte(`{"version":2,"id":[]}`), 0o600))
 	_, err := f.log.Rollback(t.Context(), f.request(run, false))
 	assert.ErrorContains(t, err, "upgrade Plait")
-	assert.ErrorContains(t, f.log.Untracked(run, "shell"), "upgrade Plait")
+	assert.ErrorContains(t, f.log.Untracked(t.Context(), run, "shell"), "upgrade Plait")
 }
 
 func TestPrune(t *testing.T) {

@@ -13,7 +13,7 @@ import (
 
 // connect reaches Temporal until the command ends. config holds what is particular to the command.
 func (a *app) connect(ctx context.Context, config backend.Config) (err error) {
-	config.Dir, config.TaskQueue, config.Trust = a.dir, a.taskQueue, a.trust
+	config.Dir, config.TaskQueue, config.Trust, config.Store = a.dir, a.taskQueue, a.trust, a.store
 	config.Protected = append(config.Protected, a.envFile)
 	config.Join, config.Demo, config.Fail = a.join, demo.Options, a.fail
 	config.Notice = func(notice string) { a.sayf("%s", notice) }

@@ -21,8 +21,8 @@ type app struct {
 	stdout, stderr io.Writer
 	join           backend.Join
 
-	dir, envFile, taskQueue string
-	trust, json             bool
+	dir, envFile, taskQueue, store string
+	trust, json                    bool
 
 	// parsed means that the command line was understood.
 	parsed  bool
@@ -51,6 +51,7 @@ func (a *app) rootCommand() *cobra.Command {
 	flags.StringVar(&a.dir, "dir", ".", "project directory, which holds agents/ and .plait/")
 	flags.StringVar(&a.envFile, "env-file", "", "load variables that are not yet set from this file")
 	flags.StringVar(&a.taskQueue, "task-queue", "", `Temporal task queue (default $PLAIT_TASK_QUEUE, else "plait")`)
+	flags.StringVar(&a.store, "store", "", "s3://, gs:// or file:// URL where this command's own worker keeps values and sessions (default $PLAIT_STORE)")
 	flags.BoolVar(&a.trust, "trust", false, "let this command's own worker run agent files unconfirmed (or PLAIT_TRUST=1)")
 	flags.BoolVar(&a.json, "json", false, "print the result as JSON")
 
@@ -65,7 +66,7 @@ func (a *app) rootCommand() *cobra.Command {
 	group("Follow", a.listCommand(), a.statusCommand(), a.watchCommand(), a.reportCommand(), a.queueCommand())
 	group("Steer", a.answerCommand(), a.decideCommand(true), a.decideCommand(false), a.approvalCommand(), a.retryCommand(), a.cancelCommand())
 	group("Agents", a.initCommand(), a.agentsCommand(), a.checkCommand(), a.shapesCommand(), a.confirmCommand(), a.loginCommand(), a.logoutCommand())
-	group("State", a.sessionCommand(), a.rollbackCommand(), a.pruneCommand())
+	group("State", a.sessionCommand(), a.rollbackCommand(), a.pruneCommand(), a.storeCommand())
 	group("Test", a.freezeCommand(), a.replayCommand(), a.frozenCommand(), a.evalCommand())
 	root.AddCommand(a.versionCommand())
 	root.InitDefaultCompletionCmd()
@@ -96,6 +97,7 @@ func (a *app) setUp() error {
 	}
 	trusted, _ := strconv.ParseBool(os.Getenv("PLAIT_TRUST")) // anything else is no
 	a.trust = a.trust || trusted
+	a.store = cmp.Or(a.store, os.Getenv("PLAIT_STORE"))
 	a.taskQueue = cmp.Or(a.taskQueue, os.Getenv("PLAIT_TASK_QUEUE"), plait.DefaultTaskQueue)
 	return nil
 }

@@ -70,7 +70,7 @@ The server is the one in TEMPORAL_ADDRESS or TEMPORAL_PROFILE, else the embedded
 		},
 	}
 	tuning.addFlags(command)
-	command.Flags().StringVar(&stateDir, "state-dir", "", "state directory, which a task queue's workers share (default .plait in --dir)")
+	command.Flags().StringVar(&stateDir, "state-dir", "", "state directory, which a task queue's workers share unless they have a --store (default .plait in --dir)")
 	command.Flags().StringVar(&listen, "listen", "", listenHelp)
 	return command
 }
