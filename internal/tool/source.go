@@ -19,6 +19,8 @@ type Source struct {
 	Reach
 	// Files are local files that define it, which the agent's digest covers.
 	Files []string
+	// Elsewhere means that it has no URL here, and connects to one that its Files give.
+	Elsewhere bool
 	// Remote means that it describes its own tools, which may change while the
 	// agent does not. The agent's fingerprint covers them.
 	Remote bool

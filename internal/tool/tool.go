@@ -80,6 +80,8 @@ type Scope struct {
 	Environ []string
 	// Expand replaces the variables in a value from Agent.
 	Expand func(value string) (string, error)
+	// Read returns one of a source's Files as it was confirmed, and its hash. It is nil in a call.
+	Read func(name string) (data []byte, hash string, err error)
 	// Below finds a sub-agent and lists its tools. It is nil in a call, and at the greatest depth.
 	Below func(ctx context.Context, name string) (plait.Agent, []spec.Tool, error)
 }

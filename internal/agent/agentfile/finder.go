@@ -78,7 +78,7 @@ func (f Finder) Load(nameOrPath, workspace string) (*File, error) {
 	}
 	scripts, failure := f.scripts(file.Agent, cmp.Or(workspace, f.Dir))
 	if failure != nil {
-		return nil, invalid("%s: cannot check a script that it runs: %v", at.path, failure)
+		return nil, invalid("%s: %v", at.path, failure)
 	}
 	file.Scripts, file.Digest = scripts, digest(file.Source, scripts)
 	return file, nil

@@ -131,6 +131,7 @@ func TestList(t *testing.T) {
 
 func TestCacheSharesNothing(t *testing.T) {
 	f := newFinder(t)
+	write(t, f.Dir, "shop.yaml", "")
 	write(t, f.Dir, "agents/a.yaml", fullSource(t))
 	first := mustLoad(t, f, "a", "")
 	first.Agent.MCPServers["billing"].Env["TOKEN"] = "changed"

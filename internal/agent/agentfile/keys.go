@@ -215,12 +215,15 @@ var restAPI = refined(block(func(s *plait.OpenAPIService) []key {
 	return ""
 }, func(s *jsonSchema) { s.AnyOf = []jsonSchema{{Type: types{"null"}}, having("spec")} })
 
-var localFile = expandable(someText, func(expanded string) string {
-	if strings.Contains(expanded, "://") {
+var localFile = refined(someText, func(path string) string {
+	switch {
+	case strings.Contains(path, "://"):
 		return "must be a file, since its bytes are confirmed; download it into the project"
+	case strings.Contains(path, "${"):
+		return "takes no variable, since its bytes are confirmed; write the file's path"
 	}
 	return ""
-})
+}, nil)
 
 var chosen = refined(set(glob), func(globs []string) string {
 	if len(globs) == 0 {

@@ -36,6 +36,7 @@ func write(t testing.TB, dir, name, content string) string {
 
 func load(t testing.TB, source string) (*File, error) {
 	f := newFinder(t)
+	write(t, f.Dir, "shop.yaml", "") // the sample names it
 	write(t, f.Dir, "agents/a.yaml", source)
 	return f.Load("a", "")
 }
@@ -257,6 +258,8 @@ var mistakes = map[string]string{
 	"providers: {p: {base_url: 'localhost:80/hunter22'}}":   "must be a URL that starts with http://",
 	"tools: {a: {argument_order: [x, x]}}":                  "names an argument twice",
 	"tools: {fetch: {allow_hosts: ['http://h']}}":           "with no scheme or path",
+	"openapi: {a: {base_url: 'http://h'}}":                  "openapi.a needs spec",
+	"openapi: {a: {spec: s, includeTools: []}}":             "includeTools is empty",
 	"mcpServers:\n s:\n  args: [a]":                         "2: mcpServers.s needs a command or a url",
 	"mcpServers: {s: {command: c, url: 'http://h'}}":        "has both command and url",
 	"mcpServers: {s: {url: 'http://h', httpUrl: http://h}}": "has both url and httpUrl",
@@ -279,6 +282,8 @@ var deeperMistakes = map[string]string{
 	`{"output_schema": {"type": 1, "type": 2}}`:                       `duplicate key "type"`,
 	"model: a/b\n---\nmodel: a/c":                                     "2: a second YAML document",
 	"tools: {'a[': {}}":                                               `is a bad glob, "a["`,
+	"openapi: {a: {spec: 'https://h/openapi.json'}}":                  "download it into the project",
+	"openapi: {a: {spec: '${SPEC}'}}":                                 "takes no variable",
 	"go_tools: ['{a,b}']":                                             "is a bad glob",
 	"hooks: {run_end: ['']}":                                          "must start with a command",
 	"\noutput_schema: {type: objekt}":                                 "2: output_schema is not a usable JSON Schema",

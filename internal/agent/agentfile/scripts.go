@@ -1,23 +1,28 @@
 package agentfile
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/agent/secret"
+	"github.com/plait-run/plait/internal/base/jsonx"
+	"github.com/plait-run/plait/internal/base/text"
 	"github.com/plait-run/plait/internal/tool/kinds"
 )
 
-// Script is a local program that an agent's servers or hooks run.
+// Script is a local program that an agent's servers or hooks run, or a file that defines its tools.
 type Script struct {
 	// Path is relative to the project, or absolute when it is outside.
 	Path   string `json:"path"`
@@ -41,12 +46,57 @@ func (f Finder) scripts(agent plait.Agent, workspace string) ([]Script, error) {
 		if source.Command != "" {
 			paths = append(paths, f.programs(append([]string{source.Command}, source.Args...), under(f.Dir, f.expand(source.Cwd)))...)
 		}
-		for _, name := range source.Files {
-			paths = append(paths, under(f.Dir, f.expand(name)))
-		}
 	}
 	for _, hook := range Hooks(agent.Hooks) {
 		paths = append(paths, f.programs(hook.Argv, workspace)...)
+	}
+	return f.hash(paths, agent)
+}
+
+// Cover adds the files that define its tools to the digest of an agent in code.
+func (f Finder) Cover(coded *File) (*File, error) {
+	file := *coded
+	scripts, err := f.resolved().hash(nil, file.Agent)
+	if err != nil {
+		return nil, invalid("agent %q: %v", file.Agent.Name, err)
+	} else if scripts != nil {
+		file.Scripts, file.Digest = scripts, digest(file.Source, scripts)
+	}
+	return &file, nil
+}
+
+// maxDefinition bounds a file that defines tools.
+const maxDefinition = 128 << 20
+
+// Read returns a file that defines some of an agent's tools, and its hash, if it is the one that the digest covers.
+func (f Finder) Read(file *File, name string) (data []byte, hash string, err error) {
+	f = f.resolved()
+	path := under(f.Dir, name)
+	if data, err = os.ReadFile(path); err != nil {
+		return nil, "", invalid("%v", err)
+	}
+	if hash = jsonx.SHA256(data); !slices.Contains(file.Scripts, f.script(path, hash)) {
+		return nil, "", &plait.Error{Code: plait.CodeNotConfirmed, Message: text.Safe(name) + " changed while it was being read; try again"}
+	}
+	return data, hash, nil
+}
+
+func (f Finder) script(path, hash string) Script {
+	return Script{Path: cmp.Or(relativeTo(f.Dir, path), path), SHA256: hash}
+}
+
+// hash hashes some programs, and then the files that define an agent's tools.
+func (f Finder) hash(paths []string, agent plait.Agent) ([]Script, error) {
+	for _, source := range kinds.Sources(agent) {
+		for _, name := range source.Files {
+			path := under(f.Dir, name)
+			if info, err := os.Stat(path); err != nil {
+				return nil, fmt.Errorf("%s %s: %w; give its path from the project's directory", source.Noun, source.Name, err)
+			} else if !info.Mode().IsRegular() || info.Size() > maxDefinition {
+				return nil, fmt.Errorf("%s %s: %s must be a file of at most %d MiB", source.Noun, source.Name, name, maxDefinition>>20)
+			}
+			paths = append(paths, path)
+		}
 	}
 	var scripts []Script
 	seen := map[string]bool{}
@@ -57,12 +107,9 @@ func (f Finder) scripts(agent plait.Agent, workspace string) ([]Script, error) {
 		seen[path] = true
 		hash, err := hashFile(path)
 		if err != nil {
-			return nil, err
+			return nil, fmt.Errorf("cannot check a file that it names: %w", err)
 		}
-		if relative := relativeTo(f.Dir, path); relative != "" {
-			path = relative
-		}
-		scripts = append(scripts, Script{Path: path, SHA256: hash})
+		scripts = append(scripts, f.script(path, hash))
 	}
 	return scripts, nil
 }

@@ -37,14 +37,14 @@ func scriptChanges(before, after []agentfile.Script) string {
 	var out strings.Builder
 	for _, script := range after {
 		if hash, known := old[script.Path]; !known {
-			fmt.Fprintf(&out, "script %s is new\n", quote(script.Path))
+			fmt.Fprintf(&out, "file %s is new\n", quote(script.Path))
 		} else if hash != script.SHA256 {
-			fmt.Fprintf(&out, "script %s has changed\n", quote(script.Path))
+			fmt.Fprintf(&out, "file %s has changed\n", quote(script.Path))
 		}
 		delete(old, script.Path)
 	}
 	for path := range sorted(old) {
-		fmt.Fprintf(&out, "script %s is gone\n", quote(path))
+		fmt.Fprintf(&out, "file %s is gone\n", quote(path))
 	}
 	return out.String()
 }

@@ -177,7 +177,7 @@ Starts these commands:
 Runs these hooks in the workspace:
   run_end: ./notify.sh $CHANNEL
 
-Runs these local files, and must be confirmed again if one changes:
+Uses these local files, and must be confirmed again if one changes:
   notify.sh (sha256 e3b0c44298fc)
 
 Connects to:
@@ -233,8 +233,8 @@ func TestDescribeChanges(t *testing.T) {
 	assert.NotContains(t, record.Source, "hunter")
 	for want, file := range map[string]*agentfile.File{
 		"as it was confirmed on 2030-01-02 03:04 UTC":        load(t, source, "1"),
-		"UTC:\n  script notify.sh has changed\n":             load(t, source, "2"),
-		"script notify.sh is gone":                           load(t, "", "1"),
+		"UTC:\n  file notify.sh has changed\n":               load(t, source, "2"),
+		"file notify.sh is gone":                           load(t, "", "1"),
 		"  -description: one\n  +description: \\u202etwo\n":  load(t, strings.Replace(source, "one", "\u202etwo", 1), "1"),
 		"only a hidden credential, the encoding or the line": load(t, "\ufeff"+strings.NewReplacer("\n", "\r\n", "22", "44").Replace(source), "1"),
 	} {

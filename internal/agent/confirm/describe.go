@@ -32,7 +32,7 @@ func Describe(file *agentfile.File, previous *Record) string {
 	}
 	d.section("Starts these commands", d.commands(sources))
 	d.section("Runs these hooks in the workspace", d.hooks(agent))
-	d.section("Runs these local files, and must be confirmed again if one changes", scripts(file))
+	d.section("Uses these local files, and must be confirmed again if one changes", scripts(file))
 	d.section("Connects to", slices.Concat(d.servers(sources), d.providers(agent)))
 	d.section("Reads these variables", d.variables())
 	d.listed(sources)
@@ -99,10 +99,12 @@ func (d *description) hooks(agent plait.Agent) (lines []string) {
 
 func (d *description) servers(sources []tool.Source) (lines []string) {
 	for _, server := range sources {
-		if server.URL == "" {
+		address := quote(secret.Mask("", server.URL))
+		if server.Elsewhere {
+			address = "the addresses given in " + strings.Join(quoteAll(server.Files), ", ")
+		} else if server.URL == "" {
 			continue
 		}
-		address := quote(secret.Mask("", server.URL))
 		lines = append(lines, "server "+quote(server.Name)+": "+address)
 		d.reads("sent to "+address, server.URL)
 		lines = append(lines, d.headers(address, server.Headers)...)

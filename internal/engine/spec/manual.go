@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/internal/base/memo"
 	"github.com/plait-run/plait/internal/base/text"
 	"github.com/plait-run/plait/internal/lang/schema"
 )
@@ -22,11 +23,10 @@ func manual(tool Tool, input *schema.Schema, returns json.RawMessage) (entry str
 	var out strings.Builder
 	params := input.Describe(tool.Params)
 	fmt.Fprintf(&out, "%s(%s)", tool.Name, params.Signature)
-	if output, err := schema.Compile(returns); err != nil {
+	if shape, err := shapeOf(returns); err != nil {
 		cuts = append(cuts, fmt.Sprintf("the shape of its result (%v)", err))
 	} else if len(returns) > 0 {
-		shape, cut := output.Returns()
-		if out.WriteString(" -> " + shape); cut {
+		if out.WriteString(" -> " + shape.text); shape.cut {
 			cuts = append(cuts, "all of the shape of its result")
 		}
 	}
@@ -43,6 +43,24 @@ func manual(tool Tool, input *schema.Schema, returns json.RawMessage) (entry str
 		}
 	}
 	return out.String(), append(cuts, params.Cut...)
+}
+
+type resultShape struct {
+	text string
+	cut  bool
+}
+
+// shapes spares the many tools of an API that return the same thing from each compiling it.
+var shapes = memo.New[resultShape](4 << 20)
+
+func shapeOf(returns json.RawMessage) (resultShape, error) {
+	return shapes.Get(string(returns), len(returns), func() (shape resultShape, err error) {
+		output, err := schema.Compile(returns)
+		if err == nil {
+			shape.text, shape.cut = output.Returns()
+		}
+		return shape, err
+	})
 }
 
 // Guide is a server's own advice on using its tools. It is data, as a tool's description is.
@@ -71,6 +89,7 @@ func (a *Agent) Cuts() (cuts []string) {
 			cuts = append(cuts, fmt.Sprintf("tool %s: the planner does not see %s", tool.Name, strings.Join(tool.Cuts, "; ")))
 		}
 	}
+	cuts = few(cuts, "the planner does not see all of %d more tools")
 	for _, guide := range a.Guides {
 		if guide.Cut {
 			cuts = append(cuts, fmt.Sprintf("server %s: the planner does not see the end of its instructions (the limit is %d bytes)", guide.Server, guideBytes))

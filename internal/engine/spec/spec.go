@@ -175,6 +175,8 @@ type Tool struct {
 	OutputSchema json.RawMessage `json:"output_schema,omitempty"`
 	// Returns is the agent's own word on that: a schema or an example.
 	Returns json.RawMessage `json:"returns,omitempty"`
+	// Route is what its kind noted at admission about how to call it.
+	Route json.RawMessage `json:"route,omitempty"`
 	// Declared, Network and Offline are as the tool's source gave them.
 	Declared plait.Effect `json:"declared_effect"`
 	Network  bool         `json:"network,omitempty"`

@@ -2,6 +2,7 @@ package spec
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"path"
 	"slices"
@@ -24,7 +25,7 @@ type Offer struct {
 	Alias  string
 	Kind   Kind
 	Source string
-	// Server names the MCP server, and TaskQueue the activity's queue.
+	// Server names the MCP server or API, and TaskQueue the activity's queue.
 	Server    string
 	TaskQueue string
 	Timeout   time.Duration
@@ -32,6 +33,8 @@ type Offer struct {
 	Unhinted bool
 	// Undo is set if its writes can be taken back with no setting.
 	Undo UndoKind
+	// Route is kept for the tool's calls. It enters history, so it holds no secret.
+	Route json.RawMessage
 }
 
 // Offer undoes the settings, so that others can be applied.
@@ -44,7 +47,7 @@ func (t Tool) Offer() Offer {
 			Name: t.Original, Description: t.Description, InputSchema: t.InputSchema,
 			OutputSchema: t.OutputSchema, Effect: t.Declared, Network: t.Network, Offline: t.Offline,
 		},
-		Alias: t.Name, Kind: t.Policy.Kind, Source: t.Policy.Source, Server: t.Server, TaskQueue: t.Policy.TaskQueue, Undo: t.Policy.Undo,
+		Alias: t.Name, Kind: t.Policy.Kind, Source: t.Policy.Source, Server: t.Server, TaskQueue: t.Policy.TaskQueue, Undo: t.Policy.Undo, Route: t.Route,
 	}
 }
 
@@ -87,7 +90,16 @@ func Tools(agent plait.Agent, offers []Offer) (tools []Tool, warnings []string, 
 		return nil, nil, err
 	}
 	slices.SortFunc(tools, func(a, b Tool) int { return strings.Compare(a.Name, b.Name) })
-	return tools, warnings, checkUndos(agent.Tools, tools)
+	return tools, few(warnings, "%d more tools are not offered, as their input schemas are unusable"), checkUndos(agent.Tools, tools)
+}
+
+// few keeps the first warnings about a large source's tools, and counts the rest.
+func few(warnings []string, rest string) []string {
+	const most = 20
+	if len(warnings) <= most {
+		return warnings
+	}
+	return append(warnings[:most], fmt.Sprintf(rest, len(warnings)-most))
 }
 
 // distinct drops the second offer of a tool, as when two globs match it.
@@ -224,7 +236,7 @@ func Matches(pattern string, names ...string) bool {
 func configure(offer Offer, input *schema.Schema, name string, settings plait.ToolSettings, approval plait.Approval) (tool Tool, err error) {
 	tool = Tool{
 		Name: name, Original: offer.Name, Server: offer.Server, Description: offer.Description,
-		InputSchema: offer.InputSchema, OutputSchema: offer.OutputSchema,
+		InputSchema: offer.InputSchema, OutputSchema: offer.OutputSchema, Route: offer.Route,
 		Declared: cmp.Or(offer.Effect, plait.EffectWrite), Unhinted: offer.Unhinted && settings.Effect == "",
 		Network: offer.Network, Offline: offer.Offline, NetworkSetting: settings.Network, AllowHosts: settings.AllowHosts,
 		AskIf: settings.AskIf, Undo: settings.Undo,

@@ -24,7 +24,7 @@ import (
 func (h *Host) Load(name, workspace string) (*agentfile.File, error) {
 	name = cmp.Or(name, spec.DefaultAgent)
 	if file := h.coded[name]; file != nil {
-		return file, nil
+		return h.Finder.Cover(file)
 	}
 	return h.Finder.Load(name, workspace)
 }
@@ -42,7 +42,7 @@ func (h *Host) Confirmed(file *agentfile.File) (*confirm.Record, error) {
 	case record == nil:
 		return nil, spec.Errorf(plait.CodeNotConfirmed, "agent %s can run commands, reach servers or change files; review it with `plait confirm %s`", name, name)
 	case record.SpecDigest != file.Digest:
-		return nil, spec.Errorf(plait.CodeNotConfirmed, "agent %s, or a script that it names, has changed; review it with `plait confirm %s`", name, name)
+		return nil, spec.Errorf(plait.CodeNotConfirmed, "agent %s, or a file that it names, has changed; review it with `plait confirm %s`", name, name)
 	}
 	return record, nil
 }
@@ -62,6 +62,7 @@ func (h *Host) catalog(ctx context.Context, file *agentfile.File, workspace stri
 		return catalog, err
 	}
 	scope := h.scope(file)
+	scope.Read = func(name string) ([]byte, string, error) { return h.Finder.Read(file, name) }
 	if depth < protocol.MaxAgentDepth {
 		scope.Below = func(ctx context.Context, name string) (plait.Agent, []spec.Tool, error) {
 			return h.below(ctx, name, workspace, depth+1, team)
@@ -88,6 +89,9 @@ func (h *Host) catalog(ctx context.Context, file *agentfile.File, workspace stri
 			if list.Listing, err = h.drivers[list.source.Kind].List(ctx, scope, list.source); err != nil {
 				return catalog, err
 			}
+		}
+		if len(list.source.Files) > 0 { // as with a server, the words are not the agent's
+			catalog.Redacted = h.redact(file, []listed{list}) || catalog.Redacted
 		}
 		if list.Instructions != "" {
 			instructions[list.source.Name] = list.Instructions

@@ -8,6 +8,7 @@ import (
 	"github.com/plait-run/plait/internal/tool/builtin"
 	"github.com/plait-run/plait/internal/tool/gotool"
 	"github.com/plait-run/plait/internal/tool/mcptools"
+	"github.com/plait-run/plait/internal/tool/openapi"
 	"github.com/plait-run/plait/internal/tool/subagent"
 )
 
@@ -18,6 +19,7 @@ var All = []tool.Kind{
 	gotool.Kind{Reserved: builtin.Names()},
 	subagent.Kind{},
 	mcptools.Kind{},
+	openapi.Kind{},
 }
 
 // Sources is all that gives an agent tools.

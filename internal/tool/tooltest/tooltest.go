@@ -57,7 +57,7 @@ func Run(t *testing.T, fixture Fixture) {
 	var offers []spec.Offer
 	lister := s.open(t)
 	for _, source := range s.sources {
-		listing, err := lister.List(t.Context(), scope(s.Agent), source)
+		listing, err := lister.List(t.Context(), Listing(s.Agent), source)
 		require.NoError(t, err)
 		offers = append(offers, listing.Offers...)
 	}
@@ -75,7 +75,7 @@ func Run(t *testing.T, fixture Fixture) {
 	t.Run("a tool's error is an answer", s.fails)
 	t.Run("a call ends with its context", s.stops)
 	t.Run("a huge result is never cut", s.overflows)
-	if slices.ContainsFunc(s.sources, func(source tool.Source) bool { return source.Remote }) {
+	if slices.ContainsFunc(s.sources, func(source tool.Source) bool { return source.Remote || source.URL != "" }) {
 		t.Run("it asks again before it sends", s.asks)
 	}
 }
@@ -91,6 +91,16 @@ func (s *suite) open(t *testing.T) tool.Driver {
 
 func scope(agent plait.Agent) tool.Scope {
 	return tool.Scope{Agent: agent, Environ: os.Environ(), Expand: func(value string) (string, error) { return value, nil }}
+}
+
+// Listing is the scope in which an agent's tools are listed. Files are read from the test's directory.
+func Listing(agent plait.Agent) tool.Scope {
+	listing := scope(agent)
+	listing.Read = func(name string) ([]byte, string, error) {
+		data, err := os.ReadFile(name)
+		return data, jsonx.SHA256(data), err
+	}
+	return listing
 }
 
 // call makes a call with no more than a stored agent holds.
@@ -114,7 +124,7 @@ func (s *suite) readsSources(t *testing.T) {
 	for _, source := range s.sources {
 		assert.NotEmpty(t, source.Noun)
 		assert.NotEmpty(t, source.Name)
-		reaches := source.Command != "" || source.URL != ""
+		reaches := source.Command != "" || source.URL != "" || source.Elsewhere
 		assert.True(t, reaches || source.Heading != "", "a confirmation would not show %s", source.Name)
 		assert.False(t, reaches && source.Harmless, "%s would be reached unconfirmed", source.Name)
 		if reaches {
