@@ -44,8 +44,10 @@ type rig struct {
 
 	// age is how long ago the server started each activity, by the worker's clock.
 	age time.Duration
-	// verdict answers each heartbeat.
-	verdict error
+	// verdict answers each heartbeat, and beats counts them.
+	verdict          error
+	beats            atomic.Int32
+	heartbeatTimeout time.Duration
 
 	mu      sync.Mutex
 	signals []protocol.Progress
@@ -96,6 +98,7 @@ func (r *rig) Signal(_ context.Context, progress protocol.Progress) error {
 }
 
 func (r *rig) Heartbeat(context.Context) error {
+	r.beats.Add(1)
 	return r.verdict
 }
 
@@ -150,26 +153,27 @@ type ageing struct {
 }
 
 func (a *ageing) InterceptActivity(_ context.Context, next interceptor.ActivityInboundInterceptor) interceptor.ActivityInboundInterceptor {
-	return &agedInbound{interceptor.ActivityInboundInterceptorBase{Next: next}, a.rig.age}
+	return &agedInbound{interceptor.ActivityInboundInterceptorBase{Next: next}, a.rig}
 }
 
 type agedInbound struct {
 	interceptor.ActivityInboundInterceptorBase
-	age time.Duration
+	rig *rig
 }
 
 func (a *agedInbound) Init(next interceptor.ActivityOutboundInterceptor) error {
-	return a.Next.Init(&agedOutbound{interceptor.ActivityOutboundInterceptorBase{Next: next}, a.age})
+	return a.Next.Init(&agedOutbound{interceptor.ActivityOutboundInterceptorBase{Next: next}, a.rig})
 }
 
 type agedOutbound struct {
 	interceptor.ActivityOutboundInterceptorBase
-	age time.Duration
+	rig *rig
 }
 
 func (a *agedOutbound) GetInfo(ctx context.Context) activity.Info {
 	info := a.Next.GetInfo(ctx)
-	info.StartedTime, info.Deadline = time.Now().Add(-a.age), time.Now().Add(time.Hour-a.age)
+	info.StartedTime, info.Deadline = time.Now().Add(-a.rig.age), time.Now().Add(time.Hour-a.rig.age)
+	info.HeartbeatTimeout = a.rig.heartbeatTimeout
 	return info
 }
 

@@ -82,6 +82,7 @@ func TestNewRefusesMistakes(t *testing.T) {
 		"use read, idempotent or write":        {Tools: []plait.Tool{named("get", "readonly")}},
 		`two agents are named "a"`:             {Agents: []plait.Agent{{Name: "a"}, {Name: "a"}}},
 		"calculatr":                            {Agents: []plait.Agent{{Name: "a", Builtin: []string{"calculatr"}}}},
+		"must be from 6s to 5m0s":              {HeartbeatTimeout: 30},
 		"plait_tokens_total":                   {Metrics: taken},
 	} {
 		t.Run(want, func(t *testing.T) {

@@ -14,10 +14,10 @@ import (
 	"github.com/plait-run/plait/testsuite/internal/rig"
 )
 
-// billed is a project with a queue of its own, which reaches a cluster through a meter.
+// billed is a project with a queue of its own, which reaches a cluster through a till.
 type billed struct {
 	*rig.Project
-	*meter
+	*till
 	b *testing.B
 }
 
@@ -39,7 +39,7 @@ func newSideBySide(b *testing.B) *sideBySide {
 
 // measure reports what a case returns, for a binary and a heartbeat timeout. Each is "" for the usual one.
 func (s *sideBySide) measure(unit, binary, timeout string, run func(billed) float64) {
-	p := billed{rig.NewProject(s.b), newMeter(s.b, s.cluster, starter.NewID()), s.b}
+	p := billed{rig.NewProject(s.b), newTill(s.b, s.cluster, starter.NewID()), s.b}
 	p.Use(p.address, unit)
 	p.Binary, p.Env["PLAIT_HEARTBEAT_TIMEOUT"] = binary, timeout
 	p.Agent("a", "{builtin: [ask_user], tools: {nap: {timeout: 1h}}}")

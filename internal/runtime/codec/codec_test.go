@@ -104,3 +104,15 @@ func TestAResultWaitsForTheCodecAndAnInputDoesNot(t *testing.T) {
 	require.NotContains(t, err.Error(), "unknown key")
 	require.Equal(t, 1, calls)
 }
+
+func TestAnActivitysFailureWaitsForTheCodecForAsLongAsTemporalMay(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := new(flaky)
+		_, failures := codec.Converters(f)
+		f.failures.Store(forGood)
+		time.AfterFunc(protocol.MaxHeartbeatTimeout, func() { f.failures.Store(0) })
+		failure := converter.WithFailureConverterSerializationContext(failures, converter.ActivitySerializationContext{}).
+			ErrorToFailure(temporal.NewApplicationError("refused", "", "the outcome"))
+		require.Len(t, failure.GetApplicationFailureInfo().GetDetails().GetPayloads(), 1)
+	})
+}

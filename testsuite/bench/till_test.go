@@ -70,8 +70,8 @@ func (b bill) add(events []*historypb.HistoryEvent) {
 	}
 }
 
-// meter is a proxy in front of a cluster, which bills one run whatever binary makes it.
-type meter struct {
+// till is a proxy in front of a cluster, which bills one run whatever binary makes it.
+type till struct {
 	address, id string
 	cluster     client.Client
 
@@ -79,7 +79,7 @@ type meter struct {
 	calls bill
 }
 
-func newMeter(b *testing.B, cluster, id string) *meter {
+func newTill(b *testing.B, cluster, id string) *till {
 	connection, err := grpc.NewClient(cluster, grpc.WithTransportCredentials(insecure.NewCredentials()))
 	require.NoError(b, err)
 	b.Cleanup(func() { _ = connection.Close() })
@@ -87,7 +87,7 @@ func newMeter(b *testing.B, cluster, id string) *meter {
 	require.NoError(b, err)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(b, err)
-	m := &meter{address: listener.Addr().String(), id: id, calls: bill{}}
+	m := &till{address: listener.Addr().String(), id: id, calls: bill{}}
 	m.cluster, err = client.Dial(client.Options{HostPort: cluster, Logger: silent{}})
 	require.NoError(b, err)
 	b.Cleanup(m.cluster.Close)
@@ -98,7 +98,7 @@ func newMeter(b *testing.B, cluster, id string) *meter {
 	return m
 }
 
-func (m *meter) count(ctx context.Context, request any, call *grpc.UnaryServerInfo, next grpc.UnaryHandler) (any, error) {
+func (m *till) count(ctx context.Context, request any, call *grpc.UnaryServerInfo, next grpc.UnaryHandler) (any, error) {
 	response, err := next(ctx, request)
 	if kind := billedCalls[path.Base(call.FullMethod)]; kind != "" && err == nil {
 		// A heartbeat names its run only inside its task token.
@@ -112,7 +112,7 @@ func (m *meter) count(ctx context.Context, request any, call *grpc.UnaryServerIn
 }
 
 // read is the bill of the run, which has ended after one history and no sub-agent.
-func (m *meter) read(b *testing.B) bill {
+func (m *till) read(b *testing.B) bill {
 	var events []*historypb.HistoryEvent
 	for history := m.cluster.GetWorkflowHistory(b.Context(), m.id, "", false, enumspb.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT); history.HasNext(); {
 		event, err := history.Next()
