@@ -106,3 +106,12 @@ func TestBetweenCronFiringsAnIDNamesTheLast(t *testing.T) {
 		return slices.ContainsFunc(runs, func(run starter.Listing) bool { return run.RequestID == id && run.Status == plait.StatusOK })
 	})
 }
+
+func TestWaitEndsWithACronFiringThatFails(t *testing.T) {
+	t.Parallel()
+	p := served(t)
+	p.Script("planner", rig.Refusal(401, "invalid_api_key", "no"))
+	id := p.submit(client.StartWorkflowOptions{CronSchedule: "@every 2s"}, ask())
+	assert.Equal(t, plait.CodeModelFailed, p.wait(id).FailureCode)
+	require.NoError(t, p.temporal.TerminateWorkflow(p.ctx(), id, "", "the test is over"))
+}

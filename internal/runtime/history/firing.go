@@ -3,6 +3,8 @@ package history
 import (
 	"context"
 
+	enumspb "go.temporal.io/api/enums/v1"
+	historypb "go.temporal.io/api/history/v1"
 	workflowpb "go.temporal.io/api/workflow/v1"
 	"go.temporal.io/api/workflowservice/v1"
 )
@@ -38,6 +40,25 @@ func (r Reader) Find(ctx context.Context, id string) (Found, error) {
 // Delayed reports whether an execution was made ahead of its time, as a firing is.
 func Delayed(info *workflowpb.WorkflowExecutionInfo) bool {
 	return info.GetExecutionTime().AsTime().After(info.GetStartTime().AsTime())
+}
+
+// undisguised is the real end of a firing. To a client that asks for the closing event
+// alone, the server shows it as a continue-as-new, though one with no workflow type.
+func undisguised(event *historypb.HistoryEvent) *historypb.HistoryEvent {
+	switch shown := event.GetWorkflowExecutionContinuedAsNewEventAttributes(); {
+	case shown == nil || shown.GetWorkflowType() != nil:
+		return event
+	case shown.GetFailure().GetTimeoutFailureInfo() != nil:
+		return &historypb.HistoryEvent{EventType: enumspb.EVENT_TYPE_WORKFLOW_EXECUTION_TIMED_OUT}
+	case shown.GetFailure() != nil:
+		return &historypb.HistoryEvent{EventType: enumspb.EVENT_TYPE_WORKFLOW_EXECUTION_FAILED, Attributes: &historypb.HistoryEvent_WorkflowExecutionFailedEventAttributes{
+			WorkflowExecutionFailedEventAttributes: &historypb.WorkflowExecutionFailedEventAttributes{Failure: shown.GetFailure()},
+		}}
+	default:
+		return &historypb.HistoryEvent{EventType: enumspb.EVENT_TYPE_WORKFLOW_EXECUTION_COMPLETED, Attributes: &historypb.HistoryEvent_WorkflowExecutionCompletedEventAttributes{
+			WorkflowExecutionCompletedEventAttributes: &historypb.WorkflowExecutionCompletedEventAttributes{Result: shown.GetLastCompletionResult()},
+		}}
+	}
 }
 
 // Pin returns a Reader for which an id stands for one of its executions.

@@ -182,6 +182,7 @@ func (r Reader) ResultOf(ctx context.Context, id, execution string) (plait.Resul
 		if err != nil {
 			return plait.Result{}, err
 		}
+		event = undisguised(event)
 		if execution = event.GetWorkflowExecutionContinuedAsNewEventAttributes().GetNewExecutionRunId(); execution == "" {
 			return r.closing(id, event)
 		}
