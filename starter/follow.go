@@ -182,7 +182,11 @@ func (c *Client) Watch(ctx context.Context, id string, options WatchOptions, upd
 	}
 }
 
-// follow sends a run's summary at an interval, and fetches it only when the journal has grown.
+// fewTasks is the size up to which a summary is as cheap to fetch as the journal's length.
+const fewTasks = 100
+
+// follow sends a run's summary at an interval. It fetches that only after a workflow
+// task, and a large one only when the journal has grown.
 func (c *Client) follow(ctx context.Context, id string, interval time.Duration, summaries chan<- plait.Result) {
 	var summary plait.Result
 	changes, cursor, current, unready := c.history.Changes(ctx, id), 0, false, false
@@ -201,12 +205,17 @@ func (c *Client) follow(ctx context.Context, id string, interval time.Duration, 
 		default:
 		}
 		if stirred {
-			asking, cancel := context.WithTimeout(ctx, workerWait)
-			page, err := c.history.Journal(asking, id, journal.End)
-			cancel()
+			var page journal.Page
+			var err error
+			small := current && !summary.Truncated && len(summary.Tasks) < fewTasks
+			if !small {
+				asking, cancel := context.WithTimeout(ctx, workerWait)
+				page, err = c.history.Journal(asking, id, journal.End)
+				cancel()
+			}
 			// A run that is not ready, such as a firing that is not due, has nothing to say until its next workflow task.
 			_, unready = errors.AsType[*serviceerror.WorkflowNotReady](err)
-			if !unready && (!current || err != nil || page.Last != cursor) { // a worker of the first release has no journal
+			if !unready && (small || !current || err != nil || page.Last != cursor) { // a worker of the first release has no journal
 				summary, err = c.summary(ctx, id, "")
 				cursor, current = page.Last, err == nil && (summary.Agent != "" || !summary.Truncated)
 			}

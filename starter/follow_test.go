@@ -24,11 +24,12 @@ type openRun struct {
 	client.Client
 	events                   chan *historypb.HistoryEvent
 	noJournal                bool
+	tasks                    int
 	last, journals, statuses atomic.Int32
 }
 
 func (o *openRun) QueryWorkflow(_ context.Context, _, _, name string, _ ...any) (converter.EncodedValue, error) {
-	var answer any = plait.Result{Status: plait.StatusRunning, Agent: "a", Replans: int(o.last.Load())}
+	var answer any = plait.Result{Status: plait.StatusRunning, Agent: "a", Tasks: make([]plait.Task, o.tasks), Replans: int(o.last.Load())}
 	switch {
 	case name != protocol.QueryJournal:
 		o.statuses.Add(1)
@@ -71,7 +72,7 @@ func (l longPoll) Next() (*historypb.HistoryEvent, error) {
 func TestWatchAsksOnlyWhenTheRunHasChanged(t *testing.T) {
 	for _, noJournal := range []bool{false, true} {
 		synctest.Test(t, func(t *testing.T) {
-			run := &openRun{events: make(chan *historypb.HistoryEvent), noJournal: noJournal}
+			run := &openRun{events: make(chan *historypb.HistoryEvent), noJournal: noJournal, tasks: fewTasks}
 			var updates, shown atomic.Int32
 			go func() {
 				_, _ = New(run, Options{}).Watch(t.Context(), "r", WatchOptions{}, func(now plait.Result) { // it ends with the test
@@ -118,6 +119,7 @@ func TestWatchLeavesABusyRunsHistoryAloneBetweenUpdates(t *testing.T) {
 			}
 		}
 		require.Less(t, read, 100)
-		require.GreaterOrEqual(t, run.journals.Load(), int32(9), "each update still looks")
+		require.GreaterOrEqual(t, run.statuses.Load(), int32(9), "each update still looks")
+		require.EqualValues(t, 1, run.journals.Load(), "with one query, as the run is small")
 	})
 }

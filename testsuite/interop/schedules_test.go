@@ -3,8 +3,6 @@
 package interop
 
 import (
-	"encoding/json"
-	"slices"
 	"testing"
 	"time"
 
@@ -12,7 +10,6 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.temporal.io/sdk/client"
 
-	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/testsuite/internal/rig"
 )
 
@@ -20,9 +17,9 @@ func TestOnTheTemporalCLIsServer(t *testing.T) {
 	need(t, "temporal")
 	address := rig.NewProject(t).Cluster()
 	for name, test := range map[string]func(*testing.T, *rig.Project){
-		"skip":         func(t *testing.T, p *rig.Project) { testAnApprovalOutlastsTheNextFiring(t, p, "Skip", 1) },
-		"buffer":       func(t *testing.T, p *rig.Project) { testAnApprovalOutlastsTheNextFiring(t, p, "BufferOne", 2) },
-		"allow":        func(t *testing.T, p *rig.Project) { testAnApprovalOutlastsTheNextFiring(t, p, "AllowAll", 2) },
+		"skip":         func(t *testing.T, p *rig.Project) { testAnApprovalOutlastsTheNextFiring(t, p, "Skip") },
+		"buffer":       func(t *testing.T, p *rig.Project) { testAnApprovalOutlastsTheNextFiring(t, p, "BufferOne") },
+		"allow":        func(t *testing.T, p *rig.Project) { testAnApprovalOutlastsTheNextFiring(t, p, "AllowAll") },
 		"auto-upgrade": func(t *testing.T, p *rig.Project) { testANewVersionComesMidRun(t, p, "2") },
 		"pinned":       func(t *testing.T, p *rig.Project) { testANewVersionComesMidRun(t, p, "1", "--versioning", "pinned") },
 	} {
@@ -35,51 +32,52 @@ func TestOnTheTemporalCLIsServer(t *testing.T) {
 	}
 }
 
-// The schedule fires twice, 4 seconds apart, and its first run waits until after that.
-func testAnApprovalOutlastsTheNextFiring(t *testing.T, p *rig.Project, policy string, runs int) {
+// The schedule may start two runs. The first waits for approval until the next firing has been dealt with.
+func testAnApprovalOutlastsTheNextFiring(t *testing.T, p *rig.Project, policy string) {
 	name := p.Env["PLAIT_TASK_QUEUE"]
-	p.Agent(name, "approval: ask")
+	p.Agent("a", "approval: ask")
 	p.Script("planner", rig.Plan(`send("the report")`))
 	p.Worker()
-	first := time.Now().Add(3 * time.Second).Truncate(4 * time.Second).Add(4 * time.Second)
-	created := p.Temporal("schedule", "create", "--schedule-id", name, "--interval", "4s", "--overlap-policy", policy,
-		"--start-time", first.Format(time.RFC3339), "--end-time", first.Add(5*time.Second).Format(time.RFC3339),
-		"--type", "AgentRun", "--task-queue", name, "--workflow-id", name, "--input", `{"agent":"`+name+`","input":"Send the report","interactive":true}`)
+	created := p.Temporal("schedule", "create", "--schedule-id", name, "--interval", "2s", "--remaining-actions", "2", "--overlap-policy", policy,
+		"--type", "AgentRun", "--task-queue", name, "--workflow-id", name, "--input", `{"agent":"a","input":"Send the report","interactive":true}`)
 	require.Zero(t, created.Code, created.Stderr)
-	firing := func(n int) string {
-		return name + "-" + first.Add(time.Duration(n)*4*time.Second).UTC().Format(time.RFC3339)
-	}
-	waits := func(n int) bool {
-		var result plait.Result
-		exit := p.Plait("status", firing(n), "--json")
-		return json.Unmarshal([]byte(exit.Stdout), &result) == nil && len(result.Waiting) > 0
-	}
-	p.Until("the first run to ask", func() bool { return waits(0) })
 	schedule := dial(t, client.Options{HostPort: p.Env["TEMPORAL_ADDRESS"]}).ScheduleClient().GetHandle(t.Context(), name)
-	p.Until("the second firing", func() bool {
-		described, err := schedule.Describe(t.Context())
-		require.NoError(t, err)
-		return time.Since(first) > 5*time.Second && (policy != "Skip" || described.Info.NumActionsSkippedOverlap == 1)
-	})
-	if policy == "AllowAll" {
-		p.Until("the second run to ask", func() bool { return waits(1) })
-	} else {
-		assert.Contains(t, p.Plait("status", firing(1)).Stderr, "there is no such run")
+	var info client.ScheduleInfo
+	until := func(what string, condition func() bool) {
+		p.Until(what, func() bool {
+			described, err := schedule.Describe(t.Context())
+			if err == nil {
+				info = described.Info
+			}
+			return err == nil && condition()
+		})
 	}
-	require.Empty(t, p.ToolCalls("send"))
-
-	for n := range runs {
-		p.Until("the run to ask", func() bool { return waits(n) })
-		approved := p.Plait("approve", firing(n), "task-1")
-		require.Zero(t, approved.Code, approved.Stderr)
-		result, _ := p.Result("watch", firing(n))
+	asked := func(n int) (id string) {
+		until("a run to start", func() bool { return len(info.RecentActions) > n })
+		id = info.RecentActions[n].StartWorkflowResult.WorkflowID
+		untilAsk(p, statusOf(p, id))
+		return id
+	}
+	approve := func(id string) {
+		require.Zero(t, p.Plait("approve", id, "task-1").Code)
+		result, _ := p.Result("watch", id)
 		requireOK(t, result)
 	}
 
-	var keys []string
-	for _, call := range p.ToolCalls("send") {
-		keys = append(keys, call.Key)
+	first := asked(0)
+	if policy == "AllowAll" {
+		asked(1)
+	} else {
+		until("a firing to be dropped", func() bool { return info.NumActionsSkippedOverlap > 0 })
+		assert.Equal(t, 1, info.NumActions)
 	}
-	assert.Len(t, keys, runs)
-	assert.Len(t, slices.Compact(keys), runs, "each firing has its own key")
+	require.Empty(t, p.ToolCalls("send"))
+	approve(first)
+	approve(asked(1))
+
+	sent := p.ToolCalls("send")
+	require.Len(t, sent, 2)
+	assert.NotEqual(t, sent[0].Key, sent[1].Key)
+	gap := info.RecentActions[1].ScheduleTime.Sub(info.RecentActions[0].ScheduleTime)
+	assert.Equal(t, policy == "Skip", gap > 2*time.Second, "only Skip loses the second firing")
 }
