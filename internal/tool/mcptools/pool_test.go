@@ -10,6 +10,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/plait-run/plait/internal/tool/oauth"
+
 	"github.com/plait-run/plait"
 )
 
@@ -22,6 +24,9 @@ func TestEveryFieldOfAServerTellsConnectionsApart(t *testing.T) {
 			switch v.Kind() {
 			case reflect.Struct:
 				check(v)
+			case reflect.Pointer: // Config.OAuth counts through the account that is made from it
+				settings := oauth.Settings{URL: field.Name}
+				server.Account = oauth.NewKeyring("", nil).Account(settings)
 			case reflect.String:
 				v.SetString("x")
 			case reflect.Int64:
