@@ -65,7 +65,7 @@ class Provider:
         return access.get(token)
 
 
-server = MCPServer("guarded", auth_server_provider=Provider(), auth=AuthSettings(
+server = MCPServer("guarded", log_level="ERROR", auth_server_provider=Provider(), auth=AuthSettings(
     issuer_url=origin, resource_server_url=origin + "/mcp", validate_token_resource=True, required_scopes=["notes"],
     client_registration_options=ClientRegistrationOptions(enabled=True, valid_scopes=["notes"]),
 ))
