@@ -27,6 +27,8 @@ type Result struct {
 	EnvironmentFingerprint string `json:"environment_fingerprint,omitempty"`
 	Streaming              bool   `json:"streaming"`
 	Replans                int    `json:"replans"`
+	// ForkedFrom is the id of a fork's source.
+	ForkedFrom string `json:"forked_from,omitempty"`
 	// Context is the request's, with each value in its declared type.
 	Context *Context `json:"context,omitempty"`
 	// Plan is the accepted plans' text, fit to run again as [Request.Plan].
@@ -110,6 +112,8 @@ type Loop struct {
 	Failures  []ItemFailure `json:"failures,omitempty"`
 	// Undone has the positions, from 0, of the elements that the run has taken back.
 	Undone []int `json:"undone,omitempty"`
+	// Inherited has the positions of those that a fork did not call, in a loop that it ran again.
+	Inherited []int `json:"inherited,omitempty"`
 }
 
 // ItemFailure is a loop element that has no result.

@@ -14,8 +14,10 @@ type Call struct {
 	// Dropped marks a task whose planner attempt was not accepted.
 	Dropped bool `json:"dropped,omitempty"`
 	// Reused marks a task that took a dropped task's result and made no call.
-	Reused    bool      `json:"reused,omitempty"`
-	StartedAt time.Time `json:"started_at,omitzero"`
+	Reused bool `json:"reused,omitempty"`
+	// InheritedFrom names the write, such as ticket-42/task-3, that a fork took in place of making the same call.
+	InheritedFrom string    `json:"inherited_from,omitempty"`
+	StartedAt     time.Time `json:"started_at,omitzero"`
 	// QueueTime is all time outside attempts: dispatch, slots, backoff, pauses.
 	QueueTime   time.Duration `json:"queue_time_ns"`
 	ServiceTime time.Duration `json:"service_time_ns"`

@@ -56,6 +56,7 @@ func Register(registry Registry, setup world.Setup) {
 		all[protocol.ActivityQueue] = chore(a, a.queue)
 		all[protocol.ActivityAgents] = chore(a, a.Keeper.Agents)
 		all[protocol.ActivityPrune] = chore(a, a.Keeper.Prune)
+		all[protocol.ActivityPreviewFork] = chore(a, a.previewFork)
 		all[protocol.ActivityFreeze] = chore(a, a.freeze)
 	}
 	for name, function := range all {

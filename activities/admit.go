@@ -14,6 +14,7 @@ import (
 
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/base/text"
+	"github.com/plait-run/plait/internal/engine/fork"
 	"github.com/plait-run/plait/internal/engine/protocol"
 	"github.com/plait-run/plait/internal/engine/review"
 	"github.com/plait-run/plait/internal/engine/spec"
@@ -68,6 +69,9 @@ type admitter struct {
 	run       protocol.Run
 	agent     *resolve.Agent
 	admission protocol.Admission
+	// source and heir are set for a fork.
+	source *fork.Source
+	heir   *heir
 }
 
 func (a *activities) admission(ctx context.Context, raw json.RawMessage, input protocol.AdmitInput) (protocol.AdmitOutput, error) {
@@ -80,6 +84,10 @@ func (a *activities) admission(ctx context.Context, raw json.RawMessage, input p
 		request.IfBusy = ""
 	}
 	m := &admitter{activities: a, request: request}
+	if err := m.readSource(ctx, input.Version); err != nil {
+		return output, err
+	}
+	request = m.request
 	m.run = protocol.Run{Store: a.Store.ID(), Root: workflowID(ctx), Session: request.Session, Started: input.Started}
 	if input.Version >= protocol.VersionSystems {
 		_, m.run.Firing = protocol.CutFiring(input.Execution)
@@ -122,6 +130,9 @@ func (a *activities) admission(ctx context.Context, raw json.RawMessage, input p
 
 // prepare stores the agent and the request's text, and parses a fixed plan.
 func (m *admitter) prepare(ctx context.Context, agent *spec.Agent, below bool) (roles []plait.Role, err error) {
+	if m.source != nil {
+		agent.AlwaysAsk(m.source.Vetoes)
+	}
 	if m.agent, err = m.Store.Admit(ctx, workflowID(ctx), agent); err != nil {
 		return nil, err
 	}
@@ -131,6 +142,9 @@ func (m *admitter) prepare(ctx context.Context, agent *spec.Agent, below bool) (
 	}
 	if m.admission.Input, err = m.Store.KeepText(ctx, m.run, m.request.Input); err != nil {
 		return nil, err
+	}
+	if m.source != nil {
+		return m.inherit(ctx)
 	}
 	if m.request.Plan == "" {
 		return []plait.Role{plait.RolePlanner}, nil
@@ -205,6 +219,8 @@ func (m *admitter) complete(ctx context.Context, admitted world.Admitted) (err e
 	}
 	if messages := m.request.Messages.All(); len(messages) > 0 {
 		turns = spec.Turns(messages)
+	} else if m.source != nil {
+		turns = m.source.Turns
 	}
 	d.Behind = admitted.Behind
 	d.Memory, err = m.memory(ctx, m.run, turns, !admitted.Replay)

@@ -1,6 +1,7 @@
 package activities
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/plait-run/plait/internal/base/text"
@@ -30,7 +31,10 @@ func (a *activities) findRepeats(ctx context.Context, step *resolve.Step, tool s
 			continue
 		}
 		id := writes.Print(tool, arguments)
-		if unit.Repeats = writes.Repeats(*input.Earlier, pages, id); input.Only != nil {
+		if input.Earlier.Forked {
+			unit.Identity = writes.Identity(tool, arguments)
+		}
+		if unit.Repeats = writes.Repeats(*input.Earlier, pages, cmp.Or(id, unit.Identity)); input.Only != nil {
 			free, _ := step.Free(item) // the parent's model may read the call
 			unit.Write = protocol.Write{Print: id, Again: unit.Repeats != nil, Call: tool.Name + "(" + text.Clip(string(free), callBytes) + ")"}
 		}

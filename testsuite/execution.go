@@ -30,6 +30,8 @@ type execution struct {
 	setup   world.Setup
 	onAsk   func(plait.Ask) plait.Decision
 	before  func(*temporaltest.TestWorkflowEnvironment)
+	// past, if set, keeps the run for its forks.
+	past *past
 	// paced waits out a model's backoff, which the environment would skip.
 	paced bool
 
@@ -50,8 +52,12 @@ func (e *execution) execute(ctx context.Context) (plait.Result, error) {
 	if e.onAsk != nil && e.request.Interactive {
 		server.onWorkflowTask = (&person{execution: e, seen: map[string]bool{}}).lookSoon
 	}
+	interceptors := []interceptor.WorkerInterceptor{server}
+	if e.past != nil {
+		interceptors = []interceptor.WorkerInterceptor{e.past, server}
+	}
 	e.env.SetWorkerOptions(worker.Options{
-		Interceptors: []interceptor.WorkerInterceptor{server}, BackgroundActivityContext: background, DeadlockDetectionTimeout: time.Minute,
+		Interceptors: interceptors, BackgroundActivityContext: background, DeadlockDetectionTimeout: time.Minute,
 	})
 	e.env.SetStartWorkflowOptions(client.StartWorkflowOptions{ID: e.id, TaskQueue: plait.DefaultTaskQueue})
 	e.env.SetDetachedChildWait(false).SetTestTimeout(24 * time.Hour) // calls have clocks of their own
@@ -65,6 +71,11 @@ func (e *execution) execute(ctx context.Context) (plait.Result, error) {
 	server.onStart = func() { stop = context.AfterFunc(ctx, e.env.CancelWorkflow) }
 	e.env.ExecuteWorkflow(plait.WorkflowType, e.request, (*protocol.Carry)(nil))
 	stop()
+	if e.past != nil {
+		if err := e.past.save(); err != nil {
+			return plait.Result{}, err
+		}
+	}
 	return e.result(background)
 }
 

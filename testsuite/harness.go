@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 
+	historypb "go.temporal.io/api/history/v1"
 	temporaltest "go.temporal.io/sdk/testsuite"
 	"go.uber.org/zap"
 
@@ -58,7 +59,7 @@ type Harness struct {
 	// ID is the request id. The default is a new one for each run.
 	ID string
 	// Dir is the workspace, where file tools, hooks and MCP servers work.
-	// StateDir holds sessions and large values. Each defaults to a temporary
+	// StateDir holds sessions, large values, and the runs that a later one can fork. Each defaults to a temporary
 	// directory that lasts for one run.
 	Dir, StateDir string
 	// Env adds NAME=value entries to the process's environment, for Plait alone.
@@ -87,6 +88,8 @@ func (h Harness) Run(ctx context.Context, request plait.Request) (plait.Result, 
 	if err != nil {
 		return plait.Result{}, err
 	}
+	earlier := &past{dir: filepath.Join(state.Path, "histories"), open: map[string][]*historypb.HistoryEvent{}}
+	earlier.complete(ctx, &request)
 	w, err := h.world(&request, state.Path, filepath.Join(scratch, "config"))
 	if err != nil {
 		return plait.Result{}, err
@@ -95,6 +98,9 @@ func (h Harness) Run(ctx context.Context, request plait.Request) (plait.Result, 
 	run := execution{
 		id: cmp.Or(h.ID, "test-"+strings.ToLower(rand.Text()[:8])), request: request, onAsk: h.OnAsk, before: h.Before,
 		setup: world.Setup{World: w, Keeper: w, Store: resolve.NewStore(state.ID, w.Blobs), Secrets: w.Secrets, Log: w.Log},
+	}
+	if run.setup.Source = earlier.sources(run.setup).Read; h.StateDir != "" {
+		run.past = earlier
 	}
 	return run.execute(ctx)
 }

@@ -75,7 +75,7 @@ func Replay(ctx context.Context, frozen []byte, options ReplayOptions) (plait.Re
 		}
 	}
 	player := recording.NewPlayer(r, changes)
-	setup.World = player
+	setup.World, setup.Source = player, player.Source
 	run := execution{id: r.RequestID, request: *cmp.Or(options.Request, &r.Request), setup: setup, paced: options.Model != ""}
 	result, err := run.execute(ctx)
 	if err != nil {

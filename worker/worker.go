@@ -138,10 +138,12 @@ func Register(w temporalworker.Worker, c client.Client, options Options) (*Worke
 	store := resolve.NewStore(shared.ID, h.Blobs)
 	store.HasCopyOf = shared.HasCopyOf
 	workflows.Register(paging{tracing{upgrading{w}}, store})
+	freezer := recording.Freezer{History: reader, Store: store, Secrets: h.SecretsOf}
 	activities.Register(w, world.Setup{
 		World: h, Keeper: h, Temporal: link{c}, Store: store, Secrets: h.Secrets, Log: h.Log, Observer: observer, HeartbeatTimeout: heartbeat,
 		Indexed: (&attributes{client: c, log: h.Log}).indexed,
-		Freeze:  recording.Freezer{History: reader, Store: store, Secrets: h.SecretsOf}.Freeze,
+		Freeze:  freezer.Freeze,
+		Source:  recording.Sources{Freezer: freezer, Rollback: h.Rollback}.Read,
 		Recap:   link{c}.recap,
 	})
 	return &Worker{temporal: w, host: h}, nil

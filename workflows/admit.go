@@ -100,4 +100,8 @@ func (r *run) start(ctx workflow.Context) {
 		r.Admission.Fixed = nil
 		r.planner.accept(ctx, *fixed)
 	}
+	if from := r.Admission.Inheritance; from != nil && r.ending == nil {
+		r.Admission.Inheritance = nil
+		r.inherit(ctx, from)
+	}
 }

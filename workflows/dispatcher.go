@@ -105,20 +105,25 @@ func (d *dispatcher) weight(t *task, item int) int {
 func (d *dispatcher) begin(t *task, item int) *call {
 	c := d.calls.begin(protocol.TaskStep(t.ID, item), d.way(t.Tool).role)
 	c.Key, c.Tool = schedule.Key{ID: t.ID, Item: item}, t.Tool
+	if c.Override.IsZero() { // a fork may give a call its arguments
+		c.Override = t.Remarks[item].Arguments
+	}
 	c.Once = d.Admission.Tools[t.Tool].Effect == plait.EffectWrite && c.Role == ""
 	return c
 }
 
 // prepare finds a ready task's calls. A plain one needs no activity for that.
 func (d *dispatcher) prepare(t *task) {
+	inherits := d.tasks.inherits(t)
 	switch asks := d.desk.MayAsk(d.Admission.Tools[t.Tool], d.way(t.Tool).question); {
 	case t.OverLimit:
 		d.tasks.failWhole(t, new(protocol.TooManyTasks(1, d.Admission.Controls.MaxTasks)))
-	case !t.Loop && !t.Guard && !asks:
+	case !t.Loop && !t.Guard && !asks && !inherits:
 		d.expand(t, protocol.Resolved{Items: []int{0}})
 	default:
 		d.spawn(d.work, func(ctx workflow.Context) {
-			if resolved, ok := d.tasks.resolve(ctx, t, protocol.ResolveInput{Detail: asks, Limit: d.budget.TasksLeft() + len(d.tasks.Graph.Task(t.ID).Taken())}); ok {
+			input := protocol.ResolveInput{Detail: asks || inherits, Limit: d.budget.TasksLeft() + len(d.tasks.Graph.Task(t.ID).Taken())}
+			if resolved, ok := d.tasks.resolve(ctx, t, input); ok && (!inherits || d.inherit(ctx, t, resolved)) {
 				d.expand(t, resolved)
 			}
 		})
@@ -129,6 +134,7 @@ func (d *dispatcher) prepare(t *task) {
 func (d *dispatcher) expand(t *task, resolved protocol.Resolved) {
 	total, question := len(resolved.Items), d.way(t.Tool).question
 	resolved.Leave(d.tasks.Graph.Task(t.ID).Taken())
+	resolved.Leave(t.inheritedItems())
 	count := len(resolved.Items)
 	if resolved.Error != nil {
 		d.tasks.failWhole(t, resolved.Error)
@@ -138,9 +144,9 @@ func (d *dispatcher) expand(t *task, resolved protocol.Resolved) {
 		d.tasks.Graph.Skip(t.ID)
 		return
 	}
-	ask, refusal := d.desk.Judge(t.name(), d.Admission.Tools[t.Tool], question)
-	if refusal != nil && count > 0 {
-		d.tasks.failWhole(t, refusal)
+	ask, refusal := d.desk.Judge(t.name(), d.tasks.policy(t), question)
+	if refusal != nil && count > 0 && len(t.inheritedItems()) == 0 { // else its calls are refused one by one
+		d.tasks.failWhole(t, t.explained(refusal, resolved.Items[0]))
 		return
 	}
 	if t.Loop {

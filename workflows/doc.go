@@ -13,12 +13,13 @@
 //     that of one element of a loop. Its name, such as task-3.1, is its step.
 //   - An attempt is one try at a call.
 //   - A deed is a write that ran or may have. It falls when it must not stand, and its undo is a call too.
+//   - A precedent is a write of a fork's source. A call that is the same inherits it.
 //   - A chore is an activity of Plait's own, such as storing a value.
 //
 // # Owners
 //
 // The pure machines in internal/engine decide: schedule, rounds, asks, review,
-// undos, budget and retry. The types here carry that out, and each owns its part of the
+// undos, budget, retry and fork. The types here carry that out, and each owns its part of the
 // state. One uses only those above it.
 //
 //	scope       what was admitted, the coroutines, the journal, and how the run ends
@@ -26,7 +27,7 @@
 //	inbox       signals as they arrive, and those that were ignored
 //	chores      Plait's own activities
 //	calls       the open calls and their attempts
-//	bookkeeper  the writes that ran or may have, here and in sub-agents
+//	bookkeeper  the writes that ran or may have: here, in sub-agents and in a fork's source
 //	tasks       each task's arguments and result, and the writes that a simulation lists
 //	reviews     the one ask for all of a round's writes
 //	people      the calls that wait for a person

@@ -22,10 +22,11 @@ type people struct {
 
 // cleared reports whether a call may be sent now. If not, it has failed or waits for approval.
 func (p *people) cleared(ctx workflow.Context, c *call) bool {
-	policy := p.Admission.Tools[c.Tool]
+	t := p.tasks.ByID[c.Key.ID]
+	policy := p.tasks.policy(t)
 	ask, refusal := p.desk.Recheck(&c.Case, policy)
 	if refusal != nil {
-		p.tasks.refuse(c, refusal)
+		p.tasks.refuse(c, t.explained(refusal, c.Key.Item))
 	}
 	if !ask && refusal == nil {
 		p.tasks.remark(c)
@@ -60,7 +61,10 @@ func (p *people) askAbout(c *call, resolved protocol.Unit, question bool) {
 	default:
 		ask.Kind, ask.Prompt = plait.AskApproval, "Call "+c.Tool+"?"
 	}
-	switch policy := p.Admission.Tools[c.Tool]; {
+	if caution := p.tasks.ByID[c.Key.ID].Cautions[c.Key.Item]; caution != "" {
+		ask.Prompt, ask.Always = caution+". "+ask.Prompt, true
+	}
+	switch policy := p.tasks.policy(p.tasks.ByID[c.Key.ID]); {
 	case resolved.Why != "":
 		ask.Prompt, ask.Always = resolved.Why+". "+ask.Prompt, true
 	case question || ask.Always || policy.Approval != plait.ApprovalAlways:

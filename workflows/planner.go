@@ -51,9 +51,10 @@ func (p *planner) advance() {
 // consult tells a model the run so far, and reports whether its call succeeded.
 // The steps that an attempt streamed are dropped unless it ends in a plan.
 func (p *planner) consult(ctx workflow.Context, c *call, attempt func(workflow.Context, protocol.PlanInput) protocol.Outcome) (protocol.Outcome, bool) {
+	standing, more := p.tasks.bookkeeper.standing()
 	story, err := pack(ctx, p.chores, protocol.Story{
 		Date: p.Admission.Date, Input: p.Admission.Input, Memory: p.Admission.Memory,
-		Tasks: p.tasks.reports(), Reasons: p.rounds.Reasons, Note: p.rounds.Note, Rounds: p.rounds.Told,
+		Tasks: p.tasks.reports(), Reasons: p.rounds.Reasons, Note: p.rounds.Note, Rounds: p.rounds.Told, Standing: standing, MoreStanding: more,
 	})
 	if err != nil {
 		return p.prevented(err), false

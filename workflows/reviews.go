@@ -95,7 +95,9 @@ func (rs *reviews) advance(totals map[string]condition.Totals) {
 // list has an activity work out what the proposed writes come to.
 func (rs *reviews) list(ctx workflow.Context, proposed []protocol.Proposed, totals map[string]condition.Totals) (listing protocol.Listing, err error) {
 	var all protocol.Step
-	proposed = slices.DeleteFunc(proposed, func(p protocol.Proposed) bool { return rs.tasks.ByID[p.ID].OverLimit })
+	proposed = slices.DeleteFunc(proposed, func(p protocol.Proposed) bool {
+		return rs.tasks.ByID[p.ID].OverLimit || rs.tasks.asksAlone(rs.tasks.ByID[p.ID])
+	})
 	for i := range proposed {
 		t := rs.tasks.ByID[proposed[i].ID]
 		proposed[i].Step, proposed[i].Arguments = t.Step, protocol.Value{}

@@ -92,7 +92,7 @@ func (s *scales) askAlong(ctx workflow.Context, c *call, own protocol.Unit, why 
 	for _, h := range held {
 		i, found := slices.BinarySearch(resolved.Items, h.Item)
 		step := protocol.TaskStep(t.ID, h.Item)
-		if !found || resolved.Units[i].Error != "" || s.calls.Open[step] != nil || !slices.Contains(node.Pending, h.Item) {
+		if !found || resolved.Units[i].Error != "" || s.calls.Open[step] != nil || !t.Remarks[h.Item].Arguments.IsZero() || !slices.Contains(node.Pending, h.Item) {
 			continue
 		}
 		later := s.calls.begin(step, c.Role)

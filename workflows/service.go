@@ -14,7 +14,7 @@ import (
 func service(ctx workflow.Context, activity string, input json.RawMessage) (json.RawMessage, error) {
 	switch activity {
 	case protocol.ActivityLoad, protocol.ActivityRollback, protocol.ActivitySession,
-		protocol.ActivityQueue, protocol.ActivityAgents, protocol.ActivityFreeze, protocol.ActivityPrune:
+		protocol.ActivityQueue, protocol.ActivityAgents, protocol.ActivityFreeze, protocol.ActivityPrune, protocol.ActivityPreviewFork:
 	default:
 		return nil, temporal.NewNonRetryableApplicationError("no such service; upgrade the worker", protocol.RefusedType, nil)
 	}

@@ -38,6 +38,13 @@ type task struct {
 	// Simulated has the writes that were listed, by element.
 	Simulated map[int][]protocol.Simulated `json:"simulated,omitempty"`
 
+	// The rest are a fork's. Undone says that the source took an inherited task back. Kept has the
+	// results that it will not call for, and Cautions why a call needs a person, both by element.
+	Inherited bool                   `json:"inherited,omitempty"`
+	Undone    bool                   `json:"undone,omitempty"`
+	Kept      map[int]protocol.Value `json:"kept,omitempty"`
+	Cautions  map[int]string         `json:"cautions,omitempty"`
+
 	binding, earlyBinding *protocol.Binding
 	line                  string
 }
@@ -83,6 +90,9 @@ type tasks struct {
 	Graph        schedule.Graph `json:"graph"`
 	ByID         map[int]*task  `json:"tasks"`
 	FirstFailure string         `json:"first_failure,omitempty"`
+
+	// bequest is set while a fork takes over its source's plans.
+	bequest map[int]protocol.InheritedTask
 }
 
 func newTasks(s *scope, chores *chores, calls *calls) *tasks {
@@ -115,7 +125,7 @@ func (ts *tasks) add(steps []protocol.Step, from int) {
 	for _, step := range steps[min(have-from, len(steps)):] {
 		policy := ts.Admission.Tools[step.Tool]
 		ts.ByID[step.ID] = &task{Step: step, Round: ts.rounds.TaskRound(), OverLimit: !step.Loop && !ts.budget.Reserve(1)}
-		ts.Graph.Add(schedule.Node{
+		ts.place(ts.ByID[step.ID], schedule.Node{
 			ID: step.ID, Deps: step.Deps, Whole: step.Whole, Watches: step.Watches, Over: step.Over, Tool: step.Tool, Loop: step.Loop,
 			Source: policy.Source, Read: policy.Effect == plait.EffectRead, Parallel: policy.Parallel,
 			Early: policy.Early() && rounds.Speculates(&ts.Admission), Cap: policy.MaxConcurrent,
@@ -265,7 +275,7 @@ func (ts *tasks) reports() (reports []protocol.Report) {
 		t := ts.ByID[node.ID]
 		reports = append(reports, protocol.Report{
 			ID: t.ID, Source: t.Source, State: node.State, Output: t.Output, Code: t.Code, Message: t.message(node), Loop: t.Counts,
-			Undone: tallies[t.ID].Undone, Kept: tallies[t.ID].Kept, Remarks: t.Remarks,
+			Undone: tallies[t.ID].Undone || t.Undone, Kept: tallies[t.ID].Kept, Remarks: t.Remarks,
 		})
 	}
 	return reports

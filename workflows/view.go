@@ -67,7 +67,7 @@ func (v *view) packedSnapshot() ([]byte, error) {
 func (v *view) snapshot(status plait.Status) *protocol.Snapshot {
 	usage := v.budget.Usage
 	s := &protocol.Snapshot{Version: protocol.SnapshotVersion, Archive: v.calls.Archive, Result: plait.Result{
-		Status: status, RequestID: v.info.WorkflowExecution.ID, Agent: v.Admission.Agent, Session: v.Run.Session,
+		Status: status, RequestID: v.info.WorkflowExecution.ID, Agent: v.Admission.Agent, Session: v.Run.Session, ForkedFrom: v.Admission.ForkedFrom,
 		SpecDigest: v.Admission.SpecDigest, EnvironmentFingerprint: v.Admission.Fingerprint,
 		Streaming: v.Admission.Controls.Streaming, Replans: max(0, v.rounds.Round-1), RawPlanHash: v.rounds.Plan.Hash,
 		Consumed:        usage.ModelCalls+usage.ToolCalls > 0,
@@ -82,6 +82,7 @@ func (v *view) snapshot(status plait.Status) *protocol.Snapshot {
 	s.Put(protocol.FieldPlan, 0, v.rounds.Plan.Text)
 	if status.Done() {
 		s.Result.Termination, s.Result.FailureCode, s.Result.Message = v.ending.termination, v.ending.code, v.ending.message
+		s.Result.Warnings = append(slices.Clip(s.Result.Warnings), v.tasks.bookkeeper.Ledger.Warnings(v.Admission.ForkedFrom, v.Undos.Fell != 0)...)
 		v.putAnswer(s)
 	} else {
 		s.Result.Warnings = append(slices.Clip(s.Result.Warnings), v.queueNotice()...)
@@ -114,7 +115,7 @@ func (v *view) putUndos(s *protocol.Snapshot) {
 	tallies := v.Undos.Tallies()
 	for i := range r.Tasks {
 		t, tally := &r.Tasks[i], tallies[r.Tasks[i].TaskID]
-		if t.Undone = tally.Undone; t.Loop != nil && len(tally.Items) > 0 {
+		if t.Undone = t.Undone || tally.Undone; t.Loop != nil && len(tally.Items) > 0 {
 			t.Loop = new(*t.Loop)
 			t.Loop.Undone = tally.Items
 		}
@@ -127,7 +128,7 @@ func (v *view) putTasks(s *protocol.Snapshot) {
 		t := v.tasks.ByID[node.ID]
 		s.Result.Tasks[i] = plait.Task{
 			TaskID: t.ID, Round: t.Round, ToolName: t.Tool, Dependencies: append([]int{}, t.Deps...), State: node.State, FailureCode: t.Code, Loop: t.Counts,
-			Simulated: t.Simulated != nil,
+			Simulated: t.Simulated != nil, Inherited: t.Inherited, Undone: t.Undone,
 		}
 		s.Put(protocol.FieldTaskArguments, i, t.Arguments)
 		s.Put(protocol.FieldTaskOutput, i, t.Output)

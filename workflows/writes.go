@@ -10,6 +10,7 @@ import (
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/base/jsonx"
 	"github.com/plait-run/plait/internal/base/text"
+	"github.com/plait-run/plait/internal/engine/fork"
 	"github.com/plait-run/plait/internal/engine/protocol"
 	"github.com/plait-run/plait/internal/engine/writes"
 )
@@ -20,7 +21,9 @@ type bookkeeper struct {
 	chores *chores
 
 	// Book is nil in a run, or the replay of one, from before there were books.
-	Book    *writes.Book `json:"writes,omitempty"`
+	Book *writes.Book `json:"writes,omitempty"`
+	// Ledger is empty unless the run is a fork.
+	Ledger  fork.Ledger `json:"source_writes,omitzero"`
 	turning bool
 }
 
@@ -33,16 +36,16 @@ func (k *bookkeeper) start() {
 	}
 }
 
-// keeps reports whether a tool's calls go in the book. A parent hears of all that are not reads.
+// keeps reports whether a tool's calls go in the book. A parent hears of all that are not reads, and a fork checks them all.
 func (k *bookkeeper) keeps(tool string) bool {
 	policy := k.Admission.Tools[tool]
-	return k.Book != nil && (writes.Guarded(policy) || k.Book.Below && policy.Effect != plait.EffectRead)
+	return k.Book != nil && (writes.Guarded(policy) || (k.Book.Below || k.Book.Earlier.Forked) && policy.Effect != plait.EffectRead)
 }
 
 // looksFirst reports whether a tool's calls must be resolved before they are
 // sent. In a top run's first round there is nothing to repeat and nobody to tell.
 func (k *bookkeeper) looksFirst(tool string) bool {
-	return k.keeps(tool) && (k.Book.Below || k.rounds.Round > 1)
+	return k.keeps(tool) && (k.Book.Below || k.Book.Earlier.Forked || k.rounds.Round > 1)
 }
 
 // earlier is what this round must not repeat. The first to ask stores the last round's writes.

@@ -191,6 +191,8 @@ type Admission struct {
 	// Structured means that the answer is JSON.
 	Structured bool     `json:"structured,omitempty"`
 	Fixed      *Planned `json:"fixed,omitempty"`
+	// Inheritance is set for a fork, until it has begun.
+	Inheritance *Inheritance `json:"inheritance,omitempty"`
 	// BooksWrites is unset for a recording that may have repeated a write.
 	BooksWrites bool `json:"books_writes,omitempty"`
 	// Replay runs one task at a time and takes people's decisions from Script.
@@ -206,7 +208,8 @@ type Accepted struct {
 	SpecDigest    string `json:"spec_digest"`
 	Fingerprint   string `json:"environment_fingerprint"`
 	// Question is the start of the input, for lists.
-	Question string `json:"question"`
+	Question   string `json:"question"`
+	ForkedFrom string `json:"forked_from,omitempty"`
 }
 
 // RememberInput adds a turn to the run's session. With no Answer and no Recap, the run was

@@ -71,6 +71,8 @@ type Unit struct {
 	// Write is set for a single unit too. Repeats is the same write in an earlier round.
 	Write   Write  `json:"write,omitzero"`
 	Repeats *Write `json:"repeats,omitempty"`
+	// Identity is set in a fork. It is the print that a call of any tool would have.
+	Identity string `json:"identity,omitempty"`
 }
 
 // Free is the arguments as a person may give them and a model may see them.

@@ -49,7 +49,7 @@ func FirstChanges(changes []plait.Change, count, width int) []plait.Change {
 	changes = slices.Clone(changes[:min(len(changes), count)])
 	for i := range changes {
 		c := &changes[i]
-		c.Arguments, c.Diff, c.Needs = clipJSON(c.Arguments, width), text.Clip(c.Diff, width), c.Needs[:min(len(c.Needs), count)]
+		c.Arguments, c.Diff, c.Needs = ClipJSON(c.Arguments, width), text.Clip(c.Diff, width), c.Needs[:min(len(c.Needs), count)]
 	}
 	return changes
 }

@@ -197,7 +197,7 @@ func (s *Snapshot) Summary() plait.Result {
 // shrink keeps the open asks, the tasks around the first that is open, the
 // latest of each other list, and the start of each text.
 func shrink(r plait.Result, items, width int) plait.Result {
-	clip := func(data json.RawMessage) json.RawMessage { return clipJSON(data, width) }
+	clip := func(data json.RawMessage) json.RawMessage { return ClipJSON(data, width) }
 	r.Truncated = true
 	r.Input, r.Plan = text.Clip(r.Input, width), text.Clip(r.Plan, 4*width)
 	r.FinalAnswer = text.Clip(r.FinalAnswer, 16*width)
@@ -233,7 +233,8 @@ func shrink(r plait.Result, items, width int) plait.Result {
 	return r
 }
 
-func clipJSON(data json.RawMessage, width int) json.RawMessage {
+// ClipJSON is a value or, if that is longer than width, a string of its start.
+func ClipJSON(data json.RawMessage, width int) json.RawMessage {
 	if len(data) <= width {
 		return data
 	}

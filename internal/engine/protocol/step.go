@@ -122,6 +122,9 @@ type Story struct {
 	Note    Value   `json:"note,omitzero"`
 	// Rounds stands for both in a conversation.
 	Rounds []Told `json:"rounds,omitempty"`
+	// Standing has the writes of a fork's source that no task shows, and MoreStanding counts the rest.
+	Standing     []plait.TurnCall `json:"standing,omitempty"`
+	MoreStanding int              `json:"more_standing,omitempty"`
 }
 
 // Told is a round of a conversation.

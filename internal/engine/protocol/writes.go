@@ -13,6 +13,9 @@ type Write struct {
 	Ran   bool `json:"ran,omitempty"`
 	// Doubts counts the attempts that are under way, or whose outcome is unknown.
 	Doubts int `json:"doubts,omitempty"`
+	// Source marks a write of a fork's source, and Exempt one of those that a run could repeat freely.
+	Source bool `json:"source,omitempty"`
+	Exempt bool `json:"exempt,omitempty"`
 }
 
 // Earlier is the writes of earlier rounds: a run's own, and those of the runs above it.
@@ -21,4 +24,6 @@ type Earlier struct {
 	Pages []string `json:"pages,omitempty"`
 	// Repeated lists the calls of sub-agents that are being made again on purpose.
 	Repeated []string `json:"repeated,omitempty"`
+	// Forked says that the first page is that of a fork's source, which has the calls of every tool that is not a read.
+	Forked bool `json:"forked,omitempty"`
 }

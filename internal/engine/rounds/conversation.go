@@ -30,3 +30,14 @@ func (r *Rounds) TaskRound() int {
 
 // Continue begins the round whose plan the joiner wrote, and keeps its draft.
 func (r *Rounds) Continue() { r.Round, r.Phase = r.Round+1, Planning }
+
+// Judged ends a round that a fork has inherited whole, as its source's joiner did: with
+// the next round's steps, or with a reason to replan. Begin then starts that round.
+func (r *Rounds) Judged(tasks int, conversation bool, reason protocol.Value) {
+	if r.Phase = Joining; conversation {
+		r.Converse(tasks)
+	}
+	if !reason.IsZero() {
+		r.Replan(reason)
+	}
+}

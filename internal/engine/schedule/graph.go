@@ -209,19 +209,22 @@ func (g *Graph) Cancel(failed ...int) {
 	g.Open, g.Chores, g.Queues = 0, nil, nil
 }
 
+func (g *Graph) lane(source string) *lane {
+	if g.Lanes == nil {
+		g.Lanes = map[string]*lane{}
+	}
+	if g.Lanes[source] == nil {
+		g.Lanes[source] = &lane{}
+	}
+	return g.Lanes[source]
+}
+
 // joinLane puts t in its source's order and returns the tasks ahead of it.
 func (g *Graph) joinLane(t *Task) []int {
 	if t.Parallel {
 		return nil
 	}
-	if g.Lanes == nil {
-		g.Lanes = map[string]*lane{}
-	}
-	l := g.Lanes[t.Source]
-	if l == nil {
-		l = &lane{}
-		g.Lanes[t.Source] = l
-	}
+	l := g.lane(t.Source)
 	var ahead []int
 	if l.Write != 0 {
 		ahead = append(ahead, l.Write)
@@ -242,6 +245,18 @@ func (g *Graph) unblocked(t *Task) bool {
 // admit makes an unblocked task ready, or says why it must be skipped. A skip
 // also waits for the task's turn, so that nothing behind it can jump the line.
 func (g *Graph) admit(t *Task) bool {
+	if g.hinder(t); t.Why != "" {
+		return false
+	}
+	if t.State == plait.TaskPlanned {
+		g.set(t, plait.TaskReady)
+	}
+	g.Chores = insert(g.Chores, t.ID)
+	return true
+}
+
+// hinder finds why a task cannot run, if there is a reason.
+func (g *Graph) hinder(t *Task) {
 	for _, id := range t.Deps {
 		switch dep, watched := g.Task(id), slices.Contains(t.Watches, id); {
 		case watched && dep.Unsure && !t.Read:
@@ -264,13 +279,7 @@ func (g *Graph) admit(t *Task) bool {
 	}
 	if t.Why != "" {
 		t.Unsure = g.skippedInDoubt(t)
-		return false
 	}
-	if t.State == plait.TaskPlanned {
-		g.set(t, plait.TaskReady)
-	}
-	g.Chores = insert(g.Chores, t.ID)
-	return true
 }
 
 // end closes t and settles what waited for it, without recursion: a chain of

@@ -75,7 +75,7 @@ func (g *Graph) met(deps, watches []int) (met []int) {
 
 // brokenBefore is the first write ahead of t that did not succeed and that t has not met, or 0.
 func (g *Graph) brokenBefore(t *Task) int {
-	if first := g.Lanes[t.Source].Broken; first == 0 || !slices.Contains(t.Met, first) {
+	if first := g.Lanes[t.Source].Broken; first == 0 || first < t.ID && !slices.Contains(t.Met, first) { // one that was restored may come after t
 		return first
 	}
 	for _, before := range g.Current() {

@@ -60,6 +60,9 @@ func ParseRequest(raw json.RawMessage) (plait.Request, error) {
 
 func knownFields(raw json.RawMessage, shape reflect.Type, prefix string) error {
 	var fields map[string]json.RawMessage
+	if shape.Kind() == reflect.Pointer {
+		shape = shape.Elem()
+	}
 	if shape.Kind() != reflect.Struct || json.Unmarshal(raw, &fields) != nil {
 		return nil // the typed decode reports it
 	}
@@ -85,7 +88,7 @@ func knownFields(raw json.RawMessage, shape reflect.Type, prefix string) error {
 // CheckRequest refuses what no agent could accept.
 func CheckRequest(r plait.Request) error {
 	switch {
-	case strings.TrimSpace(r.Input) == "" && r.Plan == "":
+	case strings.TrimSpace(r.Input) == "" && r.Plan == "" && r.Fork == nil:
 		return invalid(`"input" is empty: give the question or instruction`)
 	case len(r.Input) > plait.MaxTextBytes:
 		return invalid(`"input" is %d bytes and the limit is 1 MiB: put large data in a file that a tool can read`, len(r.Input))
@@ -116,7 +119,7 @@ func CheckRequest(r plait.Request) error {
 			return invalid("controls.%s must be from %d to %d, not %d", bound.name, bound.least, bound.most, *v)
 		}
 	}
-	return cmp.Or(checkMessages(r.Messages.All()), checkContextSize(r.Context))
+	return cmp.Or(checkFork(r), checkMessages(r.Messages.All()), checkContextSize(r.Context))
 }
 
 // CheckModel refuses a name that is not provider/model.

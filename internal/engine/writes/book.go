@@ -103,7 +103,7 @@ func (b *Book) Due(growth int) bool {
 }
 
 func (b *Book) newTool(w protocol.Write) bool {
-	return w.Print != "" && !slices.Contains(b.Tools, anyCall(w.Print))
+	return w.Print != "" && !slices.Contains(b.Tools, AnyCall(w.Print))
 }
 
 // Tell hands over the changes for the parent.
@@ -111,7 +111,7 @@ func (b *Book) Tell() (changes []protocol.Write) {
 	changes, b.Untold, b.Told = b.Untold, nil, b.Told+len(b.Untold)
 	for _, w := range changes {
 		if b.newTool(w) {
-			b.Tools = append(b.Tools, anyCall(w.Print))
+			b.Tools = append(b.Tools, AnyCall(w.Print))
 		}
 	}
 	return changes
@@ -125,7 +125,7 @@ func (b *Book) Vanished(step string) {
 		if w.Print == "" || !isBelow(w, step) {
 			continue
 		}
-		if doubt := (protocol.Write{Step: step + "/", Print: anyCall(w.Print), Doubts: 1}); !slices.Contains(doubts, doubt) {
+		if doubt := (protocol.Write{Step: step + "/", Print: AnyCall(w.Print), Doubts: 1}); !slices.Contains(doubts, doubt) {
 			doubts = append(doubts, doubt)
 		}
 	}

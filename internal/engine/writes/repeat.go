@@ -27,6 +27,11 @@ func Print(tool spec.Tool, arguments json.RawMessage) string {
 	if !Guarded(tool.Policy) {
 		return ""
 	}
+	return Identity(tool, arguments)
+}
+
+// Identity is [Print] for any tool.
+func Identity(tool spec.Tool, arguments json.RawMessage) string {
 	var schema struct {
 		Properties map[string]struct{ Default json.RawMessage }
 	}
@@ -42,8 +47,8 @@ func Print(tool spec.Tool, arguments json.RawMessage) string {
 	return name[:4] + "." + jsonx.SHA256(jsonx.Must([]any{name, value}))[:16]
 }
 
-// anyCall is the print that stands for all calls of another print's tool.
-func anyCall(id string) string {
+// AnyCall is the print that stands for all calls of another print's tool.
+func AnyCall(id string) string {
 	tool, _, _ := strings.Cut(id, ".")
 	return tool + "."
 }
@@ -55,7 +60,7 @@ type Page map[string]protocol.Write
 // a sub-agent made it in a call that is being repeated on purpose.
 func Repeats(earlier protocol.Earlier, pages []Page, id string) *protocol.Write {
 	for _, page := range slices.Backward(pages) {
-		if past := cmp.Or(page[id], page[anyCall(id)]); past.Step != "" {
+		if past := cmp.Or(page[id], page[AnyCall(id)]); past.Step != "" {
 			if slices.ContainsFunc(earlier.Repeated, func(step string) bool { return isBelow(past, step) }) {
 				return nil
 			}
@@ -73,8 +78,11 @@ func isBelow(w protocol.Write, step string) bool {
 // Judge says why a call that repeats past must not be sent, or else what a person must first be told, if anything.
 // A model reads a refusal, which must fit in the message of a loop's element.
 func Judge(past *protocol.Write, again, interactive bool) (warning string, refusal *plait.Error) {
-	if past == nil || past.Ran && again {
+	if past == nil || past.Ran && again && (!past.Source || past.Exempt) {
 		return "", nil
+	}
+	if past.Source {
+		return judgeSource(past, again, interactive)
 	}
 	doubt := past.Step + " made the same call in an earlier round, and it may have taken effect"
 	if caller, vanished := strings.CutSuffix(past.Step, "/"); vanished {
@@ -93,5 +101,22 @@ func Judge(past *protocol.Write, again, interactive bool) (warning string, refus
 			"To repeat it, write the word again after the call's closing parenthesis, and a person will be asked", doubt)
 	default:
 		return doubt, nil
+	}
+}
+
+// judgeSource is Judge for a write of a fork's source, which no model may repeat on its own say.
+func judgeSource(past *protocol.Write, again, interactive bool) (warning string, refusal *plait.Error) {
+	if warning = past.Step + " made the same call before this fork, and it took effect"; !past.Ran {
+		warning = past.Step + " made the same call before this fork, and it may have taken effect"
+	}
+	switch {
+	case again && interactive:
+		return warning, nil
+	case again:
+		return "", spec.Errorf(plait.CodeApprovalRequired, "not sent: %s. Repeating it needs a person, and the run is headless; say so in the answer", warning)
+	case past.Ran && past.Exempt:
+		return "", spec.Errorf(plait.CodeDuplicateWrite, "not sent: %s. If the request needs it done once more, write the word again after the call's closing parenthesis", warning)
+	default:
+		return "", spec.Errorf(plait.CodeDuplicateWrite, "not sent: %s. Plan only what is left to do; a person can have it resent", warning)
 	}
 }

@@ -26,7 +26,10 @@ type Story struct {
 	Date  string
 	Input string
 	Turns []plait.Turn
-	Tasks []Shown
+	// Standing has the writes of a fork's source that no task shows, and MoreStanding counts the rest.
+	Standing     []plait.TurnCall
+	MoreStanding int
+	Tasks        []Shown
 	// Omitted counts the tasks for which there was no room.
 	Omitted int
 	// Reasons holds why the joiner asked for each replan.

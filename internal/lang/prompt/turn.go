@@ -43,6 +43,14 @@ func Remember(calls []Remembered) *plait.TurnCalls {
 	return &worded
 }
 
+// Recall words one call, for a list of a few dozen.
+func Recall(c Remembered) plait.TurnCall {
+	if c.Call = c.Tool + "(" + named(c.Arguments) + ")"; len(c.Output.Value) > 0 {
+		c.Result = c.Output.clip(turnCallBytes)
+	}
+	return c.TurnCall
+}
+
 // named writes arguments as a plan does. A long one leaves room for the others.
 func named(arguments json.RawMessage) string {
 	if len(arguments) == 0 {

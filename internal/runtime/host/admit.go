@@ -101,7 +101,7 @@ func (h *Host) build(ctx context.Context, claim world.Claim, file *agentfile.Fil
 	if parent := claim.Parent; parent != nil {
 		agent.Controls, depth = parent.Narrow(agent.Controls), parent.Depth
 	}
-	if request.Plan == "" {
+	if request.Plan == "" && request.Fork == nil {
 		if err := h.checkModels(agent, []plait.Role{plait.RolePlanner, plait.RoleJoiner}); err != nil {
 			return nil, false, err
 		}

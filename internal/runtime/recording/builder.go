@@ -10,6 +10,7 @@ import (
 
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/base/jsonx"
+	"github.com/plait-run/plait/internal/engine/fork"
 	"github.com/plait-run/plait/internal/engine/protocol"
 	"github.com/plait-run/plait/internal/engine/spec"
 	"github.com/plait-run/plait/internal/lang/prompt"
@@ -28,6 +29,8 @@ type builder struct {
 	admitted protocol.Admission
 	// wrappers says, by task id, which of the results recorded so far are wrappers.
 	wrappers map[int]protocol.About
+	// remarks has, by step, the arguments that a fork was given, and then what people said in a source.
+	remarks map[string]fork.Remark
 	// The rest are filled on demand: loops' lists and plans' steps by id, dropped
 	// jobs by the digest of their call, and the task last resolved.
 	lists    map[int][]json.RawMessage
@@ -217,14 +220,7 @@ func (b *builder) addOutcome(ctx context.Context, name string, c Case, outcome p
 	c.Aside, c.Wraps = about.Aside, about.Wraps
 	c.Output, err = b.Store.Read(ctx, outcome.Value)
 	b.addCase(name, c)
-	if id, item := unit(c.Step); c.Wraps != "" && item == 0 {
-		b.wrappers[id] = protocol.About{Wraps: c.Wraps}
-	} else if c.Wraps != "" {
-		if b.wrappers[id].Items == nil {
-			b.wrappers[id] = protocol.About{Items: map[int]protocol.About{}}
-		}
-		b.wrappers[id].Items[item-1] = protocol.About{Wraps: c.Wraps}
-	}
+	b.noteAbout(c.Step, protocol.About{Wraps: c.Wraps})
 	return err
 }
 

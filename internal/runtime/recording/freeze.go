@@ -132,6 +132,9 @@ func (b *builder) admission(ctx context.Context) (err error) {
 		b.recording.Request.Approval = b.parent.Approval
 		b.inheritApproval()
 	}
+	if err := b.inheritance(ctx); err != nil {
+		return err
+	}
 	if b.admitted.Behind != "" {
 		b.admitted.Memory = b.memory
 	}

@@ -68,6 +68,11 @@ func (b *builder) sent(ctx context.Context, step string, tool spec.Tool) (sent [
 	}
 	_, item := unit(step)
 	candidates := []json.RawMessage{planned}
+	if edit := b.remarks[step].Arguments; edit != nil {
+		if arguments, err := b.bound.With(edit, nil).Arguments(item); err == nil {
+			candidates = append(candidates, arguments)
+		}
+	}
 	for _, decision := range b.result.Decisions {
 		edit := decision.Edits[step]
 		if decision.Step == step {
@@ -219,6 +224,9 @@ func (b *builder) succeeded(id int) bool {
 func (b *builder) readPlans(ctx context.Context) error {
 	b.planned = map[int]protocol.Step{}
 	plans := []*protocol.Planned{b.admitted.Fixed}
+	for _, round := range b.inherited().Rounds {
+		plans = append(plans, &round.Plan)
+	}
 	for _, j := range b.latest {
 		for _, outcome := range j.outcomes {
 			plans = append(plans, outcome.Plan)

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/internal/engine/fork"
 	"github.com/plait-run/plait/internal/engine/spec"
 	"github.com/plait-run/plait/internal/lang/prompt"
 	"github.com/plait-run/plait/internal/runtime/world"
@@ -34,6 +35,8 @@ type Recording struct {
 	Held []string `json:"held,omitempty"`
 	// SubAgents are by the step that called them.
 	SubAgents map[string]*Recording `json:"sub_agents,omitempty"`
+	// Source is what a fork started from.
+	Source *fork.Source `json:"source,omitempty"`
 	// SystemPrompts hold the start that all of a channel's prompts share.
 	SystemPrompts map[plait.Role]string `json:"system_prompts,omitempty"`
 	// Agent is absent only for a sub-agent that was rejected.

@@ -65,6 +65,10 @@ func (r *Recording) redact(secrets *secret.Redactor) {
 			}
 		}
 	}
+	if r.Source != nil && r.Request.Fork != nil {
+		value(&r.Request.Fork.Arguments)
+		_ = json.Unmarshal(secrets.JSON(jsonx.Must(r.Source)), r.Source) // only strings have changed
+	}
 	r.redactResponses(secrets)
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/plait-run/plait/internal/base/text"
 	"github.com/plait-run/plait/internal/engine/spec"
 	"github.com/plait-run/plait/internal/lang/condition"
+	"github.com/plait-run/plait/internal/lang/schema"
 )
 
 // CheckValues refuses a context that has a value which a parameter bound to it does not take.
@@ -45,9 +46,8 @@ func (a *Agent) Bound(name string, arguments json.RawMessage) (json.RawMessage, 
 	return jsonx.Unescape(jsonx.Must(all)), nil
 }
 
-// Weigh adds a call to a tool's totals, and says why it needs a person, if it does.
-func (a *Agent) Weigh(name string, arguments json.RawMessage, before condition.Totals) (after condition.Totals, why string) {
-	tool, parameters := a.ByName[name], a.Signatures[name].Schema.Root()
+// WithDefaults is a call's arguments as ask_if reads them.
+func WithDefaults(parameters schema.Place, arguments json.RawMessage) map[string]any {
 	args := map[string]any{}
 	for _, param := range parameters.Fields() {
 		args[param] = parameters.Field(param).Default()
@@ -55,6 +55,12 @@ func (a *Agent) Weigh(name string, arguments json.RawMessage, before condition.T
 	decoded, _ := jsonx.Decode(arguments) // they have been checked
 	given, _ := decoded.(map[string]any)
 	maps.Copy(args, given)
+	return args
+}
+
+// Weigh adds a call to a tool's totals, and says why it needs a person, if it does.
+func (a *Agent) Weigh(name string, arguments json.RawMessage, before condition.Totals) (after condition.Totals, why string) {
+	tool, args := a.ByName[name], WithDefaults(a.Signatures[name].Schema.Root(), arguments)
 	after = before.Add(args, tool.Sums)
 	for _, source := range tool.Conditions() {
 		test := a.conditions[source]

@@ -109,6 +109,7 @@ func (s *Store) story(ctx context.Context, agent *Agent, told protocol.Story) (s
 	}
 	note := func(value protocol.Value) string { return prompt.ClipText(read(value), noteBytes) }
 	story.Date, story.Input, story.Note = told.Date, read(told.Input), note(told.Note)
+	story.Standing, story.MoreStanding = told.Standing, told.MoreStanding
 	story.FirstEdition = agent.Version < spec.VersionConversation
 	if !told.Memory.IsZero() {
 		errs = append(errs, json.Unmarshal([]byte(read(told.Memory)), &story.Turns))

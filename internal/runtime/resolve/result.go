@@ -43,10 +43,11 @@ func (s *Store) KeepResult(ctx context.Context, run protocol.Run, result tool.Re
 		// No JSON reader could open a report that held it. As text, its parts can still be referred to.
 		result.Value, about.Wraps = jsonx.Must(string(result.Value)), ""
 	}
-	return s.keepAbout(ctx, run, result.Value, about, inline)
+	return s.KeepAbout(ctx, run, result.Value, about, inline)
 }
 
-func (s *Store) keepAbout(ctx context.Context, run protocol.Run, data json.RawMessage, about protocol.About, inline int) (protocol.Value, error) {
+// KeepAbout makes a Value of a result and of what came with it.
+func (s *Store) KeepAbout(ctx context.Context, run protocol.Run, data json.RawMessage, about protocol.About, inline int) (protocol.Value, error) {
 	value, err := s.Keep(ctx, run, data, inline)
 	if err != nil || about.IsZero() {
 		return value, err
@@ -111,7 +112,7 @@ func (s *Store) Gather(ctx context.Context, input protocol.GatherInput) (list pr
 			items[index] = about
 		}
 	}
-	list.Value, err = s.keepAbout(ctx, input.Run, append(data, ']'), protocol.About{Items: items}, input.Inline)
+	list.Value, err = s.KeepAbout(ctx, input.Run, append(data, ']'), protocol.About{Items: items}, input.Inline)
 	return list, err
 }
 

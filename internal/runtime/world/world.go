@@ -11,6 +11,7 @@ import (
 
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/agent/secret"
+	"github.com/plait-run/plait/internal/engine/fork"
 	"github.com/plait-run/plait/internal/engine/protocol"
 	"github.com/plait-run/plait/internal/engine/spec"
 	"github.com/plait-run/plait/internal/model/gate"
@@ -149,6 +150,8 @@ type Setup struct {
 	// a finished run's recording.
 	Keeper Keeper
 	Freeze func(ctx context.Context, id string) ([]byte, error)
+	// Source reads the ended run that a fork starts from. A refusal is a *plait.Error.
+	Source func(ctx context.Context, id string) (*fork.Source, error)
 	// Recap asks another run what it has done. It is nil where there are no others.
 	Recap func(ctx context.Context, id string) (protocol.Recap, error)
 }
