@@ -25,7 +25,7 @@ func (t Tool) Waived() Policy {
 	if p.Effect == plait.EffectRead {
 		p.Effect = t.Declared
 	}
-	p.Conditional, p.Tally = false, ""
+	p.Waived, p.Conditional, p.Tally = true, false, ""
 	return p
 }
 

@@ -228,6 +228,8 @@ type Policy struct {
 	Conditional bool `json:"conditional,omitempty"`
 	// Tally is the tool's name among the run's totals, if some ask_if reads them.
 	Tally string `json:"tally,omitempty"`
+	// Waived says that no call needs a person, as none is really sent. It can still be denied.
+	Waived bool `json:"waived,omitempty"`
 }
 
 // Weighed reports whether each call must be tested or counted before it is sent.
@@ -237,6 +239,8 @@ func (p Policy) Weighed() bool { return p.Conditional || p.Tally != "" }
 func (p Policy) Mode(override plait.Approval) plait.Approval {
 	switch {
 	case p.Approval == "":
+		return plait.ApprovalAuto
+	case p.Waived && p.Approval != plait.ApprovalDeny && override != plait.ApprovalDeny:
 		return plait.ApprovalAuto
 	case p.Approval == plait.ApprovalAlways && override != plait.ApprovalDeny:
 		return plait.ApprovalAsk

@@ -57,12 +57,19 @@ func (l lease) check(record *session.Record) error {
 	}
 }
 
+func (l lease) ifBusy() plait.IfBusy {
+	if l.claim.Request.Simulate { // it holds nothing, so it is in nobody's way
+		return plait.IfBusyProceed
+	}
+	return l.claim.Request.IfBusy
+}
+
 func (l lease) rejects() bool {
-	return l.claim.Request.IfBusy != plait.IfBusyWait && l.claim.Request.IfBusy != plait.IfBusyProceed
+	return l.ifBusy() != plait.IfBusyWait && l.ifBusy() != plait.IfBusyProceed
 }
 
 func (l lease) place(ctx context.Context, record *session.Record) (session.Place, error) {
-	place, err := record.Claim(l.seatClaim(ctx, l.holder(), l.claim.Started, l.claim.Request.IfBusy))
+	place, err := record.Claim(l.seatClaim(ctx, l.holder(), l.claim.Started, l.ifBusy()))
 	if place.Behind != "" && l.rejects() {
 		err = spec.Errorf(plait.CodeSessionInUse, "session %q is in use by run %s; wait for that run, cancel it, or set if_busy to wait or proceed", record.Name, place.Behind)
 	}
@@ -117,7 +124,7 @@ func (l lease) take(ctx context.Context, agent *spec.Agent, override string) (pl
 	if err != nil {
 		return place, false, err
 	}
-	err = l.update(ctx, name, func(record *session.Record) (*session.Record, error) {
+	claim := func(record *session.Record) (*session.Record, error) {
 		if record == nil {
 			record = &session.Record{Source: l.claim.Request.Agent, Pinned: override != "", Founder: l.holder()}
 			record.Name, record.Agent, record.Workspace = name, l.agent, l.workspace
@@ -133,8 +140,18 @@ func (l lease) take(ctx context.Context, agent *spec.Agent, override string) (pl
 		place, err = l.place(ctx, record)
 		record.Model, founded = agent.Planner.Model, record.Unused(l.claim.ID)
 		return record, err
-	})
-	return place, founded, err
+	}
+	if !l.claim.Request.Simulate {
+		err = l.update(ctx, name, claim)
+		return place, founded, err
+	}
+	// A simulated run reads its session and leaves no trace, or a later turn would be told of writes that never were.
+	record, err := l.sessions.Read(ctx, name)
+	if err != nil {
+		return place, false, resolve.Trouble(err)
+	}
+	_, err = claim(record)
+	return place, false, err
 }
 
 // Remember implements world.Keeper.
