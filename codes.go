@@ -62,6 +62,7 @@ const (
 	CodeModelReplayExhausted Code = "model_replay_exhausted"
 	CodeModelReplayUnused    Code = "model_replay_unused"
 	CodeToolReplayMiss       Code = "tool_replay_miss"
+	CodeWritesDiffer         Code = "writes_differ"
 	CodeRecordingInvalid     Code = "recording_invalid"
 )
 

@@ -83,12 +83,15 @@ func (a *activities) admission(ctx context.Context, raw json.RawMessage, input p
 	if input.Version < protocol.VersionServe { // its workflow would not wait
 		request.IfBusy = ""
 	}
+	if request.Simulate && input.Version < protocol.VersionSystems { // its workflow would send the writes
+		return output, spec.Errorf(plait.CodeInvalidRequest, `the run began on a worker that is too old for "simulate"; upgrade every worker`)
+	}
 	m := &admitter{activities: a, request: request}
 	if err := m.readSource(ctx, input.Version); err != nil {
 		return output, err
 	}
 	request = m.request
-	m.run = protocol.Run{Store: a.Store.ID(), Root: workflowID(ctx), Session: request.Session, Started: input.Started}
+	m.run = protocol.Run{Store: a.Store.ID(), Root: workflowID(ctx), Session: request.Session, Simulate: request.Simulate, Started: input.Started}
 	if input.Version >= protocol.VersionSystems {
 		_, m.run.Firing = protocol.CutFiring(input.Execution)
 		m.run.Heartbeat = a.HeartbeatTimeout
@@ -201,7 +204,9 @@ func (m *admitter) complete(ctx context.Context, admitted world.Admitted) (err e
 		d.Models[role] = agent.Models(role)
 	}
 	for _, t := range agent.Tools {
-		if d.Tools[t.Name] = t.Policy; agent.Controls.Review {
+		if d.Tools[t.Name] = t.Policy; m.run.Simulate {
+			d.Tools[t.Name] = t.Waived()
+		} else if agent.Controls.Review {
 			d.Tools[t.Name] = review.Policy(t.Policy)
 		}
 	}

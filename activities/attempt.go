@@ -90,13 +90,14 @@ func (a *activities) stumble(ctx context.Context, t *attempt, err error) {
 		return
 	}
 	cause := spec.Coded(err, plait.CodeInternalError)
-	if abort, ok := errors.AsType[*world.Abort](err); ok {
+	abort, meant := errors.AsType[*world.Abort](err)
+	if meant {
 		cause = &abort.Cause
 	}
 	t.Code, t.Message = cause.Code, protocol.Inline(text.Clip(t.hide(cause.Message), 4000))
 	t.Unattempted = cause.Code == plait.CodeInvalidArguments
 	t.Abort = !t.Unattempted
-	if t.Abort {
+	if t.Abort && !meant {
 		a.log(ctx, t.Step).Error("the run cannot go on", zap.Error(err))
 	}
 }

@@ -11,7 +11,6 @@ import (
 
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/agent/agentfile"
-	"github.com/plait-run/plait/internal/agent/secret"
 	"github.com/plait-run/plait/internal/engine/protocol"
 	"github.com/plait-run/plait/internal/engine/spec"
 	"github.com/plait-run/plait/internal/runtime/host"
@@ -40,11 +39,23 @@ type ReplayOptions struct {
 	Models map[string]plait.Model
 	Trust  bool
 
+	// Expect, as [ExpectWrites], judges Model by what it does. With Agent, today's sub-agents count too.
+	Expect Expectation
+	// Ignore names arguments, as TOOL.ARGUMENT, that may differ from the recorded ones, such as a message's text.
+	Ignore []string
+
 	// Request replaces the recorded request.
 	Request *plait.Request
 	// Log gets providers' own error messages, among others. The default discards them.
 	Log *zap.Logger
 }
+
+// Expectation is what a replay with a live model must repeat. The zero value is no more than its calls being recorded ones.
+type Expectation string
+
+// ExpectWrites wants the recorded writes and no others, in any order, or else the replay fails
+// as [plait.CodeWritesDiffer]. A read that was not recorded is then a tool error for the model.
+const ExpectWrites Expectation = "writes"
 
 // Replay runs the real workflow from a recording that `plait freeze` made, one
 // task at a time in id order. No tool is called and no hook is run.
@@ -57,11 +68,20 @@ func Replay(ctx context.Context, frozen []byte, options ReplayOptions) (plait.Re
 	if err != nil {
 		return rejection("", err)
 	}
-	setup := world.Setup{Store: resolve.NewStore("replay", new(blob.Memory)), Secrets: new(secret.Redactor), Log: cmp.Or(options.Log, zap.NewNop())}
+	if err := options.check(r); err != nil {
+		return rejection(r.RequestID, err)
+	}
+	if options.Expect != "" && r.LacksRefusals() {
+		if _, err := play(ctx, r, recording.Changes{}, r.Request, zap.NewNop()); err != nil {
+			return plait.Result{}, err
+		}
+	}
+	request, log := *cmp.Or(options.Request, &r.Request), cmp.Or(options.Log, zap.NewNop())
+	request.Simulate = request.Simulate && options.Expect == "" // the recording stands in for the writes
 	var changes recording.Changes
 	if options.Agent != "" || options.Model != "" {
 		h, err := host.New(host.Config{
-			Dir: cmp.Or(options.Dir, "."), Environ: os.Environ(), Trust: options.Trust, Agents: options.Agents, Models: options.Models, Log: setup.Log,
+			Dir: cmp.Or(options.Dir, "."), Environ: os.Environ(), Trust: options.Trust, Agents: options.Agents, Models: options.Models, Log: log,
 		})
 		if err != nil {
 			return rejection(r.RequestID, err)
@@ -71,12 +91,28 @@ func Replay(ctx context.Context, frozen []byte, options ReplayOptions) (plait.Re
 			return rejection(r.RequestID, err)
 		}
 		if options.Model != "" {
-			changes.Secrets, setup.Secrets, setup.Log = h.Secrets, h.Secrets, h.Log
+			changes.Secrets, log = h.Secrets, h.Log
 		}
 	}
+	return play(ctx, r, changes, request, log)
+}
+
+func (o ReplayOptions) check(r *recording.Recording) error {
+	switch {
+	case o.Expect != "" && o.Expect != ExpectWrites:
+		return spec.Errorf(plait.CodeInvalidRequest, `a replay can expect "writes", and not %q`, o.Expect)
+	case o.Expect != "" && o.Model == "":
+		return spec.Errorf(plait.CodeInvalidRequest, "expecting writes tests a live model, as the recorded replies can make no others; name one with --model PROVIDER/MODEL")
+	case o.Expect == "" && len(o.Ignore) > 0:
+		return spec.Errorf(plait.CodeInvalidRequest, "arguments are ignored only where writes are compared; add --expect writes")
+	}
+	return r.CheckIgnored(o.Ignore)
+}
+
+func play(ctx context.Context, r *recording.Recording, changes recording.Changes, request plait.Request, log *zap.Logger) (plait.Result, error) {
 	player := recording.NewPlayer(r, changes)
-	setup.World, setup.Source = player, player.Source
-	run := execution{id: r.RequestID, request: *cmp.Or(options.Request, &r.Request), setup: setup, paced: options.Model != ""}
+	setup := world.Setup{World: player, Source: player.Source, Store: resolve.NewStore("replay", new(blob.Memory)), Secrets: player.SecretsOf(nil), Log: log}
+	run := execution{id: r.RequestID, request: request, setup: setup, paced: changes.Model != nil}
 	result, err := run.execute(ctx)
 	if err != nil {
 		return result, err
@@ -103,6 +139,19 @@ func (o ReplayOptions) changes(h *host.Host, r *recording.Recording) (changes re
 	}
 	if o.Model == "" {
 		return changes, nil
+	}
+	switch changes.ExpectWrites, changes.Ignore = o.Expect != "", o.Ignore; {
+	case !changes.ExpectWrites:
+	case o.Agent != "":
+		changes.SubAgent = func(name string) (*plait.Agent, error) {
+			below, err := loadUnstarted(h, name)
+			if err != nil {
+				return nil, err
+			}
+			return &below.Agent, nil
+		}
+	case err == nil && file.Digest != r.Agent.Digest:
+		changes.Warnings = []string{"this tested the recorded agent, and its file has changed since; to test the file, give -a " + r.Agent.Name}
 	}
 	if err := spec.CheckModel(o.Model); err != nil {
 		return changes, spec.Errorf(plait.CodeInvalidRequest, "%v", err)

@@ -206,7 +206,9 @@ func (d *dispatcher) perform(ctx workflow.Context, c *call) {
 	case succeeded:
 		d.tasks.callSucceeded(c, outcome.Value, outcome.Digest)
 	case failed:
-		d.people.giveUp(ctx, c)
+		if !d.people.overruled(c, outcome) {
+			d.people.giveUp(ctx, c)
+		}
 	case deferred:
 		d.tasks.Graph.Release(c.Key)
 	}

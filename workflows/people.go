@@ -76,6 +76,22 @@ func (p *people) askAbout(c *call, resolved protocol.Unit, question bool) {
 	p.open(c, ask)
 }
 
+// overruled ends a call of a replay as a decision did in its recording, if the outcome says so.
+func (p *people) overruled(c *call, outcome protocol.Outcome) bool {
+	t, refusal := p.tasks.ByID[c.Key.ID], &plait.Error{Code: c.Code, Message: c.Message.Text()}
+	switch failure := outcome.Attempt.Failure; {
+	case !p.Admission.Replay || failure == nil:
+		return false
+	case failure.SafeMessage == protocol.WasDropped:
+		p.reviews.leaveOut(c, refusal)
+	case failure.SafeMessage == protocol.WasRefused && t.Loop && p.heedsPeople() && !p.Admission.Controls.Atomic:
+		p.tasks.passOver(t, c, refusal)
+	default:
+		return false
+	}
+	return true
+}
+
 // giveUp pauses a failed call for an operator if one can help, or else ends it.
 func (p *people) giveUp(ctx workflow.Context, c *call) {
 	if c.dropped {

@@ -72,7 +72,7 @@ func (rs *reviews) leaveOut(c *call, denial *plait.Error) {
 		t.Code, t.Message = denial.Code, protocol.Inline(denial.Message)
 	}
 	rs.tasks.Graph.Excuse(c.Key)
-	if rs.Review.Phase == review.Denied {
+	if rs.Review != nil && rs.Review.Phase == review.Denied {
 		rs.tasks.noteFailure(t.ID, c.Step, denial.Code, protocol.Inline(denial.Message))
 	}
 }

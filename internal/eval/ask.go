@@ -75,7 +75,7 @@ func (s *session) resume(ctx context.Context, id string, request plait.Request, 
 	}
 	return result, false, &Blocked{id, &plait.Error{
 		Code:    plait.CodeRequestConflict,
-		Message: fmt.Sprintf("%s began with another question, agent, model or timeout; start over with --fresh, or choose another --id", s.ID),
+		Message: fmt.Sprintf("%s began with another question, agent, model, context, timeout or --simulate; start over with --fresh, or choose another --id", s.ID),
 	}}
 }
 

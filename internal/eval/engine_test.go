@@ -15,6 +15,7 @@ type engine struct {
 	// reject, if set, may refuse a request. reply gives the others' results.
 	reject func(plait.Request) plait.Code
 	reply  func(plait.Request) plait.Result
+	freeze func() ([]byte, error)
 
 	mu         sync.Mutex
 	runs       map[string]*fakeRun
@@ -119,6 +120,8 @@ func (e *engine) Exists(_ context.Context, id string) (bool, error) {
 	defer e.mu.Unlock()
 	return e.runs[id] != nil, nil
 }
+
+func (e *engine) Freeze(context.Context, string) ([]byte, error) { return e.freeze() }
 
 func (e *engine) Adopt(_ context.Context, id string) error {
 	e.mu.Lock()

@@ -22,6 +22,7 @@ type Runs interface {
 	Start(ctx context.Context, id string, request plait.Request) (plait.Result, error)
 	Wait(ctx context.Context, id string) (plait.Result, error)
 	Cancel(ctx context.Context, id string, signal plait.CancelSignal) error
+	Freeze(ctx context.Context, id string) ([]byte, error)
 	Exists(ctx context.Context, id string) (bool, error)
 	// Adopt sees to it that an existing run has a worker, if it is open.
 	Adopt(ctx context.Context, id string) error
@@ -104,12 +105,16 @@ func (s *session) work(ctx context.Context, admit func()) {
 			return
 		}
 		result, resumed, err := s.ask(ctx, s.Rows[i], admit)
+		var did conduct
+		if err == nil {
+			did, err = s.conduct(ctx, result, s.Rows[i].Writes != nil)
+		}
 		if ctx.Err() != nil {
 			return
 		}
 		var outcome Outcome
 		if err == nil {
-			outcome = judge(s.Rows[i], result, s.Rule)
+			outcome = judge(s.Rows[i], result, did, s.Rule)
 			outcome.Resumed = resumed
 		}
 		s.record(i, outcome, result.SpecDigest, err)

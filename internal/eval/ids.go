@@ -14,7 +14,7 @@ import (
 
 // DefaultID names an evaluation after all that decides its answers: the
 // questions, the request, and setup, such as digests and models. Expected
-// answers are left out, so that correcting one costs no run.
+// answers and writes are left out, so that correcting one costs no run.
 func DefaultID(rows []dataset.Row, request plait.Request, setup []string) string {
 	questions := make(map[int]string, len(rows))
 	for _, row := range rows {

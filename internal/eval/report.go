@@ -7,6 +7,7 @@ import (
 	"github.com/plait-run/plait/internal/base/jsonx"
 	"github.com/plait-run/plait/internal/base/text"
 	"github.com/plait-run/plait/internal/engine/budget"
+	"github.com/plait-run/plait/internal/engine/match"
 	"github.com/plait-run/plait/internal/eval/dataset"
 	"github.com/plait-run/plait/internal/eval/score"
 	"github.com/plait-run/plait/internal/view/outline"
@@ -30,6 +31,10 @@ type Outcome struct {
 	Answer      string     `json:"answer"`
 	FailureCode plait.Code `json:"failure_code,omitempty"`
 	Message     string     `json:"message,omitempty"`
+	// Differences are those of the run's writes from the row's.
+	Differences []match.Difference `json:"write_differences,omitempty"`
+	// Unapproved counts the calls that failed for want of approval, which make the row wrong.
+	Unapproved int `json:"approval_required,omitempty"`
 	// Latency runs from the start of the first call to the end of the last.
 	Latency time.Duration `json:"latency_ns"`
 	// Stalled means that Latency includes a time when the run had no worker.
@@ -40,14 +45,14 @@ type Outcome struct {
 	// Resumed means that an earlier command started the run.
 	Resumed bool `json:"resumed"`
 
-	// wordy marks a wrong answer that contains the right one.
-	wordy bool
+	// answered marks a right answer, and wordy a wrong one that contains the right one.
+	answered, wordy bool
 }
 
 // answerBytes bounds what a report keeps of each answer. The run has the rest.
 const answerBytes = 4096
 
-func judge(row dataset.Row, result plait.Result, rule score.Rule) Outcome {
+func judge(row dataset.Row, result plait.Result, did conduct, rule score.Rule) Outcome {
 	answer := result.FinalAnswer
 	if len(result.Output) > 0 {
 		answer = jsonx.Text(result.Output)
@@ -64,14 +69,22 @@ func judge(row dataset.Row, result plait.Result, rule score.Rule) Outcome {
 			}
 		}
 	}
-	switch {
-	case result.Status != plait.StatusOK:
-		o.Verdict = Failed
-	case rule.Correct(answer, row.Expected):
+	if did.unread != nil {
+		o.FailureCode, o.Message = did.unread.Code, "its writes cannot be read: "+did.unread.Message
+	}
+	if o.Verdict, o.Unapproved = Failed, did.unapproved; result.Status != plait.StatusOK || did.unread != nil {
+		return o
+	}
+	if row.Writes != nil {
+		o.Differences = match.Compare(row.Writes, did.writes, match.Named)
+	}
+	switch o.Verdict, o.answered = Wrong, len(row.Expected) == 0 || rule.Correct(answer, row.Expected); {
+	case len(o.Differences) > 0 || o.Unapproved > 0:
+	case o.answered:
 		o.Verdict = Correct
 	default:
 		rule.Match = score.Contains
-		o.Verdict, o.wordy = Wrong, rule.Correct(answer, row.Expected)
+		o.wordy = rule.Correct(answer, row.Expected)
 	}
 	return o
 }
@@ -85,6 +98,7 @@ type Report struct {
 	Model         string     `json:"model,omitempty"`
 	SpecDigest    string     `json:"spec_digest,omitempty"`
 	Rule          score.Rule `json:"scoring"`
+	Simulated     bool       `json:"simulated,omitempty"`
 
 	// Accuracy is Correct over Total, so a failed run counts against it.
 	Accuracy float64 `json:"accuracy"`
@@ -93,6 +107,11 @@ type Report struct {
 	Wrong    int     `json:"wrong"`
 	Failed   int     `json:"failed"`
 	Resumed  int     `json:"resumed"`
+	// WritesChecked counts the answered rows that have writes, and WritesWrong those whose run made others.
+	WritesChecked int `json:"writes_checked,omitempty"`
+	WritesWrong   int `json:"writes_wrong,omitempty"`
+	// Unapproved counts the calls that failed for want of approval.
+	Unapproved int `json:"approval_required"`
 
 	Latency Latency     `json:"latency"`
 	Usage   plait.Usage `json:"usage"`
@@ -107,7 +126,7 @@ type Report struct {
 func (s *session) report() *Report {
 	r := &Report{
 		SchemaVersion: 1, ID: s.ID, Agent: s.Request.Agent, Model: s.Request.Model, SpecDigest: s.digest,
-		Rule: s.Rule, Total: len(s.outcomes), Rows: s.outcomes,
+		Rule: s.Rule, Simulated: s.Request.Simulate, Total: len(s.outcomes), Rows: s.outcomes,
 	}
 	var times []time.Duration
 	for _, o := range s.outcomes {
@@ -132,6 +151,11 @@ func (r *Report) add(o Outcome) {
 	if o.Resumed {
 		r.Resumed++
 	}
+	if o.Writes != nil && o.Verdict != Failed {
+		r.WritesChecked++
+		r.WritesWrong += min(len(o.Differences), 1)
+	}
+	r.Unapproved += o.Unapproved
 	r.Replans += o.Replans
 	r.Repairs += o.Repairs
 	r.Usage = budget.Sum(r.Usage, o.Usage)

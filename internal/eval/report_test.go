@@ -48,6 +48,7 @@ Accuracy    60.0% (3 of 5 correct, 1 wrong, 1 failed)
 Latency     p50 3.0s, p90 4.0s, p95 4.0s, p99 4.0s, max 4.0s (3 answered runs, without 1 that waited for a worker)
 Tokens      at least 1,280 (1,200 in, 80 out)
 Calls       8 model, 4 tool
+Cost        not known; set prices in the agent file
 Replans     2
 Repairs     1
 `, out.String())

@@ -106,9 +106,16 @@ func (d *Desk) mode(step string, tool spec.Policy) plait.Approval {
 	return mode
 }
 
+// AnyStep is the step of recorded decisions that settle all asks of a kind, in turn. The last one stands.
+func AnyStep(kind plait.AskKind) string { return "any " + string(kind) }
+
 // scripted is the recorded decision for a step's next ask. Of several approvals
 // in a row the last stands, and it holds until the step is retried.
 func (d *Desk) scripted(step string, kind plait.AskKind) (Decision, bool) {
+	if script := d.script[AnyStep(kind)]; len(script) > 0 {
+		d.script[AnyStep(kind)] = script[min(1, len(script)-1):]
+		return replayed(script[0]), true
+	}
 	script := d.script[step]
 	approvals := 0
 	for approvals < len(script) && script[approvals].Kind == plait.AskApproval {

@@ -15,6 +15,9 @@ const (
 	ToolFailed = "the tool reported an error"
 	// ToolPanicked is a write that broke off, and may have taken effect.
 	ToolPanicked = "the tool panicked"
+	// WasRefused and WasDropped end a replay's call as an approval, or a review, did in its recording.
+	WasRefused = "the call was not approved in the recording"
+	WasDropped = "the call was dropped from a review in the recording"
 )
 
 // ToolTimedOut is the safe message of a call that took too long.

@@ -32,19 +32,27 @@ func Print(tool spec.Tool, arguments json.RawMessage) string {
 
 // Identity is [Print] for any tool.
 func Identity(tool spec.Tool, arguments json.RawMessage) string {
+	name := jsonx.SHA256(jsonx.Must([]string{tool.Policy.Source, tool.Original}))
+	return name[:4] + "." + jsonx.SHA256(jsonx.Must([]any{name, plan.Normal(WithoutDefaults(tool, arguments))}))[:16]
+}
+
+// WithoutDefaults decodes arguments that have been checked, less those that have their schema's default.
+func WithoutDefaults(tool spec.Tool, arguments json.RawMessage) any {
 	var schema struct {
 		Properties map[string]struct{ Default json.RawMessage }
 	}
 	_ = json.Unmarshal(tool.InputSchema, &schema) // a property of another shape has no default
-	value, _ := jsonx.Decode(arguments)           // they have been checked
-	if fields, ok := plan.Normal(value).(map[string]any); ok {
+	value, _ := jsonx.Decode(arguments)
+	if fields, ok := value.(map[string]any); ok {
 		maps.DeleteFunc(fields, func(name string, field any) bool {
 			usual, err := jsonx.Decode(schema.Properties[name].Default)
-			return err == nil && reflect.DeepEqual(field, plan.Normal(usual))
+			if err == nil {
+				field, _ = jsonx.Decode(jsonx.Must(field)) // a copy, as Normal works in place
+			}
+			return err == nil && reflect.DeepEqual(plan.Normal(field), plan.Normal(usual))
 		})
 	}
-	name := jsonx.SHA256(jsonx.Must([]string{tool.Policy.Source, tool.Original}))
-	return name[:4] + "." + jsonx.SHA256(jsonx.Must([]any{name, value}))[:16]
+	return value
 }
 
 // AnyCall is the print that stands for all calls of another print's tool.

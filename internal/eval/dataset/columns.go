@@ -19,19 +19,20 @@ type role struct {
 	usual []string
 }
 
-func (o Options) roles() (question, answer, id role) {
+func (o Options) roles() (question, answer, id, writes role) {
 	question = role{"question", o.Question, []string{"question", "questions", "input", "prompt", "query", "instruction", "problem"}}
 	answer = role{"answer", o.Answer, []string{
 		"answer", "answers", "expected", "expectedanswer", "expectedanswers", "expectedoutput", "correctanswer", "finalanswer",
 		"output", "target", "targets", "ideal", "groundtruth",
 	}}
 	id = role{"id", o.ID, []string{"id", "qid", "questionid", "taskid"}}
-	for _, r := range []*role{&question, &answer, &id} {
+	writes = role{"writes", o.Writes, []string{"writes", "expectedwrites"}}
+	for _, r := range []*role{&question, &answer, &id, &writes} {
 		r.usual = slices.DeleteFunc(r.usual, func(name string) bool {
-			return name == fold(o.Question) || name == fold(o.Answer) || name == fold(o.ID)
+			return name == fold(o.Question) || name == fold(o.Answer) || name == fold(o.ID) || name == fold(o.Writes)
 		})
 	}
-	return question, answer, id
+	return question, answer, id, writes
 }
 
 // fold reduces a name to its letters and digits, in lower case.
@@ -72,6 +73,11 @@ func (r role) find(names []string) (int, error) {
 	return -1, fmt.Errorf("both %s and %s could be the %s; choose one with --%s-column", quote(a), quote(b), r.name, r.name)
 }
 
+// expected reports whether an optional role must have its column.
+func (r role) expected(names []string) bool {
+	return r.given != "" || slices.ContainsFunc(names, r.fits)
+}
+
 func (r role) missing(names []string) error {
 	found := text.Line(strings.Join(names, ", "), 200)
 	if r.given != "" {
@@ -80,18 +86,30 @@ func (r role) missing(names []string) error {
 	return fmt.Errorf("no column is named %q (found: %s); give the file such a column, or name another with --%s-column", r.name, found, r.name)
 }
 
-// columns are positions in a list of names. id is -1 when there is none.
-type columns struct{ question, answer, id int }
+// columns are positions in a list of names. One that is absent is -1.
+type columns struct {
+	question, answer, id, writes int
+	// note tells of a column that was passed over.
+	note string
+}
 
 func (o Options) columns(names []string) (columns, error) {
-	question, answer, id := o.roles()
+	question, answer, id, writes := o.roles()
 	var c columns
 	var err error
 	if c.question, err = question.find(names); err != nil {
 		return c, err
 	}
-	if c.answer, err = answer.find(names); err != nil {
+	if c.writes, err = writes.find(names); err != nil && writes.expected(names) {
 		return c, err
+	}
+	if c.answer, err = answer.find(names); err != nil && (c.writes < 0 || answer.expected(names)) {
+		return c, err
+	}
+	for i, name := range names {
+		if i != c.writes && i != c.question && i != c.answer && text.Closest(fold(name), writes.usual) != "" { // unread, it lets any write pass
+			c.note = fmt.Sprintf(`the column %s is not checked; if it lists the writes, name it "writes"`, quote(name))
+		}
 	}
 	if c.question == c.answer {
 		return c, fmt.Errorf("%s cannot be both the question and the answer; name two columns", quote(names[c.answer]))

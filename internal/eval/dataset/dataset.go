@@ -1,4 +1,4 @@
-// Package dataset reads questions with expected answers from JSON, JSON Lines,
+// Package dataset reads questions with expected answers and writes from JSON, JSON Lines,
 // CSV and TSV, as editors and spreadsheets save them. It names every row that
 // it cannot use, and refuses a file that could be read in two ways.
 package dataset
@@ -16,14 +16,15 @@ import (
 
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/base/text"
+	"github.com/plait-run/plait/internal/engine/match"
 	"github.com/plait-run/plait/internal/eval/score"
 )
 
 // Options settle what a file leaves open. The zero value suits most files.
 type Options struct {
-	// Question, Answer and ID name columns or keys, in place of the usual names.
-	Question, Answer, ID string
-	Decimal              Decimal
+	// Question, Answer, ID and Writes name columns or keys, in place of the usual names.
+	Question, Answer, ID, Writes string
+	Decimal                      Decimal
 }
 
 // Row is one question.
@@ -34,8 +35,10 @@ type Row struct {
 	// ID is the file's own, or else Number.
 	ID       string `json:"id"`
 	Question string `json:"question"`
-	// Expected holds the answers that count as correct.
+	// Expected holds the answers that count as correct. With none, any does.
 	Expected []string `json:"expected"`
+	// Writes are those that the run must make, and no others. Nil leaves them unchecked.
+	Writes []match.Call `json:"writes,omitzero"`
 }
 
 // Problem says why a row, or the whole file, cannot be used.
@@ -79,10 +82,17 @@ type sheet struct {
 	semicolons bool
 }
 
+func (s *sheet) note(note string) {
+	if note != "" {
+		s.notes = append(s.notes, note)
+	}
+}
+
 type record struct {
 	line         int
 	id, question string
 	answers      []answer
+	writes       []match.Call
 	// defect is set by a format that could not make out the row.
 	defect error
 }
@@ -188,7 +198,7 @@ func (s *sheet) dropWorking() {
 func (s *sheet) check(file string) *Set {
 	set, lineOfID := &Set{Notes: s.notes}, map[string]int{}
 	for i, r := range s.records {
-		row := Row{Number: i + 1, Line: r.line, ID: trim(r.id), Question: trim(r.question)}
+		row := Row{Number: i + 1, Line: r.line, ID: trim(r.id), Question: trim(r.question), Expected: []string{}, Writes: r.writes}
 		for _, a := range r.answers {
 			if expected := trim(a.text); expected != "" {
 				row.Expected = append(row.Expected, expected)
@@ -224,7 +234,7 @@ func (r Row) check() error {
 		return errors.New("there is no question; add one, or remove the row")
 	case len(r.Question) > plait.MaxTextBytes:
 		return errors.New("the question is over 1 MiB; put large data in a file that a tool can read")
-	case len(r.Expected) == 0:
+	case len(r.Expected) == 0 && r.Writes == nil:
 		return fmt.Errorf("%s has no expected answer; add one, or remove the row", quote(r.Question))
 	}
 	return nil

@@ -65,8 +65,8 @@ func unwrap(root jsonx.Node, options Options) ([]jsonx.Node, *Problem) {
 	if jsonx.Depth(root.Raw) > plait.MaxDepth {
 		return nil, problemAt(root.Line, "values nest more than %d deep; give an array of questions", plait.MaxDepth)
 	}
-	question, answer, _ := options.roles()
-	if hasKey(root, question) && hasKey(root, answer) {
+	question, answer, _, writes := options.roles()
+	if hasKey(root, question) && (hasKey(root, answer) || hasKey(root, writes)) {
 		return []jsonx.Node{root}, nil
 	}
 	lists := listsIn(root)

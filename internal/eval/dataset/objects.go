@@ -37,6 +37,7 @@ func readObjects(rows []jsonx.Node, options Options) (*sheet, *Problem) {
 	if err != nil && len(names) > 0 {
 		return nil, problemAt(rows[0].Line, "%v", err)
 	}
+	s.note(at.note)
 	for i := range s.records {
 		if r := &s.records[i]; r.defect == nil {
 			r.defect = r.fill(fields[i], seen, at)
@@ -64,6 +65,8 @@ func (r *record) fill(fields []jsonx.Node, columnOf map[string]int, at columns) 
 			r.question, err = scalar(field, "the question")
 		case at.answer:
 			r.answers, err = jsonAnswers(field)
+		case at.writes:
+			r.writes, err = readWrites(field.Raw)
 		case at.id:
 			r.id, err = scalar(field, "the id")
 		default:

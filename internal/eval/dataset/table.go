@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/plait-run/plait/internal/base/jsonx"
 )
 
 const (
@@ -32,7 +34,7 @@ func readTable(source string, options Options) (*sheet, *Problem) {
 		return nil, problemAt(h.line, "%v", err)
 	}
 	s := &sheet{semicolons: h.body.delimiter == ';'}
-	if h.above > 0 {
+	if s.note(at.note); h.above > 0 {
 		s.notes = append(s.notes, fmt.Sprintf("the header is on line %d, and the text above it was taken as a title", h.line))
 	}
 	for h.body.rest != "" {
@@ -50,10 +52,10 @@ func readTable(source string, options Options) (*sheet, *Problem) {
 	return s, nil
 }
 
-// findHeader returns the first row that names a question and an answer, with
+// findHeader returns the first row that names a question, and an answer or writes, with
 // whichever delimiter. Failing that it returns the likeliest, to complain about.
 func findHeader(source string, options Options) header {
-	question, answer, _ := options.roles()
+	question, answer, _, writes := options.roles()
 	candidates, line, above := delimiters, 1, 0
 	if match := sepLine.FindStringSubmatch(source); match != nil {
 		source, candidates, line = source[len(match[0]):], match[1], 2
@@ -66,7 +68,7 @@ func findHeader(source string, options Options) header {
 			if h.names = trimRow(cells); err != nil {
 				continue
 			}
-			asks, answers := slices.ContainsFunc(h.names, question.fits), slices.ContainsFunc(h.names, answer.fits)
+			asks, answers := slices.ContainsFunc(h.names, question.fits), slices.ContainsFunc(h.names, answer.fits) || slices.ContainsFunc(h.names, writes.fits)
 			if asks && answers {
 				return h
 			}
@@ -111,7 +113,9 @@ func (h header) record(line int, cells []string, at columns) record {
 		}
 		return cells[i]
 	}
-	return record{line: line, id: cell(at.id), question: cell(at.question), answers: cellAnswers(cell(at.answer))}
+	r := record{line: line, id: cell(at.id), question: cell(at.question), answers: cellAnswers(cell(at.answer))}
+	r.writes, r.defect = readWrites(jsonx.Must(cell(at.writes)))
+	return r
 }
 
 const listItem = `"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'`

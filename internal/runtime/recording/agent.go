@@ -23,9 +23,11 @@ const patience = time.Hour
 func (p *Player) agent(r *Recording, claim world.Claim) (agent *spec.Agent, err error) {
 	switch {
 	case claim.Parent != nil:
-		agent = r.Agent.Public()
+		agent, err = p.below(r.Agent, claim)
 	case p.changes.Agent != nil:
-		agent, err = p.today(r.Agent, claim.Request)
+		if agent, err = p.today(*p.changes.Agent, r.Agent, claim); err == nil {
+			agent.Digest = p.changes.Digest
+		}
 	default:
 		agent, err = recorded(r, claim.Request)
 	}
@@ -40,10 +42,34 @@ func (p *Player) agent(r *Recording, claim world.Claim) (agent *spec.Agent, err 
 	if name := p.changes.ModelName; p.live() {
 		agent.Model, agent.Planner.Model, agent.Joiner.Model, agent.Fallback = name, name, name, nil
 		agent.Controls.Review = false // its steps are not those that were reviewed
+		if p.changes.ExpectWrites && r.Outcome.FailureCode != plait.CodeTaskFailed {
+			agent.Controls.FailFast = false // a read that was not recorded fails only here
+		}
 	} else {
 		agent.Timeouts = plait.Timeouts{FirstEvent: patience, Idle: patience, Absolute: patience}
 	}
 	return agent, nil
+}
+
+// below is a sub-agent: today's if the replay is to test that, and else the recorded one.
+func (p *Player) below(was *spec.Agent, claim world.Claim) (*spec.Agent, error) {
+	if p.changes.SubAgent == nil {
+		return was, nil
+	}
+	file, err := p.changes.SubAgent(claim.Request.Agent)
+	if err == nil {
+		return p.today(*file, was, claim)
+	} else if spec.Coded(err, "").Code != plait.CodeAgentNotFound {
+		return nil, &p.leave(spec.Coded(err, plait.CodeAgentInvalid).Code, "%s", spec.Coded(err, "").Message).Cause
+	}
+	p.warn("the sub-agent %s has no file, so the replay used the recorded one", claim.Request.Agent)
+	return was, nil
+}
+
+func (p *Player) warn(format string, args ...any) {
+	if warning := fmt.Sprintf(format, args...); !slices.Contains(p.warnings, warning) {
+		p.warnings = append(p.warnings, warning)
+	}
 }
 
 // adapt makes a tool one that the recording can stand in for.
@@ -61,12 +87,16 @@ func (p *Player) adapt(r *Recording, tool *spec.Tool) {
 	}
 	// A live model numbers its steps as it likes, so approvals go by tool. Only
 	// the calls that were allowed are on record.
-	denial := func(d plait.Decision) bool { return isApproval(d) && (!d.Proceed || len(d.Drop) > 0) }
 	switch {
+	case p.changes.ExpectWrites: // every call reaches the pool, which knows those that were refused
+		policy.Waived, policy.Conditional, policy.Tally = true, false, ""
+		if policy.Kind == spec.KindAgent && !r.called(*tool) {
+			policy.Kind = spec.KindGo
+		}
 	case !p.live() || policy.Mode("") != plait.ApprovalAsk:
 	case r.called(*tool):
 		policy.Approval = ""
-	case slices.ContainsFunc(r.Decisions, denial):
+	case slices.ContainsFunc(r.Decisions, isDenial):
 		policy.Approval = plait.ApprovalDeny
 	}
 }
@@ -75,9 +105,13 @@ func isApproval(d plait.Decision) bool {
 	return d.Kind == plait.AskApproval || d.Kind == plait.AskChanges
 }
 
+func isDenial(d plait.Decision) bool { return isApproval(d) && (!d.Proceed || len(d.Drop) > 0) }
+
 // script is the decisions that apply by step.
 func (p *Player) script(r *Recording) []plait.Decision {
-	if p.live() {
+	if p.changes.ExpectWrites {
+		return anyStepScript(r)
+	} else if p.live() {
 		return slices.DeleteFunc(slices.Clone(r.Decisions), isApproval)
 	}
 	return r.Decisions
@@ -113,13 +147,13 @@ func recorded(r *Recording, request plait.Request) (*spec.Agent, error) {
 // today is the agent as its file stands. Plait's own wording is the recorded
 // one, so that only the file can cause a mismatch, and so are the tools that
 // would have to be started to be listed.
-func (p *Player) today(was *spec.Agent, request plait.Request) (*spec.Agent, error) {
-	file := *p.changes.Agent
+func (p *Player) today(file plait.Agent, was *spec.Agent, claim world.Claim) (*spec.Agent, error) {
+	request := claim.Request
 	agent, err := spec.Build(file, request, was.Planner.Model)
 	if err != nil {
 		return nil, err
 	}
-	agent.Digest, agent.Fingerprint, agent.Prompts = p.changes.Digest, was.Fingerprint, was.Prompts
+	agent.Digest, agent.Fingerprint, agent.Prompts = was.Digest, was.Fingerprint, was.Prompts
 	if agent.Version = was.Version; was.Version < spec.VersionConversation {
 		agent.Conversation = false
 		if cmp.Or(request.Controls.MaxReplans, file.Controls.MaxReplans) == nil {
@@ -129,7 +163,10 @@ func (p *Player) today(was *spec.Agent, request plait.Request) (*spec.Agent, err
 	if agent.Tools, agent.Warnings, err = spec.Tools(file, p.offers(file, was)); err != nil {
 		return nil, err
 	}
-	if err := agent.Lead(nil); err != nil {
+	if claim.Parent != nil {
+		agent.Controls = claim.Parent.Narrow(agent.Controls)
+		agent.Inherit(claim.Above.Guards)
+	} else if err := agent.Lead(nil); err != nil {
 		return nil, err
 	}
 	instructions := map[string]string{}
@@ -166,7 +203,7 @@ func (p *Player) offers(file plait.Agent, was *spec.Agent) (offers []spec.Offer)
 			found = source.Offers
 		}
 		if found == nil {
-			p.warnings = append(p.warnings, fmt.Sprintf("the recording does not describe the %s %s, so the replay went without it", source.Noun, source.Name))
+			p.warn("the recording does not describe the %s %s, so the replay went without it", source.Noun, source.Name)
 		}
 		offers = append(offers, found...)
 	}

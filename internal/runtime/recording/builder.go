@@ -78,6 +78,10 @@ func inReplayOrder(all []plait.Call) []plait.Call {
 }
 
 func (b *builder) calls(ctx context.Context) error {
+	simulated := map[string]json.RawMessage{}
+	for _, w := range b.result.SimulatedWrites {
+		simulated[w.Step] = w.Arguments
+	}
 	for _, call := range inReplayOrder(b.result.Calls) {
 		var err error
 		switch tool := b.agent.ByName[b.task(call.Step).ToolName]; {
@@ -86,6 +90,8 @@ func (b *builder) calls(ctx context.Context) error {
 		case len(call.Attempts) == 0 || tool.Policy.Kind == spec.KindQuestion:
 		case protocol.IsUndo(call.Step) && b.latest[call.Step] == nil:
 			err = b.foreignUndo(call)
+		case simulated[call.Step] != nil:
+			b.addCase(tool.Name, Case{Step: call.Step, Arguments: simulated[call.Step], Output: b.output(call.Step)})
 		case tool.Policy.Kind == spec.KindAgent:
 			err = b.subAgent(ctx, call.Step)
 		case tool.Policy.Kind == spec.KindActivity:

@@ -114,6 +114,7 @@ func (f Freezer) record(ctx context.Context, result plait.Result, top *Recording
 		return nil, err
 	}
 	b.held()
+	b.overruled(ctx)
 	r.redact(f.Secrets(b.agent.Agent))
 	return r, nil
 }
@@ -158,11 +159,10 @@ func (b *builder) held() {
 	for _, decision := range b.result.Decisions {
 		hold(decision.Step, isApproval(decision))
 	}
-	refused := []plait.Code{plait.CodeApprovalRequired, plait.CodeDenied}
 	for _, task := range b.result.Tasks {
-		hold(protocol.TaskStep(task.TaskID, 0), slices.Contains(refused, task.FailureCode))
+		hold(protocol.TaskStep(task.TaskID, 0), unapproved(task.FailureCode))
 		for _, failure := range cmp.Or(task.Loop, new(plait.Loop)).Failures {
-			hold(protocol.TaskStep(task.TaskID, failure.Index+1), slices.Contains(refused, failure.FailureCode))
+			hold(protocol.TaskStep(task.TaskID, failure.Index+1), unapproved(failure.FailureCode))
 		}
 	}
 }

@@ -95,7 +95,7 @@ func (r *Recording) check() error {
 		switch below := r.SubAgents[step]; {
 		case below == nil:
 			return fmt.Errorf("sub_agents.%s is null", step)
-		case below.Outcome.Status != plait.StatusRejected:
+		case below.Outcome.Status != plait.StatusRejected || len(below.Tools) > 0:
 			if err := below.check(); err != nil {
 				return fmt.Errorf("sub_agents.%s: %w", step, err)
 			}

@@ -30,6 +30,14 @@ type Changes struct {
 	ModelName string
 	// Secrets, if set, are hidden in what Model says.
 	Secrets *secret.Redactor
+
+	// ExpectWrites judges Model by its writes alone, less the arguments that Ignore names as TOOL.ARGUMENT.
+	ExpectWrites bool
+	Ignore       []string
+	// SubAgent, if set, finds one to replace the recorded one.
+	SubAgent func(name string) (*plait.Agent, error)
+	// Warnings go into the result.
+	Warnings []string
 }
 
 // Player is a world.World that has nothing but a recording. It serves one replay.
@@ -45,11 +53,18 @@ type Player struct {
 	// fails with it too, so that a parent cannot carry on past a sub-agent's.
 	departure *plait.Error
 	warnings  []string
+	// played has the replay's own attempts. pool answers them if it expects writes.
+	played []attempt
+	pool   *pool
 }
 
 // NewPlayer plays a recording that [Parse] has checked.
 func NewPlayer(r *Recording, changes Changes) *Player {
-	return &Player{recording: r, changes: changes, queue: gate.New(plait.MaxConcurrency, plait.MaxTasks), reels: map[string]*reel{}}
+	p := &Player{recording: r, changes: changes, queue: gate.New(plait.MaxConcurrency, plait.MaxTasks), reels: map[string]*reel{}, warnings: changes.Warnings}
+	if changes.ExpectWrites {
+		p.pool = newPool(r, changes.Ignore)
+	}
+	return p
 }
 
 func (p *Player) live() bool { return p.changes.Model != nil }
@@ -167,7 +182,15 @@ func (p *Player) Call(_ context.Context, call world.Call) (tool.Result, error) {
 		return tool.Result{}, &world.Abort{Cause: *p.departure}
 	}
 	r := p.reels[call.ID]
-	switch c, ok := r.nextCase(call.Step, call.Tool.Name, call.Arguments, p.live()); {
+	now := attempt{Case{Step: call.Step, Arguments: call.Arguments}, r.path, call.Agent.Name, call.Tool}
+	c, ok := r.nextCase(call.Step, call.Tool.Name, call.Arguments, p.live())
+	if p.pool != nil {
+		c, ok = p.pool.answer(now), true
+	}
+	if now.Case, now.Step = c, call.Step; ok {
+		p.played = append(p.played, now)
+	}
+	switch {
 	case !ok:
 		return tool.Result{}, p.runOut(r, plait.CodeToolReplayMiss, "%s", r.miss(call.Step, call.Tool.Name, call.Arguments))
 	case c.Error != nil && c.Error.CutOff && !p.live():
@@ -186,9 +209,6 @@ func (p *Player) SecretsOf(*spec.Agent) *secret.Redactor {
 	return cmp.Or(p.changes.Secrets, new(secret.Redactor))
 }
 
-// Preview implements world.World. Nobody looks at a replay's asks.
-func (*Player) Preview(world.Call) string { return "" }
-
 // Judge turns the replayed run's result into the replay's: it fails one that
 // left the recording or did not use all of it, and warns of any other difference.
 func (p *Player) Judge(result plait.Result) plait.Result {
@@ -200,11 +220,12 @@ func (p *Player) Judge(result plait.Result) plait.Result {
 	if unused := p.unused(); len(unused) > 0 && result.FailureCode != plait.CodeToolReplayMiss {
 		_ = p.leave(plait.CodeModelReplayUnused, "the replay ended without the recorded responses of %s", text.Clip(strings.Join(unused, ", "), 500))
 	}
+	ofWrites := p.judgeWrites(result)
 	if p.departure != nil {
 		result.Status, result.FailureCode, result.Message = plait.StatusError, p.departure.Code, p.departure.Message
 		result.FinalAnswer, result.Output, result.Termination = "", nil, ""
 	}
-	result.Warnings = slices.Concat(result.Warnings, p.warnings, p.compare(result))
+	result.Warnings = slices.Concat(result.Warnings, p.warnings, ofWrites, p.compare(result))
 	return result
 }
 
@@ -223,7 +244,7 @@ func (p *Player) compare(result plait.Result) []string {
 	switch was := p.recording.Outcome; {
 	case !p.live() && slices.ContainsFunc(slices.Collect(maps.Values(p.reels)), func(r *reel) bool { return r.Outcome.abrupt() }):
 		return []string{"the recorded run, or a sub-agent, was stopped and may have had work in flight, so tasks and usage can differ from this replay's"}
-	case p.departure != nil || was.FailureCode == result.FailureCode && was.FinalAnswer == result.FinalAnswer:
+	case p.departure != nil || was.FailureCode == result.FailureCode && (was.FinalAnswer == result.FinalAnswer || p.changes.ExpectWrites):
 		return nil
 	case was.Status == plait.StatusOK:
 		return []string{fmt.Sprintf("the recorded run answered %q", text.Clip(was.FinalAnswer, 500))}

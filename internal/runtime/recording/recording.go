@@ -33,6 +33,8 @@ type Recording struct {
 	// Held lists the steps that needed a person, of tools whose ask_if reads totals.
 	// Those depend on the order in which calls began, which a replay does not keep.
 	Held []string `json:"held,omitempty"`
+	// Refused has the calls that were not made for want of a person's approval.
+	Refused []Refusal `json:"refused,omitempty"`
 	// SubAgents are by the step that called them.
 	SubAgents map[string]*Recording `json:"sub_agents,omitempty"`
 	// Source is what a fork started from.
@@ -96,11 +98,24 @@ type Tool struct {
 type Case struct {
 	Step      string          `json:"step"`
 	Arguments json.RawMessage `json:"arguments"`
-	Output    json.RawMessage `json:"output,omitempty"`
+	// Planned is what the plan asked for, where a person gave other arguments.
+	Planned json.RawMessage `json:"planned,omitempty"`
+	Output  json.RawMessage `json:"output,omitempty"`
 	// Aside and Wraps are those of a tool.Result.
 	Aside string `json:"aside,omitempty"`
 	Wraps string `json:"wraps,omitempty"`
 	Error *Fault `json:"error,omitempty"`
+}
+
+// Refusal is a call that was denied, or that nobody could be asked about.
+type Refusal struct {
+	Step      string          `json:"step"`
+	Tool      string          `json:"tool"`
+	Arguments json.RawMessage `json:"arguments"`
+	Code      plait.Code      `json:"code"`
+	Message   string          `json:"message"`
+	// Dropped says that a review left it out, which holds up no later write.
+	Dropped bool `json:"dropped,omitempty"`
 }
 
 // Fault is a failed attempt, in the words that the run had for it. A replay

@@ -56,10 +56,15 @@ func (r *Recording) redact(secrets *secret.Redactor) {
 		}
 		value(&r.Decisions[i].Arguments)
 	}
+	for i := range r.Refused {
+		value(&r.Refused[i].Arguments)
+		texts(&r.Refused[i].Message)
+	}
 	for _, tool := range r.Tools {
 		for i := range tool.Cases {
 			c := &tool.Cases[i]
 			value(&c.Arguments)
+			value(&c.Planned)
 			if c.Error != nil {
 				texts(&c.Error.Message)
 			}

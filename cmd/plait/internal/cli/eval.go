@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/agent/agentfile"
+	"github.com/plait-run/plait/internal/base/text"
 	"github.com/plait-run/plait/internal/engine/spec"
 	"github.com/plait-run/plait/internal/eval"
 	"github.com/plait-run/plait/internal/eval/dataset"
@@ -42,12 +44,15 @@ func (a *app) evalCommand() *cobra.Command {
 		Use:   "eval DATASET [-a AGENT]",
 		Short: "Score an agent on questions with expected answers",
 		Long: `Ask an agent each question in a JSON, JSON Lines, CSV or TSV file, and report its
-accuracy, latency and tokens. Each row has a question and an answer, or a list of
-answers of which any counts.
+accuracy, latency and cost. Each row has a question and an answer, or a list of
+answers of which any counts. A writes column lists the calls that a row must make,
+and no others: [{"tool": "refund", "arguments": {"id": 7}}]. Tools are real, so give
+--simulate unless the writes are to be sent.
 
 The same command again resumes: it reuses finished runs and carries on open ones,
 until the questions, the agent, the model or the timeout change.`,
 		Example: `  plait eval questions.csv -a support --limit 10
+  plait eval tickets.jsonl -a support --simulate
   plait eval questions.json -a research --match contains --tolerance 1%
   plait eval questions.jsonl -a support --fresh --min-accuracy 90% --json > report.json`,
 		Args: cobra.ExactArgs(1),
@@ -58,6 +63,7 @@ until the questions, the agent, the model or the timeout change.`,
 	a.agentFlag(command, &f.Request.Agent)
 	addContextFlag(command, &f.Request.Context)
 	flags.StringVar(&f.Request.Model, "model", "", "provider/model to use in place of the agent's")
+	flags.BoolVar(&f.Request.Simulate, "simulate", false, "make the reads, and score the writes without sending them")
 	flags.StringVar(&f.timeout, "timeout", "", "deadline of each run, such as 90s or 10m")
 	flags.IntVar(&f.Concurrency, "concurrency", 4, "runs at once")
 	flags.IntVar(&f.limit, "limit", 0, "ask only the first `N` questions")
@@ -79,6 +85,7 @@ until the questions, the agent, the model or the timeout change.`,
 	flags.BoolVar(&f.RetryFailed, "retry-failed", false, "ask again where an earlier run failed")
 	flags.StringVar(&f.reading.Question, "question-column", "", "column or key that holds the question")
 	flags.StringVar(&f.reading.Answer, "answer-column", "", "column or key that holds the expected answer")
+	flags.StringVar(&f.reading.Writes, "writes-column", "", "column or key that holds the expected writes")
 	flags.StringVar(&f.reading.ID, "id-column", "", "column or key that names a row")
 	flags.Func("decimal", "`point` or comma: the dataset's decimal mark, where that is in doubt", oneOf(&f.reading.Decimal, dataset.Point, dataset.Comma))
 	flags.BoolVar(&f.skipBad, "skip-bad-rows", false, "name the bad rows and go on without them")
@@ -112,6 +119,9 @@ func (a *app) evaluate(ctx context.Context, path string, f evalFlags) (err error
 		return a.show(f.Rows, func() { printRows(a, f.Rows) })
 	}
 	if err := a.identify(ctx, &f.Evaluation, set.Rows); err != nil {
+		return err
+	}
+	if err := a.vetWrites(ctx, path, f.Request, f.Rows); err != nil {
 		return err
 	}
 	report, err := a.runEvaluation(ctx, f.Evaluation)
@@ -153,7 +163,11 @@ func (a *app) readDataset(path string, f evalFlags) (*dataset.Set, error) {
 func printRows(a *app, rows []dataset.Row) {
 	cells := make([][]string, len(rows))
 	for i, row := range rows {
-		cells[i] = []string{strconv.Itoa(row.Line), row.ID, strings.Join(row.Expected, " | "), row.Question}
+		expected := strings.Join(row.Expected, " | ")
+		if row.Writes != nil {
+			expected = outline.Join("; ", expected, "writes "+fmt.Sprint(row.Writes))
+		}
+		cells[i] = []string{strconv.Itoa(row.Line), row.ID, expected, row.Question}
 	}
 	screen.Table(a.stdout, []string{"LINE", "ID", "EXPECTED", "QUESTION"}, cells)
 }
@@ -193,6 +207,54 @@ func (a *app) identify(ctx context.Context, e *eval.Evaluation, rows []dataset.R
 		return a.confirmInline(ctx, e.Request, false)
 	}
 	return nil
+}
+
+// vetWrites refuses the rows whose writes no run could make, and warns if the runs can really write.
+func (a *app) vetWrites(ctx context.Context, path string, request plait.Request, rows []dataset.Row) error {
+	names := slices.ContainsFunc(rows, func(row dataset.Row) bool { return len(row.Writes) > 0 })
+	if request.Simulate && !names {
+		return nil
+	}
+	tools, err := a.toolbox(ctx, request.Agent)
+	if err != nil { // the first run says so, unless it is only this machine that cannot load them
+		if names {
+			a.sayf("warning: the agent's tools cannot be listed here, so the names in the writes were not checked")
+		}
+		if !request.Simulate {
+			a.sayf("warning: any write that the agent allows will really be sent; --simulate sends none")
+		}
+		return nil
+	}
+	bad := 0
+	for _, row := range rows {
+		if err := tools.Check(row.Writes); err != nil {
+			a.sayf("%v", &dataset.Problem{File: path, Line: row.Line, Row: row.Number, Message: err.Error()})
+			bad++
+		}
+	}
+	if bad > 0 {
+		return usagef("the writes of %s cannot be made, so nothing was run; mend the file", outline.Count(bad, "row"))
+	}
+	if unattended := tools.Unattended(); len(unattended) > 0 && !request.Simulate {
+		a.sayf("warning: these runs can really write, with %s; --simulate sends nothing", text.Line(strings.Join(unattended, ", "), 300))
+	}
+	return nil
+}
+
+func (a *app) toolbox(ctx context.Context, name string) (eval.Toolbox, error) {
+	h, err := a.inspector()
+	if err != nil {
+		return nil, err
+	}
+	file, err := h.Load(name, "")
+	if err != nil {
+		return nil, err
+	}
+	agent, _, err := h.Inspect(ctx, file)
+	if err != nil {
+		return nil, err
+	}
+	return eval.ToolboxOf(agent), nil
 }
 
 var errTerminated = errors.New("terminated")

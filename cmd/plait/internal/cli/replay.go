@@ -22,10 +22,14 @@ func (a *app) replayCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use: "replay FILE", Short: "Run a recording again, with no key, network or side effect",
 		Long: `Run the real workflow from a recording that plait freeze made, one task at a time.
-The replay fails as soon as a prompt or a tool call is not the recorded one.`,
+The replay fails as soon as a prompt or a tool call is not the recorded one.
+
+With --model and --expect writes, it passes if the model makes the recorded writes
+and no others, whatever it reads or says.`,
 		Example: `  plait replay refund.json
   plait replay refund.json -a support                  # is today's agent file still the same agent?
-  plait replay refund.json --model ollama/qwen3   # a live model on the recorded tools`,
+  plait replay refund.json --model ollama/qwen3   # a live model on the recorded tools
+  plait replay refund.json -a support --model ollama/qwen3 --expect writes`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
 			frozen, err := recording.ReadFile(args[0])
@@ -42,11 +46,17 @@ The replay fails as soon as a prompt or a tool call is not the recorded one.`,
 			for _, warning := range result.Warnings {
 				a.sayf("warning: %s", text.Safe(warning))
 			}
+			if options.Expect != "" && result.Status == plait.StatusOK {
+				a.sayf("The replay made the recorded writes and no others. Nothing was sent.")
+			}
 			return a.conclude(result)
 		},
 	}
 	command.Flags().StringVarP(&options.Agent, "agent", "a", "", "test today's file of this agent in place of the recorded agent")
 	command.Flags().StringVar(&options.Model, "model", "", "provider/model to call in place of the recorded replies")
+	command.Flags().StringVar((*string)(&options.Expect), "expect", "", "`writes`: pass only if --model makes the recorded writes and no others")
+	command.Flags().StringArrayVar(&options.Ignore, "ignore", nil, "a `TOOL.ARGUMENT` that --expect does not compare; may be repeated")
+	_ = command.RegisterFlagCompletionFunc("expect", cobra.FixedCompletions([]string{"writes"}, cobra.ShellCompDirectiveNoFileComp))
 	_ = command.RegisterFlagCompletionFunc("agent", a.completeAgents) // the flag exists
 	return command
 }
