@@ -20,6 +20,7 @@ func TestOnTheTemporalCLIsServer(t *testing.T) {
 		"skip":         func(t *testing.T, p *rig.Project) { testAnApprovalOutlastsTheNextFiring(t, p, "Skip") },
 		"buffer":       func(t *testing.T, p *rig.Project) { testAnApprovalOutlastsTheNextFiring(t, p, "BufferOne") },
 		"allow":        func(t *testing.T, p *rig.Project) { testAnApprovalOutlastsTheNextFiring(t, p, "AllowAll") },
+		"cancel":       testACancelledRunWaitsToHearOfItsWrite,
 		"auto-upgrade": func(t *testing.T, p *rig.Project) { testANewVersionComesMidRun(t, p, "2") },
 		"pinned":       func(t *testing.T, p *rig.Project) { testANewVersionComesMidRun(t, p, "1", "--versioning", "pinned") },
 	} {
