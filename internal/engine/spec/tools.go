@@ -61,7 +61,7 @@ func Tools(agent plait.Agent, offers []Offer) (tools []Tool, warnings []string, 
 		return nil, nil, err
 	}
 	tools = make([]Tool, 0, len(offers))
-	guards := newGuards(agent)
+	guards, inputs := newGuards(agent), map[string]*schema.Schema{}
 	for i, offer := range offers {
 		known := []string{names[i], offer.Alias, offer.Name}
 		settings := Settings(agent.Tools, known...)
@@ -84,13 +84,13 @@ func Tools(agent plait.Agent, offers []Offer) (tools []Tool, warnings []string, 
 			return nil, nil, err
 		}
 		tool.describe(input)
-		tools = append(tools, tool)
+		tools, inputs[tool.Name] = append(tools, tool), input
 	}
 	if err := guards.unused(agent.Agents, names); err != nil {
 		return nil, nil, err
 	}
 	slices.SortFunc(tools, func(a, b Tool) int { return strings.Compare(a.Name, b.Name) })
-	return tools, few(warnings, "%d more tools are not offered, as their input schemas are unusable"), checkUndos(agent.Tools, tools)
+	return tools, few(warnings, "%d more tools are not offered, as their input schemas are unusable"), checkUndos(agent.Tools, tools, inputs)
 }
 
 // few keeps the first warnings about a large source's tools, and counts the rest.

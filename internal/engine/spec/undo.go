@@ -23,13 +23,14 @@ const (
 // Final reports whether the tool changes things in a way that cannot be taken back.
 func (p Policy) Final() bool { return p.Effect != plait.EffectRead && p.Undo == "" }
 
-// checkUndos refuses an undo that could never be sent. Each tool has its other settings already.
-func checkUndos(settings map[string]plait.ToolSettings, tools []Tool) error {
+// checkUndos refuses an undo that could never be sent. Each tool has its other settings
+// already, and inputs has its compiled schema.
+func checkUndos(settings map[string]plait.ToolSettings, tools []Tool, inputs map[string]*schema.Schema) error {
 	for i, t := range tools {
 		if t.Undo == "" {
 			continue
 		}
-		if err := t.checkUndo(tools); err != nil {
+		if err := t.checkUndo(tools, inputs); err != nil {
 			key := SettingKey(settings, func(s plait.ToolSettings) bool { return s.Undo == t.Undo }, t.Name, t.Original)
 			return SettingFault(key, "undo", "%v", err)
 		}
@@ -38,27 +39,27 @@ func checkUndos(settings map[string]plait.ToolSettings, tools []Tool) error {
 	return nil
 }
 
-// parseUndo reads the tool's undo, and finds the tool that it calls.
-func (t Tool) parseUndo(tools []Tool) (undo *plan.Undo, with Tool, err error) {
+// parseUndo reads the tool's undo, and finds the tool that it calls. input is as [Tool.Input].
+func (t Tool) parseUndo(tools []Tool, input func(Tool) *schema.Schema) (undo *plan.Undo, with Tool, err error) {
 	names := make([]string, len(tools))
 	for i, other := range tools {
 		names[i] = other.Name
 	}
 	undo, err = plan.ParseUndo(t.Undo, names, func(name string) plan.Tool {
 		with = tools[slices.Index(names, name)]
-		return plan.Tool{Name: name, Schema: with.Input(), Params: with.Params}
+		return plan.Tool{Name: name, Schema: input(with), Params: with.Params}
 	})
 	return undo, with, err
 }
 
-func (t Tool) checkUndo(tools []Tool) error {
+func (t Tool) checkUndo(tools []Tool, inputs map[string]*schema.Schema) error {
 	switch {
 	case t.Policy.Effect == plait.EffectRead:
 		return fmt.Errorf("%s is a read, so it has nothing to undo; remove this, or set effect: write", t.Name)
 	case t.Policy.Undo == UndoFile:
 		return errors.New("a file tool has its undo already; remove this")
 	}
-	undo, with, err := t.parseUndo(tools)
+	undo, with, err := t.parseUndo(tools, func(with Tool) *schema.Schema { return with.Hide(inputs[with.Name]) })
 	switch policy := with.Policy; {
 	case err != nil:
 		return err
@@ -76,12 +77,11 @@ func (t Tool) checkUndo(tools []Tool) error {
 			}
 		}
 	}
-	input, _ := schema.Compile(t.InputSchema) // a tool whose schema is unusable is not offered
 	var output *schema.Schema
 	if len(t.OutputSchema) > 0 && len(t.Returns) == 0 {
 		output, _ = schema.Compile(t.OutputSchema) // a flawed one rules nothing out
 	}
-	return undo.Check(input, output)
+	return undo.Check(inputs[t.Name], output)
 }
 
 // checkUndosBelow refuses a sub-agent's undo that sets a parameter which an agent above it binds.
@@ -97,8 +97,8 @@ func (a *Agent) checkUndosBelow(team Team) error {
 			if t.Undo == "" {
 				continue
 			}
-			own, with, _ := t.parseUndo(m.Tools) // its own file has passed
-			if now, _, err := t.parseUndo(below.Tools); err != nil || !slices.Equal(own.Params(), now.Params()) {
+			own, with, _ := t.parseUndo(m.Tools, Tool.Input) // its own file has passed
+			if now, _, err := t.parseUndo(below.Tools, Tool.Input); err != nil || !slices.Equal(own.Params(), now.Params()) {
 				return &Fault{Path: []string{"agents"}, Message: fmt.Sprintf(
 					"in the sub-agent %s, the undo of %s sets a parameter of %s that an agent above binds; bind it there too, and leave it out of the undo", m.Name, t.Name, with.Name)}
 			}

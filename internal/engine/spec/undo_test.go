@@ -2,12 +2,15 @@ package spec
 
 import (
 	"encoding/json"
+	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/internal/lang/schema"
 )
 
 // hotel is an agent's tools under a tools block. With below, it can call that sub-agent.
@@ -74,4 +77,24 @@ func TestASubAgentsUndoCannotSetWhatIsBoundAbove(t *testing.T) {
 			assert.NoError(t, err)
 		}
 	}
+}
+
+func TestAnUndoCompilesNoSchemaAgain(t *testing.T) {
+	var params []string
+	for i := range 100 {
+		params = append(params, fmt.Sprintf(`"p%d": {"type": "string"}`, i))
+	}
+	input := []byte(`{"properties": {` + strings.Join(params, ",") + `}}`)
+	var offers []Offer
+	for _, name := range []string{"book", "cancel"} {
+		offers = append(offers, Offer{ToolSpec: plait.ToolSpec{Name: name, InputSchema: input}, Alias: name, Kind: KindGo})
+	}
+	allocations := func(undo string) float64 {
+		return testing.AllocsPerRun(3, func() {
+			_, _, err := Tools(plait.Agent{Tools: map[string]plait.ToolSettings{"book": {Undo: undo}}}, offers)
+			require.NoError(t, err)
+		})
+	}
+	compiling := testing.AllocsPerRun(3, func() { _, _ = schema.Compile(input) })
+	assert.Less(t, allocations("cancel($args.p1)")-allocations(""), compiling/2)
 }
