@@ -120,7 +120,7 @@ func TestOAuthLogin(t *testing.T) {
 	g.Until("the run to want a login", func() bool {
 		return strings.Contains(strings.Join(statusOf(g.Project, "outlived")().Warnings, " "), command)
 	})
-	assert.Regexp(t, `oauth docs +login needed: .*invalid_grant`, g.must("check", "a").Stdout)
+	assert.Regexp(t, `oauth docs +it needs a login.*invalid_grant`, g.must("check", "a").Stdout)
 	g.login()
 	g.finish("outlived")
 

@@ -135,7 +135,6 @@ func TestAWriteThatIsNoLongerWantedIsNotSentAfterARefresh(t *testing.T) {
 }
 
 func TestACallThatRanIsNeverTakenForUnsent(t *testing.T) {
-	var g *guarded
 	traps := map[string]func(http.ResponseWriter, *received){
 		"its stream is resumed": func(w http.ResponseWriter, _ *received) {
 			w.Header().Set("Content-Type", eventStream)
@@ -146,6 +145,7 @@ func TestACallThatRanIsNeverTakenForUnsent(t *testing.T) {
 		},
 	}
 	var trap func(http.ResponseWriter, *received)
+	var g *guarded
 	g = newGuarded(t, "json", onTool(func(w http.ResponseWriter, r *received) { g.Revoke(); trap(w, r) }))
 	for name := range traps {
 		trap = traps[name]

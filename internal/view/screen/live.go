@@ -17,6 +17,7 @@ const (
 	tallest       = 40
 	shownAsks     = 3
 	shownWarnings = 2
+	warningRows   = 5
 )
 
 var spinner = strings.Split("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏", "")
@@ -70,7 +71,10 @@ func (l *live) Update(r plait.Result) {
 	height = max(min(height-1, tallest), 1)
 	foot := l.openAsks(r)
 	for _, warning := range r.Warnings[max(0, len(r.Warnings)-shownWarnings):] {
-		foot = append(foot, l.warning(warning))
+		// Its end often says what to do.
+		rows := strings.SplitN(ansi.Wrap(l.warning(warning), max(g.width, 2), ""), "\n", warningRows)
+		rows[len(rows)-1] = strings.ReplaceAll(rows[len(rows)-1], "\n", " ")
+		foot = append(foot, rows...)
 	}
 	foot = append(foot, l.summary(r, run))
 	// The answer stands where it will be printed, and leaves the graph a third of the room.

@@ -92,6 +92,14 @@ func TestLiveViewFitsAnyWindow(t *testing.T) {
 	}
 }
 
+func TestLiveViewWrapsAWarning(t *testing.T) {
+	w, r := newWindow(80, 24), sample.Open()
+	r.Warnings = []string{strings.Repeat("a cause, ", 30) + "so run this", strings.Repeat("endless ", 200)}
+	w.live().Update(r)
+	assert.Contains(t, w.String(), "so run this")
+	assert.Regexp(t, `warning: (endless.*\n){4}endless.*…\nrunning`, w.String())
+}
+
 func TestLiveViewFollowsTheWork(t *testing.T) {
 	w := newWindow(80, 24)
 	w.live().Update(halfway())

@@ -132,7 +132,7 @@ func (c *checked) print(a *app, file *agentfile.File) {
 		}
 	}
 	for _, login := range c.Logins {
-		state := strings.TrimSuffix(strings.ReplaceAll(login.State, "_", " ")+": "+login.Detail, ": ")
+		state := cmp.Or(login.Detail, strings.ReplaceAll(login.State, "_", " "))
 		fmt.Fprintf(a.stdout, "%-24s %s\n", "oauth "+text.Line(login.Server, 60), text.Line(state, 500))
 	}
 	var rows, guards [][]string
