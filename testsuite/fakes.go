@@ -37,7 +37,7 @@ func (c *cast) add(nameOrPath string) string {
 	var agent plait.Agent
 	if i := slices.IndexFunc(c.coded, named(nameOrPath)); i >= 0 {
 		agent = c.coded[i]
-	} else if file, err := c.finder.Load(nameOrPath, ""); err == nil {
+	} else if file, err := loadUnstarted(c.finder, nameOrPath); err == nil {
 		agent = file.Agent
 	} else {
 		return nameOrPath

@@ -42,8 +42,8 @@ type Harness struct {
 	// Tools are offered to the agents that name them in [plait.Agent.GoTools].
 	Tools []plait.Tool
 	// Fakes are offered to every agent, and one with a built-in tool's name takes
-	// that tool's calls. With any, agents lose their MCP servers, activities and
-	// hooks, and Go tools that are not in Tools.
+	// that tool's calls. With any, agents lose their MCP servers, REST APIs,
+	// activities and hooks, and Go tools that are not in Tools.
 	Fakes []plait.Tool
 
 	// OnAsk settles each question, approval, review and paused step of an interactive
@@ -114,7 +114,7 @@ func (h Harness) world(request *plait.Request, stateDir, configDir string) (*fak
 		Agents:  h.Agents, Tools: h.Tools, Models: map[string]plait.Model{},
 	}
 	dir := cmp.Or(h.AgentDir, h.Dir)
-	involved := cast{finder: agentfile.Finder{Dir: dir, Lookup: anyVariable}, coded: h.Agents, names: map[string]string{}}
+	involved := cast{finder: agentfile.Finder{Dir: dir, Lookup: lookupIn(config.Environ)}, coded: h.Agents, names: map[string]string{}}
 	name := involved.add(request.Agent)
 	if h.Model == nil {
 		h.Model = new(Model)
@@ -133,6 +133,27 @@ func (h Harness) world(request *plait.Request, stateDir, configDir string) (*fak
 	}
 	w.Finder.Dir = dir
 	return w, nil
+}
+
+// lookupIn reads an environment as the host will, so that no file which the host can load keeps its real servers.
+func lookupIn(environ []string) func(string) (string, bool) {
+	return func(name string) (string, bool) {
+		for _, entry := range slices.Backward(environ) {
+			if value, set := strings.CutPrefix(entry, name+"="); set {
+				return value, true
+			}
+		}
+		return "", false
+	}
+}
+
+// loadUnstarted loads an agent even if the variables of its servers are not set.
+func loadUnstarted(finder agentfile.Finder, name string) (*agentfile.File, error) {
+	if file, err := finder.Load(name, ""); err == nil {
+		return file, nil
+	}
+	finder.Lookup = anyVariable
+	return finder.Load(name, "")
 }
 
 // anyVariable lets a file load whose servers and providers will not be used. The

@@ -130,7 +130,11 @@ func rejection(id string, err error) (plait.Result, error) {
 }
 
 func (o ReplayOptions) changes(h *host.Host, r *recording.Recording) (changes recording.Changes, err error) {
-	file, err := loadUnstarted(h, cmp.Or(o.Agent, r.Request.Agent))
+	name := cmp.Or(o.Agent, r.Request.Agent)
+	file, err := h.Load(name, "")
+	if err != nil {
+		file, err = loadUnstarted(h.Finder, name)
+	}
 	if o.Agent != "" {
 		if err != nil {
 			return changes, err
@@ -159,16 +163,6 @@ func (o ReplayOptions) changes(h *host.Host, r *recording.Recording) (changes re
 	changes.ModelName = o.Model
 	changes.Model, err = liveModel(h, file, o.Model)
 	return changes, err
-}
-
-// loadUnstarted loads an agent even if the variables of its servers are not set.
-func loadUnstarted(h *host.Host, name string) (*agentfile.File, error) {
-	if file, err := h.Load(name, ""); err == nil {
-		return file, nil
-	}
-	finder := h.Finder
-	finder.Lookup = anyVariable
-	return finder.Load(name, "")
 }
 
 // liveModel reaches a model. file, which may be nil, says where keys are sent,

@@ -1,7 +1,9 @@
 package secret
 
 import (
+	"encoding/base64"
 	"maps"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -43,6 +45,7 @@ func collect(agent plait.Agent, lookup func(string) (string, bool), clears bool)
 	}
 	for _, server := range kinds.Sources(agent) {
 		c.text("", server.URL, false)
+		c.basic(server.URL)
 		c.args(server.Args)
 		for name, value := range server.Env {
 			c.text(name, value, false)
@@ -84,6 +87,14 @@ type collector struct {
 func (c collector) headers(headers map[string]string) {
 	for name, value := range headers {
 		c.text(name, value, true)
+	}
+}
+
+// basic takes the user and password of a URL as a server gets them, and so may repeat them.
+func (c collector) basic(written string) {
+	if u, err := url.Parse(expandLoosely(written, c.lookup)); err == nil && u.User != nil {
+		password, _ := u.User.Password()
+		c.values[base64.StdEncoding.EncodeToString([]byte(u.User.Username()+":"+password))] = true
 	}
 }
 

@@ -133,7 +133,7 @@ func decodeYAML(source string) (tree any, _ error) {
 		if err := decoder.Decode(&next); errors.Is(err, io.EOF) {
 			break
 		} else if err != nil {
-			return nil, err
+			return nil, fmt.Errorf("not valid YAML: %s; look for a tab, a no-break space, a missing quote or a Markdown fence", strings.TrimPrefix(err.Error(), "yaml: "))
 		}
 		if value := y.value(next.Content[0], 0); tree == nil {
 			tree = value

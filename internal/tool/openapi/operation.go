@@ -172,7 +172,7 @@ func parameterOf(p object) (made parameter, schema any, err error) {
 	for _, media := range p.child("content").keys() {
 		schema, made.JSON = p.child("content").child(media)["schema"], isJSON(media)
 	}
-	return made, cmp.Or[any](schema, map[string]any{"type": "string"}), err
+	return made, cmp.Or[any](schema, true), err
 }
 
 func encodingOf(from object, in string) (encoding, error) {

@@ -13,7 +13,7 @@ import (
 // A document's schemas refer to each other without end, so each tool gets a copy of
 // the levels that fit in so many parts. What lies deeper is the API's to check.
 const (
-	inputParts = 2000
+	inputParts = 500
 	// outputParts is about what a planner is shown of a result.
 	outputParts = 100
 	// maxParts bounds even the first level.
