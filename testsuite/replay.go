@@ -148,7 +148,7 @@ func (o ReplayOptions) changes(h *host.Host, r *recording.Recording) (changes re
 	case !changes.ExpectWrites:
 	case o.Agent != "":
 		changes.SubAgent = func(name string) (*plait.Agent, error) {
-			below, err := loadUnstarted(h, name)
+			below, err := loadUnstarted(h.Finder, name)
 			if err != nil {
 				return nil, err
 			}
