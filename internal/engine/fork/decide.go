@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/plait-run/plait"
-	"github.com/plait-run/plait/internal/base/text"
 	"github.com/plait-run/plait/internal/engine/protocol"
 	"github.com/plait-run/plait/internal/engine/review"
 	"github.com/plait-run/plait/internal/engine/schedule"
@@ -107,10 +106,14 @@ func (d *decider) cut() error {
 		d.Decision.Rounds = t.Round
 		return d.checkElement(t)
 	case !slices.Contains(steps, d.From):
-		if n := len(d.Tasks); n > 0 {
-			steps = append(steps, strings.Join(slices.Compact([]string{d.Tasks[0].step(), d.Tasks[n-1].step()}), " to "))
+		var tasks []string
+		for _, t := range d.Tasks {
+			tasks = append(tasks, t.step()+" ("+t.ToolName+")")
 		}
-		return refusal("run %s has no step %.100q to fork from; it has %s", d.ID, d.From, text.Clip(strings.Join(steps, ", "), 500))
+		if steps = append(some(tasks), some(steps)...); d.From == "" {
+			return refusal("say which step of run %s to fork from; it has %s", d.ID, strings.Join(steps, ", "))
+		}
+		return refusal("run %s has no step %.100q to fork from; it has %s", d.ID, d.From, strings.Join(steps, ", "))
 	case len(d.Arguments) > 0:
 		return refusal("%s is a model's step, and takes no arguments; change the agent's instructions, or fork from a task", d.From)
 	}
@@ -123,6 +126,15 @@ func (d *decider) cut() error {
 		return refusal("run %s had a fixed plan and no input, so there is nothing to plan from; fork from a task", d.ID)
 	}
 	return nil
+}
+
+// some is the ends of a long list.
+func some(names []string) []string {
+	const each = 10
+	if len(names) <= 2*each {
+		return names
+	}
+	return slices.Concat(names[:each], []string{"…"}, names[len(names)-each:])
 }
 
 func (d *decider) checkElement(t *Task) error {
@@ -164,13 +176,14 @@ func Changed(format string, args ...any) error {
 
 // stand sorts the source's writes.
 func (d *decider) stand() error {
-	named := map[string]bool{}
+	named, made := map[string]bool{}, []string{}
 	for _, w := range d.Source.Writes {
 		if w.Outcome == plait.OutcomeUndone {
 			d.undone[w.Task()] = d.undone[w.Task()] || !w.Superseded
 			continue
 		}
 		standing := Standing{Write: w}
+		made = append(made, cmp.Or(w.Home, w.Name())+" ("+w.Tool.Name+")")
 		for _, step := range d.Resend {
 			if w.Home != "" && Within(w.Home, step) || step != w.Run && Within(w.Name(), step) {
 				named[step], standing.Resend, d.resent[w.Task()] = true, true, true
@@ -185,7 +198,7 @@ func (d *decider) stand() error {
 		case t != nil && t.Tool.Read:
 			return refusal("%s is a read, and only a write can be resent; fork from it to run it again", step)
 		default:
-			return refusal("run %s has no write at %.100q that took effect or may have, so there is nothing to resend", d.ID, step)
+			return refusal("run %s has nothing to resend at %.100q; its writes that took effect, or may have: %s", d.ID, step, cmp.Or(strings.Join(some(made), ", "), "none"))
 		}
 	}
 	return nil

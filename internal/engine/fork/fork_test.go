@@ -121,17 +121,18 @@ func TestAnElementRunsAgainAlone(t *testing.T) {
 func TestRefusals(t *testing.T) {
 	arguments := json.RawMessage(`{}`)
 	for want, request := range map[string]plait.Fork{
-		`no step "task-9" to fork from; it has plan-1, join-1, replan-2, join-2, task-1 to task-5`: {From: "task-9"},
-		`no step "join-3"`:                {From: "join-3"},
-		`no step "task-01"`:               {From: "task-01"},
-		"task-1 is no loop":               {From: "task-1.1"},
-		"neither completed nor failed":    {From: "task-2.4"},
-		"takes no arguments":              {From: "join-1", Arguments: arguments},
-		"such as task-2.1":                {From: "task-2", Arguments: arguments},
-		"task-1 is a read":                {From: "join-1", Resend: []string{"task-1"}},
-		"nothing to resend":               {From: "join-1", Resend: []string{"task-4"}},
-		`no write at "r"`:                 {From: "join-1", Resend: []string{"r"}},
-		"task-3 of run r is to be resent": {From: "join-2", Resend: []string{"task-3"}},
+		`no step "task-9" to fork from; it has task-1 (get), task-2 (get), task-3 (put), task-4 (send), task-5 (get), plan-1, join-1, replan-2, join-2`: {From: "task-9"},
+		"say which step of run r":      {},
+		`no step "join-3"`:             {From: "join-3"},
+		`no step "task-01"`:            {From: "task-01"},
+		"task-1 is no loop":            {From: "task-1.1"},
+		"neither completed nor failed": {From: "task-2.4"},
+		"takes no arguments":           {From: "join-1", Arguments: arguments},
+		"such as task-2.1":             {From: "task-2", Arguments: arguments},
+		"task-1 is a read":             {From: "join-1", Resend: []string{"task-1"}},
+		"nothing to resend":            {From: "join-1", Resend: []string{"task-4"}},
+		`"r"; its writes that took effect, or may have: task-3 (put)`:                                           {From: "join-1", Resend: []string{"r"}},
+		"task-3 of run r is to be resent":                                                                       {From: "join-2", Resend: []string{"task-3"}},
 		"task-4 of run r has been undone, and a model came to task-5 by its result; fork from task-4 or join-1": {From: "task-5"},
 	} {
 		_, err := Decide(sourceOf("get", "get loop", "put", "send undone", "|", "get"), request, today())

@@ -2,6 +2,7 @@ package spec
 
 import (
 	"bytes"
+	"encoding/json"
 	"maps"
 	"slices"
 
@@ -15,9 +16,9 @@ func checkFork(r plait.Request) error {
 	switch f := r.Fork; {
 	case f == nil:
 		return nil
-	case f.Run == "" || f.From == "" || len(f.Run) > 1000:
+	case f.Run == "" || len(f.Run) > 1000:
 		return invalid(`"fork" needs "run", the id of an ended run, and "from", one of its steps, such as task-2 or join-1`)
-	case len(f.Arguments) > 0 && !bytes.HasPrefix(bytes.TrimSpace(f.Arguments), []byte("{")):
+	case len(f.Arguments) > 0 && (!bytes.HasPrefix(bytes.TrimSpace(f.Arguments), []byte("{")) || !json.Valid(f.Arguments)):
 		return invalid(`the arguments of a fork must be a JSON object, as in {"name": "value"}`)
 	case len(f.Arguments) > plait.MaxTextBytes || len(f.Resend) > maxResends:
 		return invalid("a fork takes at most 1 MiB of arguments, and %d steps to resend; a loop's own step stands for all its elements", maxResends)

@@ -81,6 +81,18 @@ func (r Run) Follower(ctx context.Context) (*starter.Client, error) {
 	return b.Services()
 }
 
+// Forker is [Backend.Runner] for a fork of the run. Unless a queue was chosen, it goes to the workers that have the run's agent.
+func (r Run) Forker(id string) (*starter.Client, error) {
+	switch b := r.backend; {
+	case strings.HasPrefix(r.queue, demoPrefix):
+		return b.DemoRunner(id)
+	case b.config.TaskQueue == plait.DefaultTaskQueue && !b.adoptable(r.queue):
+		return b.starter(r.queue), nil
+	default:
+		return b.Runner(id)
+	}
+}
+
 // endedWait is how long an ended run whose command has gone is answered for, each time that it is reached.
 const endedWait = time.Minute
 

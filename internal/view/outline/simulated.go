@@ -5,12 +5,12 @@ import (
 	"github.com/plait-run/plait/internal/base/text"
 )
 
-// Standing says of a task's writes that they were simulated, or taken back.
+// Standing says of a task that it was inherited, simulated or taken back.
 func Standing(task *plait.Task) string {
 	if task.Simulated {
-		return Join(", ", "simulated", Undone(task))
+		return Join(", ", Inherited(task), "simulated", Undone(task))
 	}
-	return Undone(task)
+	return Join(", ", Inherited(task), Undone(task))
 }
 
 // Simulation heads the writes of a simulated run, and is "" for any other.

@@ -119,6 +119,9 @@ func describe(steps []*outline.Step) node {
 	} else if first.IsLoop() && len(first.Task.Loop.Failures) > 0 {
 		note = outline.Number(len(first.Task.Loop.Failures)) + " failed"
 	}
+	if !n.Model && first.Task.Inherited && first.State == plait.TaskCompleted {
+		note = "inherited"
+	}
 	if n.Model {
 		n.Title, n.Note, n.Tooltip = line(first.Name), note, first.Model()
 	} else {

@@ -112,6 +112,9 @@ func line[T ~string](s T) string { return text.Line(string(s), 600) }
 
 func byline(r plait.Result, run *outline.Run) string {
 	parts := []string{line(r.RequestID)}
+	if r.ForkedFrom != "" {
+		parts = append(parts, "fork of "+line(r.ForkedFrom))
+	}
 	if r.Agent != "" {
 		parts = append(parts, "agent "+line(r.Agent))
 	}

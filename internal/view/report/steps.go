@@ -83,7 +83,7 @@ type entry struct {
 	Step, Call, Time, Facts, Trouble string
 	State                            plait.TaskState
 	Open, Model                      bool
-	Code, Undone                     string
+	Code, Standing                   string
 	Message, Arguments, Output       excerpt
 	Failures                         paged[itemFailure]
 	Calls                            paged[callRows]
@@ -157,7 +157,7 @@ func entryOf(step *outline.Step, limit int) entry {
 	}
 	e.Call, e.Code = step.Signature(160), line(task.FailureCode)
 	e.Message, e.Arguments, e.Output = excerptOf(task.Message, limit), valueOf(task.Arguments, limit), valueOf(task.Output, limit)
-	e.Facts, e.Undone = needsOf(task), outline.Standing(task)
+	e.Facts, e.Standing = needsOf(task), outline.Standing(task)
 	if loop := task.Loop; loop != nil {
 		e.Facts = outline.Join(" ", e.Facts, "Elements completed: "+outline.Progress(loop)+".")
 		failures := make([]itemFailure, len(loop.Failures))
@@ -215,6 +215,8 @@ func callsOf(calls []plait.Call) paged[callRows] {
 		switch {
 		case call.Reused:
 			rows[i].Note = "reused the result of a dropped call"
+		case call.InheritedFrom != "":
+			rows[i].Note = "not sent: it inherited the result of " + line(call.InheritedFrom)
 		case call.Status == "":
 			rows[i].Note, rows[i].Queue = "still open", ""
 		case call.Status == plait.CallCancelled || call.Status == plait.CallAttemptsExhausted || len(call.Attempts) == 0:

@@ -153,7 +153,7 @@ func (j *journal) noteState(step *outline.Step) {
 		parts[0] += " in " + timeOf(step)
 	}
 	if task := step.Task; task != nil {
-		if task.Simulated {
+		if parts = append(parts, outline.Inherited(task)); task.Simulated {
 			parts = append(parts, "simulated")
 		}
 		parts = append(parts, outline.Join(" ", outline.Signature(task, 120), needs(task)))

@@ -63,7 +63,10 @@ func (s screen) summary(r plait.Result, run *outline.Run) string {
 	if r.Usage.ModelCalls > 0 {
 		parts = append(parts, outline.Tokens(r.Usage), outline.Cost(r.Usage))
 	}
-	facts := s.paint(faint, outline.Join(dot, append(parts, name(r.RequestID))...))
+	if parts = append(parts, name(r.RequestID)); r.ForkedFrom != "" {
+		parts = append(parts, "fork of "+name(r.ForkedFrom))
+	}
+	facts := s.paint(faint, outline.Join(dot, parts...))
 	return outline.Join(s.paint(faint, dot), s.standing(r.Status, r.FailureCode, r.Simulated), facts)
 }
 

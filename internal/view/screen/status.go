@@ -69,7 +69,8 @@ func (s screen) overview(r plait.Result, run *outline.Run) []string {
 		started = "started " + run.Start.UTC().Format("2006-01-02 15:04:05 UTC")
 	}
 	lines := s.facts(
-		"Run", name(r.RequestID), "Agent", name(r.Agent), "Session", name(r.Session), "Context", outline.Context(r), "Input", text.Line(r.Input, 600),
+		"Run", name(r.RequestID), "Fork of", name(r.ForkedFrom), "Agent", name(r.Agent),
+		"Session", name(r.Session), "Context", outline.Context(r), "Input", text.Line(r.Input, 600),
 		"Status", outline.Join(dot, standing, elapsed(run), started),
 	)
 	if r.Message != "" {

@@ -62,7 +62,7 @@ func (a *app) rootCommand() *cobra.Command {
 			root.AddCommand(command)
 		}
 	}
-	group("Run", a.demoCommand(), a.runCommand(), a.devCommand(), a.workerCommand(), a.serveCommand())
+	group("Run", a.demoCommand(), a.runCommand(), a.forkCommand(), a.devCommand(), a.workerCommand(), a.serveCommand())
 	group("Follow", a.listCommand(), a.statusCommand(), a.watchCommand(), a.reportCommand(), a.queueCommand())
 	group("Steer", a.answerCommand(), a.decideCommand(true), a.decideCommand(false), a.approvalCommand(), a.retryCommand(), a.cancelCommand())
 	group("Agents", a.initCommand(), a.agentsCommand(), a.checkCommand(), a.shapesCommand(), a.confirmCommand(), a.loginCommand(), a.logoutCommand())

@@ -51,32 +51,35 @@ same --id, or plait watch, carries the run on.`,
 	flags := command.Flags()
 	a.agentFlag(command, &f.request.Agent)
 	addContextFlag(command, &f.request.Context)
-	flags.StringVar(&f.id, "id", "", "request id: a run with the same id is carried on, never repeated")
 	flags.StringVar(&f.request.Session, "session", "", "session whose earlier turns the planner sees")
 	flags.StringVar((*string)(&f.request.IfBusy), "if-busy", "", "reject (the default), wait or proceed, when the session has an open run")
 	_ = command.RegisterFlagCompletionFunc("if-busy", cobra.FixedCompletions([]string{"reject", "wait", "proceed"}, cobra.ShellCompDirectiveNoFileComp))
-	flags.StringVar(&f.request.Model, "model", "", "provider/model to use in place of the agent's")
 	flags.StringVar(&f.request.Workspace, "workspace", "", "directory inside the project for file tools and hooks")
+	flags.BoolVar(&f.planOnly, "plan-only", false, "print the plan and run nothing")
+	flags.StringVar(&f.planFile, "plan", "", "run the plan in this file, with no planner call")
+	f.addFlags(command)
+	return command
+}
+
+// addFlags adds those that a fork takes too.
+func (f *runFlags) addFlags(command *cobra.Command) {
+	flags := command.Flags()
+	flags.StringVar(&f.id, "id", "", "request id: a run with the same id is carried on, never repeated")
+	flags.StringVar(&f.request.Model, "model", "", "provider/model to use in place of the agent's")
 	flags.StringVar(&f.approval, "approval", "", "ask, auto or deny, for tools that are not reads")
 	flags.BoolVar(&f.interactive, "interactive", false, "let the run wait for a person (the default on a terminal)")
 	flags.BoolVar(&f.headless, "headless", false, "never wait for a person")
 	flags.StringVar(&f.timeout, "timeout", "", "deadline of the run, such as 90s or 10m")
 	flags.BoolVar(&f.offline, "offline", false, "reject the agent unless every tool has declared that it uses no network")
 	flags.BoolVar(&f.request.Simulate, "simulate", false, "make the reads, and list the writes without sending them")
-	flags.BoolVar(&f.planOnly, "plan-only", false, "print the plan and run nothing")
-	flags.StringVar(&f.planFile, "plan", "", "run the plan in this file, with no planner call")
 	flags.BoolVar(&f.detach, "detach", false, "print the id and return once the request is accepted")
 	_ = command.RegisterFlagCompletionFunc("approval", cobra.FixedCompletions(approvalModes, cobra.ShellCompDirectiveNoFileComp))
-	return command
 }
 
 var approvalModes = []string{"ask", "auto", "deny"}
 
 func (a *app) completeRequest(f *runFlags, args []string) (err error) {
 	r := &f.request
-	if f.interactive && f.headless {
-		return usagef("give --interactive or --headless, not both")
-	}
 	if len(args) == 0 && f.planFile == "" {
 		return usagef(`give a question, such as: plait run "What is 17%% of 2,340?"`)
 	}
@@ -93,11 +96,19 @@ func (a *app) completeRequest(f *runFlags, args []string) (err error) {
 			return spec.Errorf(plait.CodePlanInvalid, "%s is empty; write a plan in it, or leave out --plan", f.planFile)
 		}
 	}
-	if f.offline {
-		r.Controls.Offline = &f.offline
-	}
 	if f.planOnly {
 		r.Mode = plait.ModePlan
+	}
+	return a.applyRunFlags(f)
+}
+
+func (a *app) applyRunFlags(f *runFlags) (err error) {
+	r := &f.request
+	if f.interactive && f.headless {
+		return usagef("give --interactive or --headless, not both")
+	}
+	if f.offline {
+		r.Controls.Offline = &f.offline
 	}
 	r.Approval, r.Interactive = plait.Approval(f.approval), f.interactive || !f.headless && a.onTerminal()
 	r.Stream = screen.IsTerminal(a.stderr)
@@ -147,15 +158,30 @@ func parseTimeout(flag string) (*int, error) {
 	return new(int(math.Ceil(timeout.Seconds()))), nil
 }
 
-func (a *app) run(ctx context.Context, f runFlags) error {
+func (a *app) connectToRun(ctx context.Context, f runFlags) error {
 	if err := a.connect(ctx, backend.Config{}); err != nil {
 		return err
 	}
 	if f.detach && !a.backend.Standing() {
 		return usagef("--detach needs a worker that stays: start `plait dev` or `plait worker` first")
 	}
+	return nil
+}
+
+func (a *app) confirmsInline(f runFlags) bool {
+	return a.onTerminal() && !f.headless && a.backend.Embedded() && !a.trust
+}
+
+func isUnconfirmed(code plait.Code) bool {
+	return code == plait.CodeNotConfirmed || code == plait.CodeEnvironmentChanged
+}
+
+func (a *app) run(ctx context.Context, f runFlags) error {
+	if err := a.connectToRun(ctx, f); err != nil {
+		return err
+	}
 	// A rejection is final for its id, so a person is asked first where it can be foreseen.
-	asks := a.onTerminal() && !f.headless && a.backend.Embedded() && !a.trust
+	asks := a.confirmsInline(f)
 	if asks && (f.id != "" || !a.backend.Standing()) {
 		if err := a.confirmInline(ctx, f.request, f.id != ""); err != nil {
 			return err
@@ -166,8 +192,7 @@ func (a *app) run(ctx context.Context, f runFlags) error {
 		f.request.Stream = false // a worker of the first release does not know the field
 		result, err = a.launch(ctx, starter.NewID(), f)
 	}
-	unconfirmed := result.FailureCode == plait.CodeNotConfirmed || result.FailureCode == plait.CodeEnvironmentChanged
-	if err == nil && unconfirmed && asks && f.id == "" {
+	if err == nil && isUnconfirmed(result.FailureCode) && asks && f.id == "" {
 		if err := a.confirmInline(ctx, f.request, true); err != nil {
 			return err
 		}
@@ -189,6 +214,10 @@ func (a *app) launch(ctx context.Context, id string, f runFlags) (plait.Result, 
 	if err != nil {
 		return plait.Result{}, err
 	}
+	return a.launchOn(ctx, runs, id, f)
+}
+
+func (a *app) launchOn(ctx context.Context, runs *starter.Client, id string, f runFlags) (plait.Result, error) {
 	start := func(ctx context.Context) (plait.Result, error) {
 		result, err := runs.Start(ctx, id, f.request)
 		if result.FailureCode == plait.CodeRequestConflict && !f.interactive && !f.headless {
