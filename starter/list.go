@@ -171,7 +171,7 @@ func (c *Client) describe(ctx context.Context, filter Filter, row *workflowpb.Wo
 	} else {
 		var request plait.Request
 		_ = json.Unmarshal(opening.Request, &request) // show what there is of a bad request
-		run.Status, run.Agent, run.Session, run.Input = plait.StatusAdmitting, cmp.Or(request.Agent, "default"), request.Session, text.Line(request.Input, 300)
+		run.Status, run.Agent, run.Session, run.Input = plait.StatusAdmitting, agentOf(request), request.Session, text.Line(request.Input, 300)
 	}
 	if row.GetCloseTime() != nil {
 		run.EndedAt = row.GetCloseTime().AsTime()

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 
+	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/engine/spec"
 	"github.com/plait-run/plait/internal/runtime/history"
 )
@@ -25,9 +26,15 @@ func (c *Client) Owner(ctx context.Context, id string) (string, error) {
 	if opening.Accepted != nil {
 		return opening.Accepted.Agent, nil
 	}
-	var request struct {
-		Agent string `json:"agent"`
-	}
+	var request plait.Request
 	_ = json.Unmarshal(opening.Request, &request) // a bad request is its agent's too
-	return cmp.Or(request.Agent, spec.DefaultAgent), nil
+	return agentOf(request), nil
+}
+
+// agentOf is the agent of a request that has not been accepted. A fork that names none has none yet.
+func agentOf(request plait.Request) string {
+	if request.Fork != nil {
+		return request.Agent
+	}
+	return cmp.Or(request.Agent, spec.DefaultAgent)
 }

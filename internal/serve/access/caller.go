@@ -18,7 +18,7 @@ type Right string
 const (
 	Run     Right = "run"     // start and cancel runs, and answer their questions
 	Read    Right = "read"    // list, show and follow runs
-	Approve Right = "approve" // settle approvals, reviews and retries, and send approval or plan
+	Approve Right = "approve" // settle approvals, reviews and retries, and send approval, plan, or a fork's arguments or resend
 )
 
 var rights = []Right{Run, Read, Approve}

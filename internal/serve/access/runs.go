@@ -41,17 +41,22 @@ func (r Runs) Reader(ctx context.Context, id string) (*starter.Client, error) {
 }
 
 func (r Runs) reach(ctx context.Context, id string, right Right, purpose string) (*starter.Client, error) {
-	if err := r.Need(right, purpose); err != nil {
-		return nil, err
-	}
-	agent, err := r.gate.Client.Owner(ctx, id)
-	switch {
-	case errors.Is(err, starter.ErrNotFound) || err == nil && !r.Sees(agent):
-		return nil, starter.ErrNotFound
-	case err != nil || r.gate.Reach == nil:
+	if _, err := r.owner(ctx, id, right, purpose); err != nil || r.gate.Reach == nil {
 		return r.gate.Client, err
 	}
 	return r.gate.Reach(ctx, id)
+}
+
+// owner is the agent of a run that the caller has a right over.
+func (r Runs) owner(ctx context.Context, id string, right Right, purpose string) (string, error) {
+	if err := r.Need(right, purpose); err != nil {
+		return "", err
+	}
+	agent, err := r.gate.Client.Owner(ctx, id)
+	if errors.Is(err, starter.ErrNotFound) || err == nil && !r.Sees(agent) {
+		return "", starter.ErrNotFound
+	}
+	return agent, err
 }
 
 func (r Runs) steered(ctx context.Context, id string, err error) error {
@@ -89,7 +94,7 @@ type Started struct {
 
 // Start is [starter.Client.Start].
 func (r Runs) Start(ctx context.Context, id string, request plait.Request) (started Started, err error) {
-	if err := r.MayStart(request); err != nil {
+	if err := r.allow(ctx, &request); err != nil {
 		return started, err
 	}
 	if strings.Contains(id, "/") || id == "." || id == ".." {
@@ -103,11 +108,39 @@ func (r Runs) Start(ctx context.Context, id string, request plait.Request) (star
 	return started, err
 }
 
-// MayStart says why the caller may not send a request.
+// PreviewFork is [starter.Client.PreviewFork], for a caller who may start that fork.
+func (r Runs) PreviewFork(ctx context.Context, request plait.Request) (plait.ForkPreview, error) {
+	if err := r.allow(ctx, &request); err != nil {
+		return plait.ForkPreview{}, err
+	}
+	preview, err := r.gate.Client.PreviewFork(ctx, request)
+	if refusal, ok := errors.AsType[*plait.Error](err); ok {
+		refusal.Message = r.Veil(protocol.Rejected("", refusal)).Message
+	}
+	return preview, err
+}
+
+// allow is [Caller.MayStart] for a request that may be a fork. That takes its
+// source's results and context, so the caller must be able to read the source.
+func (r Runs) allow(ctx context.Context, request *plait.Request) error {
+	if request.Fork != nil {
+		agent, err := r.owner(ctx, request.Fork.Run, Read, "forking a run")
+		if err != nil {
+			return err
+		}
+		request.Agent = cmp.Or(request.Agent, agent)
+	}
+	return r.MayStart(*request)
+}
+
+// MayStart says why the caller may not send a request. It does not look at a fork's source.
 func (c Caller) MayStart(request plait.Request) error {
 	err := cmp.Or(c.Need(Run, "starting a run"), c.needAgent(cmp.Or(request.Agent, spec.DefaultAgent)))
 	if err == nil && (request.Approval != "" || request.Plan != "") {
 		err = c.Need(Approve, `sending "approval" or "plan"`)
+	}
+	if fork := request.Fork; err == nil && fork != nil && len(fork.Arguments)+len(fork.Resend) > 0 {
+		err = c.Need(Approve, `a fork with "arguments" or "resend"`)
 	}
 	return err
 }

@@ -1,5 +1,5 @@
 // Package console is the web pages of the person who approves: what waits, the
-// list of runs, and each run with its asks and its report. It keeps no state, and
+// list of runs, each run with its asks and its report, and its fork. It keeps no state, and
 // works without its script, which only keeps a page up to date.
 package console
 
@@ -42,6 +42,8 @@ type runs interface {
 	Look(ctx context.Context, id string, detail starter.Detail) (plait.Result, error)
 	Answer(ctx context.Context, id string, signal plait.AnswerSignal) error
 	Retry(ctx context.Context, id string, signal plait.RetrySignal) error
+	PreviewFork(ctx context.Context, request plait.Request) (plait.ForkPreview, error)
+	Start(ctx context.Context, id string, request plait.Request) (access.Started, error)
 }
 
 type gated struct{ access.Runs }
@@ -77,6 +79,8 @@ func (c *console) handler() http.Handler {
 	routes.Handle("GET /console/runs", c.signedIn((*visit).list))
 	routes.Handle("GET /console/run", c.signedIn((*visit).show))
 	routes.Handle("POST /console/run", c.signedIn((*visit).decide))
+	routes.Handle("GET /console/fork", c.signedIn((*visit).fork))
+	routes.Handle("POST /console/fork", c.signedIn((*visit).fork))
 	routes.HandleFunc("POST /console/sign-in", c.signIn)
 	routes.HandleFunc("POST /console/sign-out", c.signOut)
 	routes.Handle("GET /console/static/{file}", http.StripPrefix(home, http.FileServerFS(static)))

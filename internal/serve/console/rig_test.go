@@ -36,6 +36,9 @@ type rig struct {
 	page   starter.Page
 	filter starter.Filter
 	sent   []string
+	// preview is that of any fork, and forked the last to be started.
+	preview plait.ForkPreview
+	forked  plait.Result
 	// broken fails every read. meanwhile runs as a decision arrives, and may refuse it.
 	broken    error
 	meanwhile func() error
@@ -74,7 +77,9 @@ func (r *rig) Find(_ context.Context, filter starter.Filter) (starter.Page, erro
 func (r *rig) Look(_ context.Context, id string, _ starter.Detail) (plait.Result, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if id != r.result.RequestID {
+	if id != "" && id == r.forked.RequestID {
+		return r.forked, nil
+	} else if id != r.result.RequestID {
 		return plait.Result{}, starter.ErrNotFound
 	}
 	return r.result, r.broken

@@ -7,6 +7,7 @@ import (
 
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/base/jsonx"
+	"github.com/plait-run/plait/internal/serve/access"
 	"github.com/plait-run/plait/internal/view/outline"
 	"github.com/plait-run/plait/internal/view/report"
 	"github.com/plait-run/plait/starter"
@@ -27,6 +28,8 @@ type runPage struct {
 	Forms []*form
 	// More counts the asks that have no form yet.
 	More int
+	// Source is the run that this one is a fork of, and Forkable its own id if the visitor may fork it.
+	Source, Forkable string
 }
 
 // look reads the visit's run, with all of each ask.
@@ -64,7 +67,10 @@ func (v *visit) show() error {
 
 // renderRun shows a run. A form that is being filled in is shown alone.
 func (v *visit) renderRun(status int, result plait.Result, told *note, filled *form) (err error) {
-	page := runPage{Note: told}
+	page := runPage{Note: told, Source: result.ForkedFrom}
+	if result.Status.Done() && result.Status != plait.StatusRejected && v.caller.Has(access.Run) {
+		page.Forkable = result.RequestID
+	}
 	if page.Parts, err = report.PartsOf(result, v.now()); err != nil {
 		return err
 	}

@@ -32,12 +32,17 @@ var (
 
 var routes = []route{{
 	method: "POST", path: "/v1/runs", name: "startRun", serve: (*server).start, body: runRequest{},
-	about:  "Starts a run. The same id and request again start nothing, and answer 200. A rejection has the result as its body. Needs run.",
+	about: "Starts a run. The same id and request again start nothing, and answer 200. A rejection has the result as its body. Needs run. " +
+		"With fork it also needs read on the source, and for the fork's arguments or resend, approve.",
 	params: []param{{"query", "wait", "boolean", "Answer when the run has ended."}},
 	replies: map[int][]any{
-		http.StatusOK: result, http.StatusCreated: result, http.StatusBadRequest: result, http.StatusNotFound: result,
+		http.StatusOK: result, http.StatusCreated: result, http.StatusBadRequest: result, http.StatusNotFound: rejection,
 		http.StatusConflict: result, http.StatusTooManyRequests: result, http.StatusServiceUnavailable: rejection,
 	},
+}, {
+	method: "POST", path: "/v1/forks/preview", name: "previewFork", serve: (*server).previewFork, body: runRequest{},
+	about:   "Says what a request with fork would inherit, run again and send, and starts nothing. Needs what starting it needs.",
+	replies: map[int][]any{http.StatusOK: {plait.ForkPreview{}}},
 }, {
 	method: "GET", path: "/v1/runs", name: "listRuns", serve: (*server).list,
 	about: "Lists the open runs, then the latest to end. Needs read.",

@@ -71,6 +71,23 @@ func (s *server) start(w http.ResponseWriter, r *http.Request, runs access.Runs)
 	return nil
 }
 
+func (s *server) previewFork(w http.ResponseWriter, r *http.Request, runs access.Runs) error {
+	if err := runs.Need(access.Run, "forking a run"); err != nil {
+		return err
+	}
+	var preview plait.ForkPreview
+	asked, _, err := parseStart(r)
+	if err == nil {
+		preview, err = runs.PreviewFork(r.Context(), asked.Request)
+	}
+	if refusal, refused := errors.AsType[*plait.Error](err); refused {
+		return &problem{rejectionStatus(refusal.Code), refusal.Code, refusal.Message}
+	} else if err == nil {
+		reply(w, http.StatusOK, preview)
+	}
+	return err
+}
+
 // idHeader names the run also where the answer is an error. OpenAI's clients show it.
 const idHeader = "X-Request-Id"
 
