@@ -87,7 +87,7 @@ func (a *activities) admission(ctx context.Context, raw json.RawMessage, input p
 		return output, spec.Errorf(plait.CodeInvalidRequest, `the run began on a worker that is too old for "simulate"; upgrade every worker`)
 	}
 	m := &admitter{activities: a, request: request}
-	if err := m.readSource(ctx, input.Version); err != nil {
+	if err := m.readSource(ctx, input.Version, workflowID(ctx)); err != nil {
 		return output, err
 	}
 	request = m.request

@@ -34,7 +34,7 @@ func (a *activities) rehearse(ctx context.Context, raw json.RawMessage) (_ *heir
 	if err != nil {
 		return nil, err
 	}
-	if err := m.readSource(ctx, protocol.LatestVersion); err != nil {
+	if err := m.readSource(ctx, protocol.LatestVersion, ""); err != nil {
 		return nil, err
 	}
 	_, err = a.World.Admit(ctx, world.Claim{ID: m.run.Root, Request: m.request, Prepare: func(agent *spec.Agent) ([]plait.Role, error) {

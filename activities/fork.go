@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"reflect"
 	"slices"
 
 	"github.com/plait-run/plait"
@@ -35,15 +36,17 @@ type heir struct {
 	failure error
 }
 
-// readSource completes a fork's request from its source.
-func (m *admitter) readSource(ctx context.Context, version protocol.Version) (err error) {
+// readSource completes a fork's request from its source. id is the fork's, or empty for a preview.
+func (m *admitter) readSource(ctx context.Context, version protocol.Version, id string) (err error) {
 	switch {
 	case m.request.Fork == nil:
 		return nil
 	case version < protocol.VersionSystems:
 		return spec.Errorf(plait.CodeInvalidRequest, "the run was begun by a worker that is too old to fork; upgrade it")
+	case m.request.Simulate:
+		id = ""
 	}
-	if m.source, err = m.Source(ctx, m.request.Fork.Run); err == nil {
+	if m.source, err = m.Source(ctx, m.request.Fork.Run, id); err == nil {
 		m.request, err = m.source.Carry(m.request)
 	}
 	return err
@@ -153,8 +156,8 @@ func (h *heir) plans(ctx context.Context) error {
 			return err
 		}
 		for _, step := range steps {
-			if was := h.source.Task(step.ID); was == nil || was.ToolName != step.Tool {
-				return spec.Errorf(plait.CodeInvalidRequest, "this Plait reads the plan of run %s in another way, at step %d; start a new run", h.source.ID, step.ID)
+			if err := h.checkStep(ctx, step); err != nil {
+				return err
 			}
 			env.Earlier, h.steps[step.ID] = append(env.Earlier, step.ID), step
 		}
@@ -162,6 +165,24 @@ func (h *heir) plans(ctx context.Context) error {
 			round.Reason = ""
 		}
 		h.Inheritance.Rounds = append(h.Inheritance.Rounds, protocol.InheritedPlan{Plan: *planned, Reason: h.keepText(ctx, round.Reason)})
+	}
+	return nil
+}
+
+// checkStep refuses a line that no longer means what it did, as when a tool's parameters have changed places.
+func (h *heir) checkStep(ctx context.Context, step protocol.Step) error {
+	was := h.source.Task(step.ID)
+	if was == nil || was.ToolName != step.Tool {
+		return spec.Errorf(plait.CodeInvalidRequest, "this Plait reads the plan of run %s in another way, at step %d; start a new run", h.source.ID, step.ID)
+	}
+	now, err := h.Store.Read(ctx, step.Arguments)
+	if err != nil || len(was.Arguments) == 0 { // the run may have ended before it had the task
+		return err
+	}
+	before, _ := jsonx.Decode(was.Arguments) // both have been parsed
+	if after, _ := jsonx.Decode(now); !reflect.DeepEqual(before, after) {
+		return fork.Changed("the plan of run %s no longer fits agent %s: %s had the arguments %.300s, which now read as %.300s",
+			h.source.ID, h.agent.Name, protocol.TaskStep(step.ID, 0), compact(was.Arguments), compact(now))
 	}
 	return nil
 }

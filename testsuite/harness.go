@@ -99,7 +99,7 @@ func (h Harness) Run(ctx context.Context, request plait.Request) (plait.Result, 
 		id: cmp.Or(h.ID, "test-"+strings.ToLower(rand.Text()[:8])), request: request, onAsk: h.OnAsk, before: h.Before,
 		setup: world.Setup{World: w, Keeper: w, Store: resolve.NewStore(state.ID, w.Blobs), Secrets: w.Secrets, Log: w.Log},
 	}
-	if run.setup.Source = earlier.sources(run.setup).Read; h.StateDir != "" {
+	if run.setup.Source = earlier.sources(run.setup, w.Blobs).Read; h.StateDir != "" {
 		run.past = earlier
 	}
 	return run.execute(ctx)

@@ -29,6 +29,7 @@ import (
 	"github.com/plait-run/plait/internal/runtime/history"
 	"github.com/plait-run/plait/internal/runtime/recording"
 	"github.com/plait-run/plait/internal/runtime/world"
+	"github.com/plait-run/plait/internal/store/blob"
 	"github.com/plait-run/plait/internal/sys/atomicfile"
 )
 
@@ -64,9 +65,9 @@ func (p *past) save() (err error) {
 	return err
 }
 
-func (p *past) sources(setup world.Setup) recording.Sources {
+func (p *past) sources(setup world.Setup, shelf *blob.Shelf) recording.Sources {
 	freezer := recording.Freezer{History: history.NewReader(p, nil), Store: setup.Store, Secrets: setup.World.SecretsOf}
-	return recording.Sources{Freezer: freezer, Rollback: setup.Keeper.Rollback}
+	return recording.Sources{Freezer: freezer, Rollback: setup.Keeper.Rollback, Shelf: shelf}
 }
 
 // complete names a fork's agent and model, as the harness must know what to stand in for.

@@ -143,7 +143,7 @@ func Register(w temporalworker.Worker, c client.Client, options Options) (*Worke
 		World: h, Keeper: h, Temporal: link{c}, Store: store, Secrets: h.Secrets, Log: h.Log, Observer: observer, HeartbeatTimeout: heartbeat,
 		Indexed: (&attributes{client: c, log: h.Log}).indexed,
 		Freeze:  freezer.Freeze,
-		Source:  recording.Sources{Freezer: freezer, Rollback: h.Rollback}.Read,
+		Source:  recording.Sources{Freezer: freezer, Rollback: h.Rollback, Shelf: h.Blobs}.Read,
 		Recap:   link{c}.recap,
 	})
 	return &Worker{temporal: w, host: h}, nil

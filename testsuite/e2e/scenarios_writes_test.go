@@ -45,6 +45,15 @@ var writeScenarios = map[string]func(p *project) (id string){
 		p.approve(id, "review-1", &plait.Amendment{Drop: []string{"task-2.2"}, Edits: edits})
 		return p.sent(id, "<a>", "edited")
 	},
+	"fork": func(p *project) string {
+		source := p.sent(p.start(fixed(`search("a")`, `search("b")`, `send($x) for $x in [$1, $2]`)), "<a>", "<b>")
+		p.Script("planner", rig.PlanFrom(5, `send("<a>")`))
+		p.Script("joiner", rig.Replan("once more"), rig.Finish(rig.Answer))
+		id := p.start(plait.Request{Fork: &plait.Fork{Run: source, From: "task-2", Arguments: []byte(`{"query": "c"}`)}, Interactive: true})
+		p.approve(id, "task-3.2", nil)
+		require.Equal(p.t, plait.CodeDuplicateWrite, p.wait(id).Tasks[3].FailureCode)
+		return p.sent(id, "<a>", "<b>", "<c>")
+	},
 	"atomic-round": func(p *project) string {
 		p.travel("{atomic: true}")
 		id := p.start(fixed(`book($x) for $x in ["flight", "hotel"]`, `book("car")`))
@@ -71,10 +80,13 @@ func (p *project) approve(id, step string, amendment *plait.Amendment) {
 func (p *project) sent(id string, texts ...string) string {
 	p.t.Helper()
 	succeeded(p.t, p.wait(id))
-	var got []string
-	for _, call := range p.ToolCalls("send") {
-		got = append(got, rig.Arg[string](call, "text"))
-	}
-	require.Equal(p.t, texts, got)
+	require.Equal(p.t, texts, p.texts())
 	return id
+}
+
+func (p *project) texts() (sent []string) {
+	for _, call := range p.ToolCalls("send") {
+		sent = append(sent, rig.Arg[string](call, "text"))
+	}
+	return sent
 }

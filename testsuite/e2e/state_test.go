@@ -90,15 +90,7 @@ func TestPruneRemovesOnlyWhatTemporalForgot(t *testing.T) {
 	kept := succeeded(t, p.run(fixed(`bulk("k", 400000)`, `write_file("kept.txt", "x")`)))
 	assert.Zero(t, printed[plait.Pruned](p, "prune", "--yes"))
 
-	_, err := p.temporal.WorkflowService().DeleteWorkflowExecution(p.ctx(), &workflowservice.DeleteWorkflowExecutionRequest{
-		Namespace: client.DefaultNamespace, WorkflowExecution: &commonpb.WorkflowExecution{WorkflowId: gone.RequestID},
-	})
-	require.NoError(t, err)
-	p.Until("the deletion", func() bool {
-		_, err := p.runs.Status(p.ctx(), gone.RequestID)
-		listed, _ := history.NewReader(p.temporal, nil).List(p.ctx())
-		return errors.Is(err, starter.ErrNotFound) && listed[kept.RequestID] && !listed[gone.RequestID]
-	})
+	p.expire(gone.RequestID, kept.RequestID)
 
 	counted := printed[plait.Pruned](p, "prune")
 	assert.Equal(t, 1, counted.Runs)
@@ -122,4 +114,17 @@ func TestPruneSparesAnotherServersRuns(t *testing.T) {
 	p.Use(sharedServer(t), unique("queue"))
 	p.Worker()
 	assert.Contains(t, p.exits(2, "prune", "--yes").Stderr, "another Temporal server or namespace")
+}
+
+// expire has Temporal forget one run, and waits until it lists only the other.
+func (p *project) expire(gone, kept string) {
+	_, err := p.temporal.WorkflowService().DeleteWorkflowExecution(p.ctx(), &workflowservice.DeleteWorkflowExecutionRequest{
+		Namespace: client.DefaultNamespace, WorkflowExecution: &commonpb.WorkflowExecution{WorkflowId: gone},
+	})
+	require.NoError(p.t, err)
+	p.Until("the deletion", func() bool {
+		_, err := p.runs.Status(p.ctx(), gone)
+		listed, _ := history.NewReader(p.temporal, nil).List(p.ctx())
+		return errors.Is(err, starter.ErrNotFound) && listed[kept] && !listed[gone]
+	})
 }

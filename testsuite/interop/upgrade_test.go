@@ -188,6 +188,32 @@ func TestUpgradeKeepsWhatTheReleaseFinished(t *testing.T) {
 	assert.Equal(t, "before", p.Read("note.txt"))
 }
 
+func TestUpgradeForksWhatTheReleaseFinished(t *testing.T) {
+	p := released(t)
+	p.Agent("a", "{builtin: [write_file], agents: [expert]}")
+	p.Script("expert", rig.Plan(`send("below")`))
+	p.Script("planner", rig.Plan(`search("a")`, "large()", `send($x) for $x in [$1, $2] if $x != "none"`, `expert("Send ${1}.")`), rig.PlanFrom(6, `write_file("note.txt", $1)`))
+	p.Script("joiner", rig.Finish("sent"), rig.Replan("note it"), rig.Refusal(400, "invalid_request", "no"), rig.Finish(rig.Answer))
+	p.serve("expert", "a")
+	p.exits(1, "run", "-a", "a", "--id", "r", "q")
+	require.Len(t, p.ToolCalls("send"), 3)
+
+	p.upgrade()
+	p.Forget()
+	mended := p.ok("fork", "r", "--from", "join-2")
+	assert.Equal(t, rig.Answer, mended.FinalAnswer)
+	assert.True(t, jsonx.Text(mended.Tasks[1].Output) == largeValue, "the large value")
+	assert.Equal(t, []int{1, 0}, []int{len(p.ModelCalls("")), len(p.ToolCalls(""))})
+
+	again := p.ok("fork", "r", "--from", "task-1")
+	assert.True(t, again.Tasks[2].Inherited && again.Tasks[3].Inherited, "the loop and the sub-agent have the same arguments")
+	changed := p.ok("fork", "r", "--from", "task-1", "--arguments", `{"query": "b"}`)
+	assert.Equal(t, plait.CodeApprovalRequired, changed.Tasks[2].Loop.Failures[0].FailureCode)
+	assert.Empty(t, p.ToolCalls("send"))
+	p.exits(0, "freeze", again.RequestID, "-o", "fork.json")
+	assert.Equal(t, rig.Answer, p.ok("replay", "fork.json").FinalAnswer)
+}
+
 func TestUpgradeCarriesOnWhatTheReleaseLeftOpen(t *testing.T) {
 	const elements = 20
 	p := released(t)

@@ -24,6 +24,8 @@ const SourceVersion = 1
 type Source struct {
 	Version int    `json:"version"`
 	ID      string `json:"id"`
+	// Family names the run that is no fork, and from which this one descends.
+	Family string `json:"family"`
 	// Request has the context as it was admitted, and for a fork all that was carried over.
 	Request plait.Request `json:"request"`
 	Agent   string        `json:"agent"`
@@ -32,7 +34,7 @@ type Source struct {
 	Turns   []plait.Turn  `json:"turns,omitempty"`
 	Rounds  []Round       `json:"rounds,omitempty"`
 	Tasks   []Task        `json:"tasks,omitempty"`
-	// Writes has those of its sub-agents, each after the call that led to it, and those of its own source.
+	// Writes has those of its sub-agents, each after the call that led to it, and those of the rest of its family.
 	Writes []Write `json:"writes,omitempty"`
 	// Vetoed has the tools of which a call was denied, or changed by its approver.
 	Vetoed []Tool `json:"vetoed,omitempty"`
@@ -104,7 +106,7 @@ type Write struct {
 	Undo spec.UndoKind `json:"undo,omitempty"`
 	// Delegated marks the call of a sub-agent that wrote.
 	Delegated bool `json:"delegated,omitempty"`
-	// Superseded marks a write that the source, a fork, did not inherit. Its home shows something else.
+	// Superseded marks another run's write that the source did not inherit. Its home shows something else.
 	Superseded bool `json:"superseded,omitempty"`
 }
 
@@ -132,6 +134,38 @@ func (s *Source) Task(id int) *Task {
 		return &s.Tasks[i]
 	}
 	return nil
+}
+
+// Knows reports whether the source has the writes of a run.
+func (s *Source) Knows(run string) bool {
+	return run == s.ID || slices.ContainsFunc(s.Writes, func(w Write) bool { return w.Run == run })
+}
+
+// Learn adds what another fork of its family wrote, and what people refused there. A write
+// keeps its home only where the two have the same plans.
+func (s *Source) Learn(other *Source) {
+	shared := 0
+	for shared < min(len(s.Rounds), len(other.Rounds)) && s.Rounds[shared].Plan == other.Rounds[shared].Plan {
+		shared++
+	}
+	for _, w := range other.Writes {
+		if t := other.Task(w.Task()); t == nil || t.Round > shared {
+			w.Home = ""
+		}
+		if w.Superseded = true; w.Run == other.ID {
+			s.Writes = append(s.Writes, w)
+		}
+	}
+	s.Veto(other.Vetoed...)
+}
+
+// Veto adds to Vetoed, which it keeps in order.
+func (s *Source) Veto(tools ...Tool) {
+	s.Vetoed = append(s.Vetoed, tools...)
+	slices.SortFunc(s.Vetoed, func(a, b Tool) int {
+		return cmp.Or(strings.Compare(a.Source, b.Source), strings.Compare(a.Name, b.Name))
+	})
+	s.Vetoed = slices.Compact(s.Vetoed)
 }
 
 // TakeBack notes what undos have made of a run's writes. An undo that got no answer leaves its write in doubt.

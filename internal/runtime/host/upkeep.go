@@ -72,5 +72,8 @@ func (h *Host) Prune(ctx context.Context, input protocol.PruneInput) (plait.Prun
 	if err == nil {
 		agents, err = h.Blobs.PruneAgents(ctx, h.config.Runs, input.DryRun)
 	}
+	if err == nil && !input.DryRun {
+		err = h.Blobs.PruneFamilies(ctx, h.config.Runs.Exists)
+	}
 	return plait.Pruned{Runs: len(gone), Bytes: values + records + agents}, resolve.Trouble(err)
 }

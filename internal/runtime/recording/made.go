@@ -6,7 +6,6 @@ import (
 	"context"
 	"encoding/json"
 	"slices"
-	"strings"
 
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/base/jsonx"
@@ -60,7 +59,7 @@ func (s Sources) work(ctx context.Context, b *builder, source *fork.Source, path
 
 // heed notes what people changed and said, and the tools whose calls they did not let go as planned.
 func (b *builder) heed(source *fork.Source) {
-	vetoed := func(step string) { veto(source, fork.ToolOf(b.agent.ByName[b.task(step).ToolName])) }
+	vetoed := func(step string) { source.Veto(fork.ToolOf(b.agent.ByName[b.task(step).ToolName])) }
 	for _, d := range b.result.Decisions {
 		for step := range d.Edits {
 			vetoed(step)
@@ -81,15 +80,6 @@ func (b *builder) heed(source *fork.Source) {
 		if t.FailureCode == plait.CodeDenied || t.Loop != nil && slices.ContainsFunc(t.Loop.Failures, denied) {
 			vetoed(protocol.TaskStep(t.TaskID, 0))
 		}
-	}
-}
-
-func veto(source *fork.Source, tool fork.Tool) {
-	at, found := slices.BinarySearchFunc(source.Vetoed, tool, func(a, b fork.Tool) int {
-		return cmp.Or(strings.Compare(a.Source, b.Source), strings.Compare(a.Name, b.Name))
-	})
-	if !found {
-		source.Vetoed = slices.Insert(source.Vetoed, at, tool)
 	}
 }
 

@@ -17,6 +17,7 @@ import (
 	"github.com/plait-run/plait/internal/engine/spec"
 	"github.com/plait-run/plait/internal/runtime/history"
 	"github.com/plait-run/plait/internal/runtime/resolve"
+	"github.com/plait-run/plait/internal/store/blob"
 )
 
 // Sources reads ended runs for their forks.
@@ -24,10 +25,61 @@ type Sources struct {
 	Freezer
 	// Rollback says what is left of a run to undo.
 	Rollback func(context.Context, protocol.RollbackInput) (protocol.RollbackOutput, error)
+	Shelf    *blob.Shelf
 }
 
-// Read returns a run as a fork needs it. A refusal is a *plait.Error.
-func (s Sources) Read(ctx context.Context, id string) (*fork.Source, error) {
+// Read returns a run as a fork needs it, with the writes of the forks that were made before.
+// heir is the id of the fork, unless that can send nothing. A refusal is a *plait.Error.
+func (s Sources) Read(ctx context.Context, id, heir string) (*fork.Source, error) {
+	source, err := s.whole(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	relatives, err := s.Shelf.Family(ctx, source.Family, heir)
+	if errors.Is(err, blob.ErrDamaged) {
+		return nil, refusal("the list of the forks of run %s cannot be read, so it is not known what they wrote: %v", id, err)
+	} else if err != nil {
+		return nil, resolve.Trouble(err)
+	}
+	for _, relative := range relatives {
+		if relative == heir || source.Knows(relative) {
+			continue
+		}
+		if err := s.learn(ctx, source, relative); err != nil {
+			return nil, err
+		}
+	}
+	data := jsonx.Must(source)
+	if source.Redacted = secret.Marked(data); len(data) > MaxBytes {
+		return nil, refusal("the results of run %s come to over %d MiB, which is more than a fork can copy", id, MaxBytes>>20)
+	}
+	return source, nil
+}
+
+// learn adds another fork's writes to a source. One that was never admitted made none, and one that has expired cannot tell.
+func (s Sources) learn(ctx context.Context, source *fork.Source, id string) error {
+	opening, err := s.History.Opening(ctx, id, false)
+	if history.IsNotFound(err) || errors.Is(err, history.ErrNotARun) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	if opening.Run.Store == "" { // it has not been admitted
+		if open, err := s.History.IsOpen(ctx, id, ""); err != nil || !open {
+			return err
+		}
+	}
+	other, err := s.whole(ctx, id)
+	if refused, ok := err.(*plait.Error); ok { //nolint:errorlint // one that is wrapped is a lack, which may pass
+		return refusal("a fork of run %s must know what the fork %s wrote, but %s", source.ID, id, refused.Message)
+	} else if err == nil && other.Family == source.Family { // else the id has been used again
+		source.Learn(other)
+	}
+	return err
+}
+
+// whole is read, with the causes that a person can act on.
+func (s Sources) whole(ctx context.Context, id string) (*fork.Source, error) {
 	if found, err := s.History.Find(ctx, id); err == nil { // read meets the same error
 		s.History = found.Reader
 	}
@@ -37,14 +89,8 @@ func (s Sources) Read(ctx context.Context, id string) (*fork.Source, error) {
 		return nil, refusal("Temporal does not retain run %s, or not all of it: the id is wrong, or the run has expired or been deleted", id)
 	case resolve.IsDamage(err):
 		return nil, refusal("what run %s stored has been pruned or damaged, so it cannot be forked: %s", id, spec.Coded(err, "").Message)
-	case err != nil:
-		return nil, err
 	}
-	data := jsonx.Must(source)
-	if source.Redacted = secret.Marked(data); len(data) > MaxBytes {
-		return nil, refusal("the results of run %s come to over %d MiB, which is more than a fork can copy", id, MaxBytes>>20)
-	}
-	return source, nil
+	return source, err
 }
 
 func (s Sources) read(ctx context.Context, id string) (*fork.Source, error) {
@@ -59,11 +105,11 @@ func (s Sources) read(ctx context.Context, id string) (*fork.Source, error) {
 	}
 	source := &fork.Source{
 		Version: fork.SourceVersion, ID: id, Request: b.recording.Request, Agent: b.agent.Name, Code: b.result.FailureCode,
-		Atomic: b.admitted.Controls.Atomic, Turns: b.recording.Turns,
+		Atomic: b.admitted.Controls.Atomic, Turns: b.recording.Turns, Family: fmt.Sprint(id, " ", b.admit.Run.Started.UnixNano()),
 	}
 	source.Request.Context, source.Request.Fork, source.Request.Messages = b.result.Context, nil, nil
 	if before := b.recording.Source; before != nil {
-		source.Request.Plan = before.Request.Plan
+		source.Request.Plan, source.Family = before.Request.Plan, before.Family
 	}
 	if err := b.rounds(ctx, source); err != nil {
 		return nil, err
@@ -98,7 +144,7 @@ func (s Sources) open(ctx context.Context, id string) (*builder, error) {
 	if open, err := s.History.IsOpen(ctx, id, ""); err != nil {
 		return nil, err
 	} else if open {
-		return nil, refusal("run %s is still open; wait for it or cancel it, then fork it", id)
+		return nil, refusal("run %s is still open; wait for it to end, or cancel it", id)
 	}
 	result, err := s.wholeResult(ctx, id)
 	if err != nil {
@@ -269,9 +315,7 @@ func (b *builder) adopt(source *fork.Source) {
 	if before == nil {
 		return
 	}
-	for _, tool := range before.Vetoed {
-		veto(source, tool)
-	}
+	source.Veto(before.Vetoed...)
 	heirs := map[string]string{}
 	for _, call := range b.result.Calls {
 		heirs[call.InheritedFrom] = call.Step
@@ -297,7 +341,7 @@ func (b *builder) adopt(source *fork.Source) {
 }
 
 // Source is [Sources.Read] for the replay of a fork.
-func (p *Player) Source(_ context.Context, id string) (*fork.Source, error) {
+func (p *Player) Source(_ context.Context, id, _ string) (*fork.Source, error) {
 	switch source := p.recording.Source; {
 	case source == nil || source.ID != id:
 		return nil, invalid("the recording is not of a fork of run %s", id)

@@ -150,8 +150,9 @@ type Setup struct {
 	// a finished run's recording.
 	Keeper Keeper
 	Freeze func(ctx context.Context, id string) ([]byte, error)
-	// Source reads the ended run that a fork starts from. A refusal is a *plait.Error.
-	Source func(ctx context.Context, id string) (*fork.Source, error)
+	// Source reads the ended run that a fork starts from. heir is the fork's id, unless
+	// it can send nothing. A refusal is a *plait.Error.
+	Source func(ctx context.Context, id, heir string) (*fork.Source, error)
 	// Recap asks another run what it has done. It is nil where there are no others.
 	Recap func(ctx context.Context, id string) (protocol.Recap, error)
 }

@@ -159,10 +159,26 @@ func TestApprovingFromTheKeyboardInABrowser(t *testing.T) {
 	page.shows("All done.")
 }
 
+func TestForkingFromTheKeyboardInABrowser(t *testing.T) {
+	r := failedRig(t)
+	page := openTab(r)
+	page.visit(runPath, "Fork from a step")
+	page.enter(".kin a", "")
+	page.shows("What it would do")
+	page.enter("[name=resend]", "task-1, task-2")
+	r.change(func() { r.preview.Then = "join-7" })
+	page.enter("[name=resend]", "")
+	page.shows("goes on at join-7")
+	r.change(func() { assert.Empty(t, r.sent, "Enter in a field only previews") })
+	page.enter("[value=start]", "")
+	page.shows("See its source")
+	r.change(func() { assert.Contains(t, r.sent[0], `"fork":{"run":"r","from":"task-2","resend":["task-1","task-2"]}`) })
+}
+
 func TestHostilePagesFitAPhoneInABrowser(t *testing.T) {
 	page := openTab(hostile(t))
 	page.call("Emulation.setDeviceMetricsOverride", `{"width": 360, "height": 700, "deviceScaleFactor": 1, "mobile": false}`)
-	for _, visit := range [][2]string{{home, "Waiting for a person"}, {home + "runs", "Filter"}, {runPath, "Approve"}} {
+	for _, visit := range [][2]string{{home, "Waiting for a person"}, {home + "runs", "Filter"}, {runPath, "Approve"}, {forkPath, "Start this fork"}} {
 		page.visit(visit[0], visit[1])
 		assert.EqualValues(t, 0, page.value("document.documentElement.scrollWidth - document.documentElement.clientWidth"), visit[0])
 		assert.EqualValues(t, 0, page.value("document.body.querySelectorAll('script, img').length"), visit[0])

@@ -183,6 +183,7 @@ func hostile(t *testing.T) *rig {
 		{Step: "task-2", Kind: plait.AskQuestion, Prompt: attack, Choices: []string{attack}},
 		{Step: "review-1", Kind: plait.AskChanges, Changes: []plait.Change{{Step: "task-3", Tool: attack, Arguments: arguments, Why: attack, Undo: attack}}},
 	}
+	r.preview.Steps = []plait.ForkStep{{Step: attack, Tool: attack, Action: plait.ForkSend, Why: attack, Arguments: arguments, Sends: []json.RawMessage{arguments}}}
 	r.page.Runs = append(r.page.Runs, starter.Listing{RequestID: `"><img src=x>`, Agent: attack, Session: attack, Input: attack, Status: plait.StatusError})
 	return r
 }
