@@ -2,6 +2,8 @@ package schema
 
 import (
 	"cmp"
+	"encoding/json"
+	"fmt"
 	"maps"
 	"net/url"
 	"reflect"
@@ -56,6 +58,7 @@ func (m *mender) schema(value any, at string) any {
 		}
 		m.mended[identity] = true
 		mendKeywords(value)
+		mendValues(value)
 		mendDraft(value)
 		mendRequired(value)
 		m.below(value, at)
@@ -145,6 +148,8 @@ func mendKeywords(node map[string]any) {
 			"uniqueItems", "additionalProperties", "nullable":
 			if held, ok := FromText(text); ok && typeOf(held)&(typeNumber|typeBoolean) != 0 {
 				node[keyword] = held
+			} else if n, err := strconv.ParseFloat(strings.ReplaceAll(text, "_", ""), 64); err == nil && json.Valid(fmt.Append(nil, n)) { // YAML's .5 and 1_000
+				node[keyword] = json.Number(fmt.Sprint(n))
 			}
 		case "pattern":
 			if isText && !compiles(text) {
@@ -157,6 +162,37 @@ func mendKeywords(node map[string]any) {
 		if drop {
 			delete(node, keyword)
 		}
+	}
+}
+
+// mendValues gives the values that a schema lists its own type, or none of them could be sent.
+// YAML reads the 2.0 of {type: string, enum: [2.0]} as a number.
+func mendValues(node map[string]any) {
+	var wanted typeSet
+	names, _ := node["type"].([]any)
+	for _, name := range names {
+		wanted |= typesByName[fmt.Sprint(name)]
+	}
+	retyped := func(value any) any {
+		if value == nil || typeOf(value)&wanted != 0 {
+			return value
+		}
+		return convert(value, wanted)
+	}
+	for _, keyword := range []string{"const", "default"} {
+		if value, ok := node[keyword]; ok {
+			node[keyword] = retyped(value)
+		}
+	}
+	choices, _ := node["enum"].([]any)
+	for i, choice := range choices {
+		choices[i] = retyped(choice)
+	}
+	// A list's choices that are not lists are those of its items.
+	items, _ := node["items"].(map[string]any)
+	if items != nil && len(choices) > 0 && wanted&^typeNull == typeArray && typeOf(choices[0])&(typeArray|typeNull) == 0 {
+		items["enum"] = choices
+		delete(node, "enum")
 	}
 }
 
