@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -54,6 +55,13 @@ func (g *guards) apply(t *Tool, input *schema.Schema, approval plait.Approval, n
 			}
 		}
 	}
+	for _, key := range slices.DeleteFunc(matchingKeys(g.settings, names), func(key string) bool { return !isGlob(key) }) {
+		for _, param := range sortedKeys(g.settings[key].Bind) {
+			if other := t.namesake(input, param); other != "" {
+				return SettingFault(key, "bind", "%s has %s, which is not %s and would be left to the model; bind it too, or name the tools in place of %q", t.Name, other, param, key)
+			}
+		}
+	}
 	if t.AskIf == "" {
 		return nil
 	}
@@ -92,20 +100,41 @@ func (g *guards) bind(t *Tool, input *schema.Schema, key, param string) error {
 	if err == nil && !place.Meets(value) {
 		return SettingFault(key, "bind", "the parameter %s of %s takes no value of the type that context.%s has", param, t.Name, name)
 	}
-	plain := strings.NewReplacer("_", "", "-", "")
-	respelt := func(other string) bool {
-		return other != param && strings.EqualFold(plain.Replace(other), plain.Replace(param))
-	}
 	switch {
 	case err == nil:
 		g.bound[[2]string{key, param}] = true
 		t.bind(param, name)
-	case !isGlob(key) || slices.ContainsFunc(input.Params(), respelt):
+	case !isGlob(key):
 		return SettingFault(key, "bind", "for %s, %v", t.Name, err)
 	case len(path) == 1 && input.Accepts(param): // it may read the parameter all the same
 		t.bind(param, "")
 	}
 	return nil
+}
+
+// spelling is what may differ between two parameters that mean the same: the object that
+// holds one, the place that a REST API's is named after, and separators.
+var spelling = regexp.MustCompile(`^.*\.|^(query|header|cookie)_|[-_]`)
+
+// namesake finds a parameter, or a field of one, that is not bound and has much the name of one that is.
+func (t *Tool) namesake(input *schema.Schema, param string) string {
+	names := slices.Clone(input.Params())
+	for _, name := range input.Params() {
+		place := input.Root().Field(name)
+		for _, field := range place.Fields() {
+			names = append(names, name+"."+field)
+		}
+		for _, field := range place.Item(0).Fields() {
+			names = append(names, name+"[*]."+field)
+		}
+	}
+	for _, name := range names {
+		holder, _, _ := strings.Cut(strings.Replace(name, "[*]", "", 1), ".")
+		if t.Bind[name]+t.Bind[holder] == "" && strings.EqualFold(spelling.ReplaceAllString(name, ""), spelling.ReplaceAllString(param, "")) {
+			return name
+		}
+	}
+	return ""
 }
 
 func (t *Tool) bind(param, name string) {

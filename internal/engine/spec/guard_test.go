@@ -2,6 +2,7 @@ package spec
 
 import (
 	"encoding/json"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -43,7 +44,7 @@ func TestAGuardThatCouldFailOpenIsRefused(t *testing.T) {
 		`{"orders": {"bind": {"customer_id": "whom"}}}`: `the agent's context has no "whom"`,
 		`{"refund": {"bind": {"cents": "who"}}}`:        `takes no value of the type that context.who has`,
 		`{"*": {"bind": {"account": "who"}}}`:           `so it binds nothing`,
-		`{"*": {"bind": {"customerId": "who"}}}`:        `for orders, there is no parameter "customerId"`,
+		`{"*": {"bind": {"customerId": "who"}}}`:        `orders has customer_id, which is not customerId`,
 		`{"[or]*": {"ask_if": "args.cents > 1"}}`:       `tools.[or]*.ask_if: for orders, there is no parameter "cents"`,
 	} {
 		_, err := guarded(t, keys)
@@ -63,6 +64,32 @@ func TestAPatternBindsTheToolsThatHaveTheParameter(t *testing.T) {
 	}
 	assert.Equal(t, []string{"cents"}, agent.Tools[3].Params)
 	assert.Empty(t, agent.Tools[0].Policy.Bound)
+}
+
+func TestAPatternLeavesNoNamesakeToTheModel(t *testing.T) {
+	const holder = `{"type": "object", "properties": {"customer": {}}}`
+	for _, c := range []struct{ key, bind, properties, left string }{
+		{"*", "customer", `"body": ` + holder, "body.customer"},
+		{"*", "customer", `"customer": {}, "body": ` + holder, "body.customer"},
+		{"*", "customer", `"customer": {}, "query_customer": {}`, "query_customer"},
+		{"*", "customer", `"body": {"type": "array", "items": ` + holder + `}`, "body[*].customer"},
+		{"*", "body.customer", `"Customer": {}, "body": ` + holder, "Customer"},
+		{"*", "customer body.customer Customer", `"customer": {}, "Customer": {}, "body": ` + holder, ""},
+		{"*", "customer", `"customer": ` + holder + `, "to_customer": {}`, ""},
+		{"move", "customer", `"customer": {}, "body": ` + holder, ""},
+	} {
+		bind := map[string]string{}
+		for param := range strings.FieldsSeq(c.bind) {
+			bind[param] = "who"
+		}
+		agent := plait.Agent{Context: map[string]json.RawMessage{"who": []byte(`{}`)}, Tools: map[string]plait.ToolSettings{c.key: {Bind: bind}}}
+		_, _, err := Tools(agent, []Offer{{ToolSpec: plait.ToolSpec{Name: "move", InputSchema: []byte(`{"properties": {` + c.properties + `}}`)}, Alias: "move"}})
+		if c.left == "" {
+			assert.NoError(t, err, c)
+		} else {
+			assert.ErrorContains(t, err, "move has "+c.left+", which", c)
+		}
+	}
 }
 
 func TestWhatAppliesWhenAskIfIsFalse(t *testing.T) {
