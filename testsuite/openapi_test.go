@@ -54,6 +54,9 @@ func newShop(t *testing.T, settings string) *shop {
 		if w.Header().Set("Content-Type", "application/json"); strings.Contains(string(body), "piano") {
 			w.WriteHeader(http.StatusConflict)
 		}
+		if r.Header.Get("X-Trace") == "garble" { // wherever the message is cut, the cut is in a key
+			fmt.Fprint(w, strings.Repeat(r.Header.Get("X-Key"), 5000))
+		}
 		fmt.Fprintf(w, `{"id": 9007199254740993, "key": %q, "auth": %q}`, r.Header.Get("X-Key"), r.Header.Get("Authorization"))
 	}))
 	t.Cleanup(server.Close)
@@ -75,6 +78,14 @@ func TestAnAPIsSecretsStayOutOfARun(t *testing.T) {
 	prompts := fmt.Sprint(model.Requests(plait.RolePlanner, plait.RoleJoiner))
 	assert.Contains(t, prompts, "Try it with [redacted].")
 	assert.NotContains(t, prompts, base64.StdEncoding.EncodeToString([]byte("ada:open-sesame")))
+}
+
+func TestNoPartOfASecretIsLeftInAnAPIsError(t *testing.T) {
+	s := newShop(t, "")
+	s.Model = script(`1. listOrders("X-Trace"="garble")`)
+	message := succeed(t, s.Harness, plait.Request{Agent: "a", Input: "q"}).Tasks[0].Message
+	assert.Contains(t, message, "claims to be: [redacted]")
+	assert.NotContains(t, message, "shop-")
 }
 
 func TestAnAPIsWritesAreBoundAndUndone(t *testing.T) {

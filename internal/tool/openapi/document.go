@@ -106,7 +106,7 @@ func (d *document) find(ref string) (any, error) {
 	return target, nil
 }
 
-// follow resolves a path, parameter, body or response. Keys beside a $ref win over its target's.
+// follow resolves a path, operation, parameter, body or response. Keys beside a $ref win over its target's.
 func (d *document) follow(value any) (object, error) {
 	at := asObject(value)
 	for hops := 0; at.text("$ref") != ""; hops++ {

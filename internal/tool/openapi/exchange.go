@@ -23,7 +23,8 @@ import (
 )
 
 const (
-	maxRedirects      = 5
+	maxRedirects = 5
+	// maxErrorBodyBytes is more than the Task activity keeps of a message.
 	maxErrorBodyBytes = 64 << 10
 	// statusCutByProxy is nginx's and Google's status for a request that was cancelled under way.
 	statusCutByProxy = 499
@@ -41,8 +42,9 @@ func (e exchange) run(transport *http.Transport, request *http.Request) (json.Ra
 	if e.changes {
 		// A write has a connection of its own. On a pooled one that dies, net/http sends a request
 		// with an Idempotency-Key again, and nobody could tell whether the first had arrived.
-		u := request.URL
-		conn, err := transport.NewClientConn(request.Context(), u.Scheme, net.JoinHostPort(u.Hostname(), u.Port()))
+		u, own := request.URL, transport.Clone()
+		own.Proxy = func(*http.Request) (*url.URL, error) { return transport.Proxy(request) } // it would be asked without the port
+		conn, err := own.NewClientConn(request.Context(), u.Scheme, net.JoinHostPort(u.Hostname(), u.Port()))
 		if err != nil {
 			return nil, &plait.TransportError{NotSent: true, Err: e.errorf("cannot connect to %s: %w", u.Host, err)}
 		}
@@ -84,10 +86,11 @@ func (e exchange) refusal(response *http.Response) error {
 	status := response.StatusCode
 	message := strings.TrimSpace(fmt.Sprintf("HTTP %d %s", status, http.StatusText(status)))
 	data, _ := io.ReadAll(io.LimitReader(response.Body, maxErrorBodyBytes)) // the status is the answer
+	body, _ := readable(data, response.Header)
 	if to, err := response.Location(); err == nil && status/100 == 3 {
 		message += fmt.Sprintf(", to %s://%s%s, which was not followed; check base_url", to.Scheme, to.Host, to.EscapedPath())
-	} else if body, ok := readable(data, response.Header); ok && strings.TrimSpace(body) != "" {
-		message += ": " + strings.TrimSpace(body)
+	} else {
+		message += quote(body)
 	}
 	failed := &plait.TransportError{StatusCode: status, RetryAfter: failure.RetryAfter(response.Header, time.Now()), Err: e.errorf("%s", message)}
 	switch {
@@ -116,15 +119,17 @@ func (e exchange) result(response *http.Response) (json.RawMessage, error) {
 	media := bareMedia(response.Header.Get("Content-Type"))
 	body, isText := readable(data, response.Header)
 	switch {
+	case len(data) == 0 && e.changes && response.Header.Get("Location") != "": // all that some APIs say of what they made
+		return jsonx.Marshal(map[string]string{"location": response.Header.Get("Location")})
 	case len(data) == 0 || isText && strings.TrimSpace(body) == "" && isJSON(media):
 		return json.RawMessage("null"), nil
 	case isText && (isJSON(media) || e.wantsJSON) && json.Valid([]byte(body)):
 		return json.RawMessage(body), nil
 	case isJSON(media):
-		return nil, e.errorf("%w, as it is not the JSON that it claims to be: %s", tool.ErrUnreadable, text.Line(body, 200))
+		return nil, e.errorf("%w, as it is not the JSON that it claims to be%s", tool.ErrUnreadable, quote(body))
 	case e.wantsJSON && media == "text/html" && strings.HasPrefix(strings.TrimSpace(body), "<"):
 		// A login page or a site's fallback, whose status says nothing of the call.
-		err = e.errorf("it answered with a web page in place of JSON; check base_url and headers: %s", text.Line(body, 200))
+		err = e.errorf("it answered with a web page in place of JSON; check base_url and headers")
 		if e.changes {
 			err = &plait.TransportError{StatusCode: response.StatusCode, Err: err}
 		}
@@ -133,6 +138,14 @@ func (e exchange) result(response *http.Response) (json.RawMessage, error) {
 		body = fmt.Sprintf("[%s, %d bytes]", cmp.Or(media, "binary"), len(data))
 	}
 	return jsonx.Marshal(body)
+}
+
+// quote adds a body to a message. The Task activity cuts it, after it has redacted the secrets that a cut could break.
+func quote(body string) string {
+	if body = strings.TrimSpace(body); body == "" || strings.Contains(body, "\x00") {
+		return ""
+	}
+	return ": " + strings.ToValidUTF8(body, "\uFFFD")
 }
 
 // readable decodes a body by its charset, and reports whether it is text.

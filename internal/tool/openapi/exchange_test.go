@@ -9,6 +9,7 @@ import (
 	"log"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"strconv"
 	"strings"
 	"testing"
@@ -105,6 +106,31 @@ func TestReplies(t *testing.T) {
 	}
 }
 
+func TestARefusalKeepsItsBody(t *testing.T) {
+	for body, want := range map[string]string{
+		"caf\xe9 is closed":                          "Bad Request: caf\uFFFD is closed",
+		"x" + strings.Repeat("é", maxErrorBodyBytes): "Bad Request: xéé",
+	} {
+		a := serve(t, withPaths(verbs), plait.OpenAPIService{}, func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Content-Type", "text/plain")
+			w.WriteHeader(http.StatusBadRequest)
+			_, _ = io.WriteString(w, body)
+		})
+		_, err := a.call(t.Context(), "post", `{"v":1}`)
+		assert.ErrorContains(t, err, want)
+	}
+}
+
+func TestAWriteThatAnswersWithAnAddressAlone(t *testing.T) {
+	a := serve(t, withPaths(verbs), plait.OpenAPIService{}, func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Location", "/t/9")
+		w.WriteHeader(http.StatusCreated)
+	})
+	got, err := a.call(t.Context(), "post", `{"v":1}`)
+	require.NoError(t, err)
+	assert.JSONEq(t, `{"location":"/t/9"}`, got)
+}
+
 func TestAWriteIsNotResentWhenItsConnectionDies(t *testing.T) {
 	a := serve(t, withPaths(verbs), plait.OpenAPIService{}, func(_ http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/t/die" {
@@ -195,6 +221,20 @@ func TestRedirects(t *testing.T) {
 		assert.NotContains(t, fmt.Sprint(err), "signature")
 	}
 	assert.Empty(t, other.take())
+}
+
+func TestReadsAndWritesTakeTheSameProxy(t *testing.T) {
+	a, proxy := offered(t, withPaths(verbs)), offered(t, withPaths(verbs))
+	a.driver.transport.Proxy = func(r *http.Request) (*url.URL, error) {
+		assert.Equal(t, a.Listener.Addr().String(), r.URL.Host, "NO_PROXY may name a port")
+		return url.Parse(proxy.URL)
+	}
+	for _, name := range []string{"get", "post"} {
+		_, err := a.call(t.Context(), name, `{"v":1}`)
+		require.NoError(t, err)
+		assert.Equal(t, strings.ToUpper(name)+" "+a.URL+"/t/1", proxy.take()[0].line)
+	}
+	assert.Empty(t, a.take())
 }
 
 func TestCredentialsInTheAddress(t *testing.T) {

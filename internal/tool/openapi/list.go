@@ -33,6 +33,8 @@ type operation struct {
 	name, method, path string
 	// glob is the path with * for each parameter.
 	glob string
+	// err is why its own $ref could not be followed.
+	err error
 }
 
 func (op operation) id() string { return strings.TrimSpace(op.text("operationId")) }
@@ -117,8 +119,8 @@ func (d *document) operations() (all []operation, unread []string) {
 		}
 		path, _, _ := strings.Cut("/"+strings.TrimPrefix(key, "/"), "#") // a fragment tells two uses of one path apart
 		for _, method := range methods {
-			if fields := item.child(method); fields != nil {
-				op := operation{object: fields, item: item, method: strings.ToUpper(method), path: path, glob: globOf(path)}
+			if fields, err := d.follow(item[method]); fields != nil || err != nil {
+				op := operation{object: fields, item: item, method: strings.ToUpper(method), path: path, glob: globOf(path), err: err}
 				op.name = strings.Trim(notAWord.ReplaceAllString(method+" "+key, "_"), "_")
 				all = append(all, op)
 				uses[op.id()]++

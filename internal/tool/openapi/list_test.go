@@ -170,6 +170,9 @@ func TestABadOperationCostsOnlyItself(t *testing.T) {
 		body(outside.URL + "/pet.json"):                               "outside the document",
 		body("pet.yaml#/Pet"):                                         "outside the document",
 		body("#/components/schemas/Gone"):                             "leads nowhere",
+		"{delete: {$ref: operations/bad.yaml}}":                       "delete_bad (its $ref",
+		"{delete: {parameters: {$ref: filters.yaml}}}":                "must be a list",
+		"{post: {requestBody: {schema: {type: object}}}}":             "has no content",
 		"{$ref: paths/bad.yaml}":                                      "/bad (its $ref",
 		`{$ref: "#/paths/~1bad"}`:                                     "in a circle",
 		"{post: {parameters: [{name: a, in: body}]}}":                 "needs a name, and an in",
@@ -191,6 +194,11 @@ func TestABadOperationCostsOnlyItself(t *testing.T) {
 	require.Len(t, warnings, 1)
 	assert.Contains(t, warnings[0], "and 295 more")
 	assert.Empty(t, serve(t, withPaths(uploads.String()), plait.OpenAPIService{ExcludeTools: []string{"put_*"}}, nil).warnings)
+}
+
+func TestAnOperationThatIsAReference(t *testing.T) {
+	a := offered(t, withPaths(`  /a: {delete: {$ref: "#/x"}}`+"\nx: {operationId: purge, parameters: [{name: tag, in: query}]}"))
+	assert.Equal(t, "DELETE /a?tag=old", a.sent(t, "purge", `{"tag":"old"}`).line)
 }
 
 func withBody(schemas string) string {

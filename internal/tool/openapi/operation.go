@@ -26,6 +26,7 @@ const (
 const (
 	bodyArgument = "body"
 	formMedia    = "application/x-www-form-urlencoded"
+	mergePatch   = "application/merge-patch+json"
 )
 
 // styles lists what each place takes, with its default first.
@@ -40,7 +41,7 @@ var reservedHeader = regexp.MustCompile(`^(authorization|cookie|host|accept|acce
 // describe makes an operation's tool, and completes its route.
 func (d *document) describe(op operation, config plait.OpenAPIService, r *route) (plait.ToolSpec, error) {
 	declared, err := d.parameters(op)
-	if err != nil {
+	if err = cmp.Or(op.err, err); err != nil {
 		return plait.ToolSpec{}, err
 	}
 	body, err := d.follow(op.object["requestBody"])
@@ -59,6 +60,9 @@ func (d *document) describe(op operation, config plait.OpenAPIService, r *route)
 		if properties[name] = schema; from.flag("required") || from["in"] == inPath {
 			required = append(required, name)
 		}
+	}
+	if len(body.child("content")) == 0 && (body.flag("required") || body["schema"] != nil) && !isRead(op.method) {
+		return plait.ToolSpec{}, errors.New("its requestBody has no content")
 	}
 	hasBody := len(body.child("content")) > 0 && (!isRead(op.method) || body.flag("required"))
 	for _, p := range declared {
@@ -85,6 +89,9 @@ func (d *document) describe(op operation, config plait.OpenAPIService, r *route)
 	input, err := d.inputSchema(map[string]any{"type": "object", "properties": properties, "required": required, "additionalProperties": false})
 	if err != nil {
 		return plait.ToolSpec{}, err
+	}
+	if bareMedia(r.Media) == mergePatch {
+		clearable(asObject(input).child("properties").child(bodyArgument))
 	}
 	described := plait.ToolSpec{Name: op.name, Description: op.description(), InputSchema: jsonx.Must(input), Effect: plait.EffectWrite}
 	if isRead(op.method) {
@@ -120,6 +127,9 @@ func (d *document) parameters(op operation) ([]object, error) {
 		} else {
 			all = append(all, p)
 		}
+	}
+	if len(op.child("parameters"))+len(op.item.child("parameters")) > 0 {
+		return nil, errors.New("its parameters must be a list")
 	}
 	path, fixed, _ := strings.Cut(op.path, "?")
 	if placeholder.MatchString(fixed) {
@@ -164,7 +174,7 @@ func queryOf(address string) url.Values {
 
 func parameterOf(p object) (made parameter, schema any, err error) {
 	name, in := p.text("name"), p.text("in")
-	made, schema = parameter{Argument: name, Name: name, In: in}, p["schema"]
+	made, schema = parameter{Argument: name, Name: name, In: in, Required: in == inPath || p.flag("required")}, p["schema"]
 	if (in == inHeader || in == inCookie) && !httpguts.ValidHeaderFieldName(name) {
 		return made, nil, fmt.Errorf("%q cannot be the name of a %s", name, in)
 	}
@@ -197,7 +207,7 @@ func isJSON(media string) bool {
 func jsonMedia(content object) (key, media string) {
 	for _, fits := range []func(string) bool{
 		func(key string) bool { return bareMedia(key) == "application/json" },
-		func(key string) bool { return bareMedia(key) == "application/merge-patch+json" }, // unlike a JSON Patch, it has the usual shape
+		func(key string) bool { return bareMedia(key) == mergePatch }, // unlike a JSON Patch, it has the usual shape
 		isJSON,
 		func(key string) bool { return key == "*/*" && content.child(key).child("schema")["format"] != "binary" },
 	} {

@@ -45,7 +45,8 @@ type parameter struct {
 	In       string `json:"in"`
 	encoding
 	// JSON means that the value is sent as JSON text.
-	JSON bool `json:"json,omitempty"`
+	JSON     bool `json:"json,omitempty"`
+	Required bool `json:"required,omitempty"`
 }
 
 // draft is a request as its parameters are put in place.
@@ -98,16 +99,20 @@ func (r *route) request(ctx context.Context, config plait.OpenAPIService, argume
 }
 
 func (d *draft) put(p parameter, raw json.RawMessage) error {
-	if isNull(raw) && p.In != inPath {
+	switch {
+	case isNull(raw) && p.Required && p.In != inPath && !p.JSON:
+		return fmt.Errorf("is required, and a %s cannot say null", p.In)
+	case isNull(raw) && !p.Required:
 		return nil
-	} else if p.JSON {
+	case p.JSON:
 		raw = jsonx.Must(string(raw))
 	}
 	value := jsonx.Node{Raw: raw}
 	switch p.In {
 	case inQuery:
 		pairs, err := p.pairs(p.Name, value)
-		if empty := len(pairs) == 0 || isCompound(value) && len(value.Children()) == 0; err == nil && empty && !isRead(d.Method) {
+		empty := len(pairs) == 0 || isCompound(value) && len(value.Children()) == 0 || d.Method == http.MethodDelete && encode(pairs) == escape(p.Name)+"="
+		if err == nil && empty && !isRead(d.Method) {
 			return errors.New("is empty, which the API would take for no filter at all; leave it out if that is meant")
 		}
 		d.query = append(d.query, pairs...)

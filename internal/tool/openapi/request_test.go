@@ -60,6 +60,7 @@ const orders = `
         - {name: ids, in: query, style: pipeDelimited}
         - {name: X-Note, in: header}
         - {name: theme, in: cookie}
+  /notes: {delete: {operationId: wipe, parameters: [{name: customer, in: query, required: true, schema: {type: string, nullable: true}}]}}
   /orders/all: {delete: {operationId: dropAll}}
   /orders/{id}: {get: {operationId: get}, delete: {operationId: drop}}
   /orders/{id}/invoice: {delete: {operationId: dropInvoice}}
@@ -85,6 +86,9 @@ func TestAValueCannotLeaveItsPlace(t *testing.T) {
 		{"purge", `{"deep":{"a][b":1}}`, "holds a bracket"},
 		{"purge", `{"ids":["1|2"]}`, "read as two"},
 		{"purge", `{"ids":[]}`, "no filter at all"},
+		{"purge", `{"customer":""}`, "no filter at all"},
+		{"purge", `{"customer":[""]}`, "no filter at all"},
+		{"wipe", `{"customer":null}`, "customer is required"},
 		{"purge", `{"filter":{"state":null}}`, "no filter at all"},
 		{"purge", `{"X-Note":"a\r\nAuthorization: b"}`, "line break"},
 		{"purge", `{"X-Note":["a,b"]}`, "read as two"},
@@ -146,6 +150,23 @@ func TestParametersThatShareAName(t *testing.T) {
 
 	got := a.sent(t, "op", `{"id":"1","part":"p","query_id":"2","header_id":"3","query_body":"4","f[n]":"5","body":6}`)
 	assert.Equal(t, []string{"POST /t/1/p?id=2&body=4&f%5Bn%5D=5", "3", "6"}, []string{got.line, got.header.Get("Id"), got.body})
+}
+
+func TestAMergePatchKeepsItsNulls(t *testing.T) {
+	const schema = `{schema: {$ref: "#/x/Pet"}}`
+	a := offered(t, withPaths(`
+  /pet:
+    patch: {operationId: merge, requestBody: {content: {application/merge-patch+json: `+schema+`}}}
+    put: {operationId: put, requestBody: {content: {application/json: `+schema+`}}}
+x:
+  Pet: {allOf: [{properties: {nick: {type: string}, home: {properties: {zip: {type: string}}}, mother: {$ref: "#/x/Pet"}}}]}`))
+	const given = `{"body":{"home":{"zip":null},"mother":{"nick":null},"nick":null}}`
+	arguments, err := jsonx.Decode([]byte(given))
+	require.NoError(t, err)
+	assert.True(t, a.accepts(t, "merge", given))
+	for name, want := range map[string]string{"merge": given, "put": `{"body":{"home":{},"mother":{}}}`} {
+		assert.JSONEq(t, want, string(jsonx.Must(a.tools[name].Input().OmitNulls(arguments))), name)
+	}
 }
 
 func TestBodies(t *testing.T) {

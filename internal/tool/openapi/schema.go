@@ -32,6 +32,20 @@ func (d *document) inputSchema(schema any) (any, error) {
 	return copier{document: d, keywords: inputKeywords, unsent: "readOnly"}.fit(schema, 2, inputParts)
 }
 
+// clearable lets the fields of a copy be null, which a merge patch takes for "remove it".
+// Otherwise such a field would be left out, and the patch would succeed and change nothing.
+func clearable(schema object) {
+	for name := range schema.child("properties") {
+		if field := schema.child("properties").child(name); field != nil {
+			field["nullable"] = true
+			clearable(field)
+		}
+	}
+	for _, part := range slices.Concat(schema.list("allOf"), schema.list("anyOf")) {
+		clearable(asObject(part))
+	}
+}
+
 // outputSchema is nil for a shape that is not known.
 func (d *document) outputSchema(schema any) json.RawMessage {
 	written := string(jsonx.Must(schema)) // most are a $ref that many operations share
