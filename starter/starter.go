@@ -65,33 +65,17 @@ func NewID() string {
 // and request again start nothing and get the same answer, and the same id with
 // another request is rejected as [plait.CodeRequestConflict].
 func (c *Client) Start(ctx context.Context, id string, request plait.Request) (plait.Result, error) {
-	result, _, err := c.Submit(ctx, id, request)
-	if err != nil && result.Status == plait.StatusAdmitting {
-		result = plait.Result{}
+	if result, _, err := c.Submit(ctx, id, request); err != nil || result.Status.Done() {
+		return result, err
 	}
-	return result, err
+	return c.Admission(ctx, id)
 }
 
-// Submit is [Client.Start] that also says whether the same id and request had come before.
-// An error with the status admitting means that the run exists, and its admission was not heard of.
-func (c *Client) Submit(ctx context.Context, id string, request plait.Request) (result plait.Result, repeat bool, err error) {
-	repeat, rejection, err := c.submit(ctx, id, request)
-	if err != nil {
-		return result, false, err
-	} else if rejection != nil {
-		return protocol.Rejected(id, rejection), false, nil
-	}
-	if result, err = c.admission(ctx, id); err != nil && result.Status == "" {
-		result = protocol.Blank(id, plait.StatusAdmitting)
-	}
-	return result, repeat, err
-}
-
-// admission waits for a request to be accepted or rejected.
-func (c *Client) admission(ctx context.Context, id string) (plait.Result, error) {
+// Admission waits for a submitted request to be accepted or rejected.
+func (c *Client) Admission(ctx context.Context, id string) (plait.Result, error) {
 	opening, err := c.history.Opening(ctx, id, true)
 	if err != nil {
-		return plait.Result{}, err
+		return plait.Result{}, notFound(id, err)
 	}
 	if opening.Accepted == nil {
 		return c.Wait(ctx, id)
@@ -104,44 +88,49 @@ func (c *Client) admission(ctx context.Context, id string) (plait.Result, error)
 
 // Run is [Client.Start] and then [Client.Wait]. Ending ctx does not cancel the run.
 func (c *Client) Run(ctx context.Context, id string, request plait.Request) (plait.Result, error) {
-	if _, rejection, err := c.submit(ctx, id, request); err != nil {
-		return plait.Result{}, err
-	} else if rejection != nil {
-		return protocol.Rejected(id, rejection), nil
+	if result, _, err := c.Submit(ctx, id, request); err != nil || result.Status.Done() {
+		return result, err
 	}
 	return c.Wait(ctx, id)
 }
 
-// payloadBytes is the most that a request may come to as JSON, under Temporal's 2 MB.
+// payloadBytes is the most that a request or a command may come to as JSON, under Temporal's 2 MB.
 const payloadBytes = 2_000_000
 
-// submit starts the workflow unless it exists. It rejects only what Temporal
-// could not take; every other check is the workflow's, whoever starts it.
-func (c *Client) submit(ctx context.Context, id string, request plait.Request) (repeat bool, rejection *plait.Error, err error) {
+// Submit hands a request to Temporal, and waits for no worker. The status is admitting, or
+// rejected for what Temporal could not take: every other check is the workflow's, whoever
+// starts it. repeat says that the same id and request had come before.
+func (c *Client) Submit(ctx context.Context, id string, request plait.Request) (_ plait.Result, repeat bool, _ error) {
+	reject := func(code plait.Code, err error) (plait.Result, bool, error) {
+		return protocol.Rejected(id, spec.Coded(err, code)), false, nil
+	}
 	if !validID(id, 200) {
-		return false, spec.Errorf(plait.CodeInvalidRequest, "the request id must be 1 to 200 bytes of printable text"), nil
+		return reject(plait.CodeInvalidRequest, errors.New("the request id must be 1 to 200 bytes of printable text"))
 	}
 	raw, err := jsonx.Marshal(request)
 	if err != nil {
-		return false, nil, err
+		return plait.Result{}, false, err
 	}
 	if len(raw) > payloadBytes {
-		return false, spec.Coded(cmp.Or(spec.CheckRequest(request), fmt.Errorf(
-			"the request is %d bytes as JSON and Temporal takes 2 MB; put large data in a file that a tool can read", len(raw))), plait.CodeInvalidRequest), nil
+		return reject(plait.CodeInvalidRequest, cmp.Or(spec.CheckRequest(request), fmt.Errorf(
+			"the request is %d bytes as JSON and Temporal takes 2 MB; put large data in a file that a tool can read", len(raw))))
 	}
 	_, err = c.temporal.ExecuteWorkflow(ctx, client.StartWorkflowOptions{
 		ID: id, TaskQueue: c.queue, StaticSummary: protocol.Label("", request.Input), EnableEagerStart: true,
 		WorkflowIDReusePolicy:                    enumspb.WORKFLOW_ID_REUSE_POLICY_REJECT_DUPLICATE,
 		WorkflowExecutionErrorWhenAlreadyStarted: true,
 	}, plait.WorkflowType, protocol.Verbatim(raw))
-	if _, exists := errors.AsType[*serviceerror.WorkflowExecutionAlreadyStarted](err); !exists {
-		return false, nil, err
+	if _, repeat = errors.AsType[*serviceerror.WorkflowExecutionAlreadyStarted](err); repeat {
+		var opening history.Opening
+		opening, err = c.history.Opening(ctx, id, false)
+		if errors.Is(err, history.ErrNotARun) || err == nil && opening.RequestDigest != spec.RequestDigest(raw) {
+			return reject(plait.CodeRequestConflict, fmt.Errorf("the id %q was used for a different request; choose a new id, or send the same request to get its answer", id))
+		}
 	}
-	opening, err := c.history.Opening(ctx, id, false)
-	if errors.Is(err, history.ErrNotARun) || err == nil && opening.RequestDigest != spec.RequestDigest(raw) {
-		return false, spec.Errorf(plait.CodeRequestConflict, "the id %q was used for a different request; choose a new id, or send the same request to get its answer", id), nil
+	if err != nil {
+		return plait.Result{}, false, err
 	}
-	return true, nil, err
+	return protocol.Blank(id, plait.StatusAdmitting), repeat, nil
 }
 
 func validID(id string, most int) bool {

@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"regexp"
 	"strings"
+	"time"
 
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/engine/protocol"
@@ -92,8 +92,13 @@ type Started struct {
 	Follower *starter.Client
 }
 
-// Start is [starter.Client.Start].
+// AdmissionWait is how long a start waits for a worker's answer.
+const AdmissionWait = 10 * time.Second
+
+// Start is [starter.Client.Start], except that a run whose admission is not heard of soon has the status admitting.
 func (r Runs) Start(ctx context.Context, id string, request plait.Request) (started Started, err error) {
+	ctx, cancel := context.WithTimeout(ctx, AdmissionWait)
+	defer cancel()
 	if err := r.allow(ctx, &request); err != nil {
 		return started, err
 	}
@@ -104,7 +109,11 @@ func (r Runs) Start(ctx context.Context, id string, request plait.Request) (star
 	}
 	started.Follower = r.gate.Client
 	started.Result, started.Repeat, err = r.gate.Client.Submit(ctx, id, request)
-	started.Result = r.Veil(started.Result)
+	if started.Status == plait.StatusAdmitting {
+		if admitted, err := r.gate.Client.Admission(ctx, id); err == nil {
+			started.Result = r.Veil(admitted)
+		}
+	}
 	return started, err
 }
 
@@ -188,8 +197,6 @@ func (r Runs) Cancel(ctx context.Context, id string, signal plait.CancelSignal) 
 	if err != nil {
 		return err
 	}
-	if len(signal.RequestID) > 200 { // a signal would be ignored in silence
-		return fmt.Errorf("%w: request_id must be at most 200 bytes", starter.ErrRefused)
-	}
+	signal.RequestID = "" // a second cancel does no harm, and one whose id is too long or was used would be ignored
 	return r.steered(ctx, id, runs.Cancel(ctx, id, signal))
 }

@@ -70,7 +70,7 @@ func (s *server) complete(w http.ResponseWriter, r *http.Request, runs access.Ru
 		p := s.explain(r, err)
 		return problemf(http.StatusFailedDependency, p.Code, "run %s may have started, so look at it before you ask again: %s", id, p.Message)
 	}
-	started, err := begin(r.Context(), runs, id, request)
+	started, err := runs.Start(r.Context(), id, request)
 	if err != nil {
 		return lost(err)
 	}

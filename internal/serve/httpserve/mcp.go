@@ -88,7 +88,7 @@ func (t toolRuns) shown(result plait.Result, err error) (plait.Result, error) {
 }
 
 func (t toolRuns) Start(ctx context.Context, id string, request plait.Request) (plait.Result, error) {
-	started, err := begin(ctx, t.runs, id, request)
+	started, err := t.runs.Start(ctx, id, request)
 	return t.shown(started.Result, err)
 }
 

@@ -26,9 +26,6 @@ type runRequest struct {
 	plait.Request
 }
 
-// admissionWait is how long a start waits for a worker's answer. The run then shows as admitting.
-const admissionWait = 10 * time.Second
-
 func (s *server) start(w http.ResponseWriter, r *http.Request, runs access.Runs) error {
 	if err := runs.Need(access.Run, "starting a run"); err != nil {
 		return err
@@ -41,7 +38,7 @@ func (s *server) start(w http.ResponseWriter, r *http.Request, runs access.Runs)
 	id := cmp.Or(asked.ID, starter.NewID())
 	w.Header().Set(idHeader, url.PathEscape(id))
 	asked.Stream = true
-	started, err := begin(r.Context(), runs, id, asked.Request)
+	started, err := runs.Start(r.Context(), id, asked.Request)
 	if err != nil {
 		return err
 	}
@@ -56,7 +53,7 @@ func (s *server) start(w http.ResponseWriter, r *http.Request, runs access.Runs)
 			return err
 		}
 	case started.Repeat:
-		ctx, cancel := context.WithTimeout(r.Context(), admissionWait)
+		ctx, cancel := context.WithTimeout(r.Context(), access.AdmissionWait)
 		defer cancel()
 		if latest, err := salvaged(started.Follower.Status(ctx, id)); err == nil { // with no worker, the acceptance will do
 			result = latest
@@ -90,17 +87,6 @@ func (s *server) previewFork(w http.ResponseWriter, r *http.Request, runs access
 
 // idHeader names the run also where the answer is an error. OpenAI's clients show it.
 const idHeader = "X-Request-Id"
-
-// begin starts a run, and does not wait long for its admission.
-func begin(ctx context.Context, runs access.Runs, id string, request plait.Request) (access.Started, error) {
-	asking, cancel := context.WithTimeout(ctx, admissionWait)
-	defer cancel()
-	started, err := runs.Start(asking, id, request)
-	if started.Status == plait.StatusAdmitting {
-		return started, nil
-	}
-	return started, err
-}
 
 func parseStart(r *http.Request) (asked runRequest, wait bool, err error) {
 	query, err := parameters(r, "wait")
