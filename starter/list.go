@@ -75,6 +75,7 @@ const (
 
 // Find returns a page of runs: the open ones, then the latest to end. It needs
 // no worker, except to tell waiting from running in a run without search attributes.
+// If none says in time, that run is found under both, as running.
 func (c *Client) Find(ctx context.Context, filter Filter) (Page, error) {
 	if err := filter.Check(); err != nil {
 		return Page{}, err
@@ -138,8 +139,8 @@ func (c *Client) choose(ctx context.Context, filter Filter, rows []*workflowpb.W
 	for i, row := range rows {
 		group.Go(func() error {
 			run, err := c.describe(ctx, filter, row)
-			if err == nil && filter.matches(run) {
-				runs[i] = run
+			if errors.Is(err, errMayWait) || err == nil && filter.matches(run) {
+				runs[i], err = run, nil
 			} else if history.IsNotFound(err) || errors.Is(err, history.ErrNotARun) {
 				return nil
 			}
@@ -149,6 +150,9 @@ func (c *Client) choose(ctx context.Context, filter Filter, rows []*workflowpb.W
 	err := group.Wait()
 	return slices.DeleteFunc(runs, func(run Listing) bool { return run.RequestID == "" }), err
 }
+
+// errMayWait marks a running run that nobody could ask. To leave it out could hide an approval.
+var errMayWait = errors.New("the run may wait")
 
 func (c *Client) describe(ctx context.Context, filter Filter, row *workflowpb.WorkflowExecutionInfo) (Listing, error) {
 	run := Listing{RequestID: row.GetExecution().GetWorkflowId(), StartedAt: row.GetStartTime().AsTime()}
@@ -178,10 +182,13 @@ func (c *Client) describe(ctx context.Context, filter Filter, row *workflowpb.Wo
 	}
 	switch status := plait.Status(attribute(row, protocol.AttributeStatus)); {
 	case !filter.covers(run):
-	case run.EndedAt.IsZero() && status == "" && top && (filter.Status == StatusWaiting || filter.Status == plait.StatusRunning):
+	case run.EndedAt.IsZero() && status == "" && top && run.Status == plait.StatusRunning && (filter.Status == StatusWaiting || filter.Status == plait.StatusRunning):
 		asking, cancel := context.WithTimeout(ctx, glance)
 		defer cancel()
-		summary, _ := c.summary(asking, run.RequestID, "") // with no worker it stays running
+		summary, err := c.summary(asking, run.RequestID, "")
+		if err != nil {
+			return run, cmp.Or(ctx.Err(), errMayWait)
+		}
 		run.Waiting = len(summary.Waiting) > 0
 	case run.EndedAt.IsZero():
 		run.Waiting = status == StatusWaiting

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"io"
 	"net/http"
 	"net/url"
@@ -49,30 +50,38 @@ func TestRunsAreFoundWithOrWithoutSearchAttributes(t *testing.T) {
 			require.NoError(t, p.temporal.TerminateWorkflow(p.ctx(), terminated, "", "a test"))
 			rejected := p.run(plait.Request{Agent: odd, Input: "q"}).RequestID
 
-			found := func(filter starter.Filter) (ids []string) {
-				for filter.Agents, filter.Limit = []string{agent, odd}, 2; ; {
-					page, err := p.runs.Find(p.ctx(), filter)
-					require.NoError(t, err)
-					for _, run := range page.Runs {
-						ids = append(ids, run.RequestID)
+			// Temporal's lists lag behind its runs.
+			finds := func(filter starter.Filter, want ...string) {
+				filter.Agents, filter.Limit = []string{agent, odd}, 2
+				p.Until(fmt.Sprint(filter, " to find ", want), func() bool {
+					var ids []string
+					for {
+						page, err := p.runs.Find(p.ctx(), filter)
+						require.NoError(t, err)
+						for _, run := range page.Runs {
+							ids = append(ids, run.RequestID)
+						}
+						if filter.After = page.Next; page.Next == "" {
+							return slices.Equal(want, ids)
+						}
 					}
-					if filter.After = page.Next; page.Next == "" {
-						return ids
-					}
-				}
+				})
 			}
-			assert.Equal(t, []string{waits, rejected, terminated, approved}, found(starter.Filter{Since: time.Now().Add(-time.Hour)}))
-			assert.Empty(t, found(starter.Filter{Since: time.Now().Add(time.Hour)}))
-			assert.Equal(t, []string{approved}, found(starter.Filter{Session: agent}))
+			finds(starter.Filter{Since: time.Now().Add(-time.Hour)}, waits, rejected, terminated, approved)
+			finds(starter.Filter{Since: time.Now().Add(time.Hour)})
+			finds(starter.Filter{Session: agent}, approved)
 			for status, want := range map[plait.Status][]string{
 				starter.StatusWaiting: {waits}, plait.StatusRunning: nil, plait.StatusOK: {approved},
 				plait.StatusError: nil, plait.StatusRejected: {rejected}, plait.StatusCancelled: {terminated},
 			} {
-				assert.Equal(t, want, found(starter.Filter{Status: status}), status)
+				finds(starter.Filter{Status: status}, want...)
 			}
 			assert.Regexp(t, waits+` +waiting`, p.exits(0, "list", "--agent", agent, "--status", "waiting", "--since", "1d").Stdout)
 			if !indexed {
 				p.worker.UntilSaid("temporal operator search-attribute create --namespace bare --name PlaitAgent --type Keyword")
+				p.worker.Kill() // so that nobody can tell whether it waits
+				finds(starter.Filter{Status: starter.StatusWaiting}, waits)
+				finds(starter.Filter{Status: plait.StatusRunning}, waits)
 				return
 			}
 			count, err := p.temporal.CountWorkflow(p.ctx(), &workflowservice.CountWorkflowExecutionsRequest{
