@@ -10,6 +10,7 @@ import (
 
 	"go.temporal.io/api/serviceerror"
 
+	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/engine/journal"
 )
 
@@ -112,6 +113,9 @@ func (f *feed) finish(ctx context.Context) error {
 	detail := f.detail
 	detail.Answer = All
 	result, err := f.Showing(detail).Wait(ctx, f.id)
+	if _, damaged := errors.AsType[*plait.Error](err); damaged { // the result says so, and will do if its answer is whole
+		_, err = f.Showing(Detail{Answer: All}).Wait(ctx, f.id)
+	}
 	if err != nil {
 		return err
 	}

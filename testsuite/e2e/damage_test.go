@@ -70,7 +70,15 @@ func TestAnAnswerIsWholeOrAnError(t *testing.T) {
 	damage("o")
 	assert.Len(t, p.exits(0, "watch", id).Stdout, 300_001)
 	p.refuses(plait.CodeStorageFailed, "watch", id)
+	api := p.HTTP()
+	events := eventsOver(api, id)
+	require.Equal(t, "result", events[len(events)-1].Type)
+	assert.Contains(t, events[len(events)-1].Data, `"truncated":true`)
+	assert.Len(t, events[len(events)-2].Data, 300_000+len(`{"text":""}`))
+
 	damage("a")
+	events = eventsOver(api, id)
+	assert.Equal(t, "error", events[len(events)-1].Type)
 	assert.Empty(t, p.exits(2, "watch", id).Stdout)
 }
 
