@@ -10,6 +10,7 @@ import (
 
 	"github.com/plait-run/plait"
 	"github.com/plait-run/plait/internal/base/jsonx"
+	"github.com/plait-run/plait/internal/base/text"
 	"github.com/plait-run/plait/internal/engine/protocol"
 	"github.com/plait-run/plait/internal/runtime/history"
 )
@@ -33,6 +34,7 @@ func (c *Client) SetApproval(ctx context.Context, id string, signal plait.Approv
 // Cancel asks a run to stop. It needs no worker: the request waits for one.
 // [Client.Wait] returns the partial result.
 func (c *Client) Cancel(ctx context.Context, id string, signal plait.CancelSignal) error {
+	signal.Reason = text.Clip(signal.Reason, 1000) // the run keeps no more, and Temporal has a limit
 	return c.gone(ctx, id, c.temporal.SignalWorkflow(ctx, id, "", plait.SignalCancel, signal))
 }
 
@@ -40,6 +42,9 @@ func (c *Client) update(ctx context.Context, id, name string, payload any) error
 	raw, err := jsonx.Marshal(payload)
 	if err != nil {
 		return err
+	}
+	if len(raw) > payloadBytes { // the server would pass it on, and no worker could reply: even a refusal quotes it
+		return fmt.Errorf("%w: the %s is %d bytes as JSON, and a text or an edit may have at most 1 MiB", ErrRefused, name, len(raw))
 	}
 	asking, cancel := context.WithTimeout(ctx, workerWait)
 	defer cancel()

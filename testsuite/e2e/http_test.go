@@ -70,6 +70,7 @@ func TestARunFromStartToEndOverHTTP(t *testing.T) {
 	assert.Equal(t, 409, post(api, "/v1/runs", `{"id": %q, "agent": "a", "input": "other"}`, id).Status)
 	assert.Equal(t, 404, post(api, "/v1/runs", `{"agent": "nobody", "input": "q"}`).Status)
 	p.Until("the run to be listed", func() bool { return slices.Contains(listedOver(t, api, "status=waiting&agent=a&since=1h"), id) })
+	assert.Contains(t, listedOver(t, api, "status=waiting&since=2020-01-01T00:00:00+02:00"), id)
 
 	var seen []rig.Event
 	for event := range rig.Events(api.Open("GET", runPath(id)+"/events", "").Body) { //nolint:bodyclose // Events closes it
@@ -102,6 +103,27 @@ func TestARunFromStartToEndOverHTTP(t *testing.T) {
 		assert.Equal(t, 404, api.Get(runPath(missing)+"/events").Status)
 		assert.Equal(t, 404, post(api, runPath(missing)+"/cancel", "").Status)
 	}
+}
+
+func TestAnOddCommandLeavesARunThatCanBeSteered(t *testing.T) {
+	t.Parallel()
+	p := served(t)
+	p.Agent("a", "approval: ask")
+	api, id, huge := p.HTTP(), p.start(fixed(`send("x")`, `send("y") after $1`)), strings.Repeat("x", 3<<20)
+	p.asked(id, "task-1")
+
+	for route, body := range map[string]string{
+		"/answer": `{"step": "task-1", "approve": true, "arguments": {"text": %q}}`,
+		"/retry":  `{"step": "task-1", "expected_failed_attempt": 1, "arguments": {"text": %q}}`,
+	} {
+		refused := post(api, runPath(id)+route, body, huge)
+		require.Equal(t, 409, refused.Status, refused.Body)
+		assert.Contains(t, refused.Body, "at most 1 MiB")
+	}
+	require.Equal(t, 200, post(api, runPath(id)+"/answer", `{"step": "task-1", "approve": true, "request_id": "same"}`).Status)
+	require.Equal(t, 200, post(api, runPath(id)+"/cancel", `{"reason": %q, "request_id": "same"}`, huge).Status)
+
+	assert.Equal(t, plait.StatusCancelled, p.wait(id).Status)
 }
 
 // tokens writes a tokens file, and returns a client for each name.

@@ -19,6 +19,9 @@ func Decode(data []byte) (any, error) {
 	return value, err
 }
 
+// Lenient decodes one JSON value into target and passes over unknown fields.
+func Lenient(data []byte, target any) error { return decode(data, target, false) }
+
 // Strict decodes one JSON value into target and refuses unknown fields.
 func Strict(data []byte, target any) error { return decode(data, target, true) }
 

@@ -36,6 +36,7 @@ func TestWhatAChatCannotMeanIsRefused(t *testing.T) {
 		`"messages": [{"role": "user", "content": 7}]`:                       "must be a string",
 		`"messages": [{"role": "user", "content": " "}]`:                     "the last message is empty",
 		`"tools": [{"type": "function"}]`:                                    "its own tools",
+		`"stream": "true"`:                                                   `in "stream", expected`,
 		`"n": 2`:                                                             "one answer",
 		`"n": {}`:                                                            "one answer",
 		`"response_format": {"type": "json_object"}`:                         "output_schema",

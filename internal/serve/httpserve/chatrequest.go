@@ -39,7 +39,7 @@ func parseChat(r *http.Request) (chat chatRequest, request plait.Request, err er
 	if err != nil {
 		return chat, request, err
 	}
-	if err := json.Unmarshal(body, &chat); err != nil {
+	if err := jsonx.Lenient(body, &chat); err != nil {
 		return chat, request, malformed(err)
 	}
 	if err := checkMeaning(body); err != nil {

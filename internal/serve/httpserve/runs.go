@@ -139,11 +139,20 @@ func (s *server) list(w http.ResponseWriter, r *http.Request, runs access.Runs) 
 	if err != nil {
 		return err
 	}
+	for _, name := range []string{"agent", "session"} {
+		if query.Has(name) && query.Get(name) == "" { // most likely an unset variable, which must not list everyone's runs
+			return invalid("the parameter %s is empty; give a name, or leave it out to list every %[1]s's runs", name)
+		}
+	}
 	filter := starter.Filter{Status: plait.Status(query.Get("status")), Session: query.Get("session"), After: query.Get("after")}
 	if agent := query.Get("agent"); agent != "" {
 		filter.Agents = []string{agent}
 	}
-	if filter.Since, err = starter.ParseSince(query.Get("since"), time.Now().UTC()); err != nil {
+	since := query.Get("since")
+	if strings.Contains(since, "T") { // in a query, the plus of an offset reads as a space
+		since = strings.Replace(since, " ", "+", 1)
+	}
+	if filter.Since, err = starter.ParseSince(since, time.Now().UTC()); err != nil {
 		return err
 	}
 	if filter.Limit, err = strconv.Atoi(cmp.Or(query.Get("limit"), "20")); err != nil || filter.Limit < 1 || filter.Limit > 1000 {

@@ -86,6 +86,8 @@ func TestBadInputIsRefusedWithItsCause(t *testing.T) {
 		{"GET /v1/runs?agent=a;b", "", 400, "malformed"},
 		{"GET /v1/runs?status=stuck", "", 400, "waiting"},
 		{"GET /v1/runs?since=yesterday", "", 400, "24h"},
+		{"GET /v1/runs?session=", "", 400, "session is empty"},
+		{"GET /v1/runs?agent", "", 400, "agent is empty"},
 		{"GET /v1/runs?limit=0", "", 400, "1 to 1000"},
 		{"GET /v1/runs?after=x", "", 400, "cursor"},
 		{"GET /v1/runs/r/events?after=x", "", 400, "Last-Event-ID"},
