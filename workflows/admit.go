@@ -44,6 +44,11 @@ func (r *run) admit(ctx workflow.Context, request json.RawMessage, carry *protoc
 	var output protocol.AdmitOutput
 	options := chore("admit", 5*time.Minute)
 	options.WaitForCancellation = true
+	if r.version >= protocol.VersionSystems {
+		// The first release passes over the version's marker, and would send what this
+		// run simulates or asks about. It numbers its activities, so it cannot replay a name.
+		options.ActivityID = "admit"
+	}
 	err := r.chores.remote(r.work, options, protocol.ActivityAdmit, &output, protocol.Verbatim(request), input)
 	if err == nil && output.Lacking {
 		r.setLack(&r.admissionLack, output.Rejection.Message)

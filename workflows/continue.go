@@ -14,8 +14,9 @@ import (
 	"github.com/plait-run/plait/internal/engine/rounds"
 )
 
-// stateFormat is the format of the state that passes to the next history.
-const stateFormat = 1
+// stateFormat is the format of the state that passes to the next history. 2 has the
+// shape of 1, and stops the first release, which reads no version, from carrying a run on.
+const stateFormat = 2
 
 // state is all that survives continue-as-new: the owners' exported fields, as one flat object.
 type state struct {
@@ -36,7 +37,11 @@ type state struct {
 }
 
 func (r *run) state() *state {
-	return &state{stateFormat, r.scope, &r.budget, &r.rounds, &r.desk, r.inbox, r.calls, r.tasks, r.tasks.bookkeeper, r.reviews, r.dispatcher, r.commands, r.dispatcher.scales, r.pager}
+	format := stateFormat
+	if r.version < protocol.VersionSystems {
+		format = 1
+	}
+	return &state{format, r.scope, &r.budget, &r.rounds, &r.desk, r.inbox, r.calls, r.tasks, r.tasks.bookkeeper, r.reviews, r.dispatcher, r.commands, r.dispatcher.scales, r.pager}
 }
 
 func continues(info *workflow.Info, carry *protocol.Carry) bool {

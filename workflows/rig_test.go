@@ -47,6 +47,7 @@ type rig struct {
 
 	env        *temporaltest.TestWorkflowEnvironment
 	histories  int
+	carry      *protocol.Carry
 	stateDir   string
 	resume     func()
 	pause      func()
@@ -104,16 +105,15 @@ func (r *rig) run(script func()) plait.Result {
 	})
 	defer stop()
 	r.resume = func() { next() }
-	var carry *protocol.Carry
 	h := testsuite.Harness{
 		ID: "run", Model: r.model, Agents: append(r.others, r.agent), Tools: append(r.tools, r.get, r.put), Dir: r.TempDir(), StateDir: r.stateDir,
-		Before: func(env *temporaltest.TestWorkflowEnvironment) { r.begin(env, carry) },
+		Before: func(env *temporaltest.TestWorkflowEnvironment) { r.begin(env, r.carry) },
 	}
 	for {
 		result, err := h.Run(r.Context(), r.request)
 		if continued, ok := errors.AsType[*workflow.ContinueAsNewError](err); ok {
-			carry = nil
-			require.NoError(r, converter.GetDefaultDataConverter().FromPayloads(continued.Input, new(json.RawMessage), &carry))
+			r.carry = nil
+			require.NoError(r, converter.GetDefaultDataConverter().FromPayloads(continued.Input, new(json.RawMessage), &r.carry))
 			continue
 		}
 		require.NoError(r, err)

@@ -52,6 +52,7 @@ func TestARunKeepsItsVersionInItsHistoriesAndSubAgents(t *testing.T) {
 			r.continued()
 			r.answer("task-1", "a")
 		})
+		require.Equal(t, first, strings.HasPrefix(string(r.carry.State.Whole), `{"version":1,`), "the first release carries on only its own runs")
 		require.Equal(t, first, child.Tasks[0].Round == 0)
 	}
 }
@@ -60,7 +61,7 @@ func TestARunKeepsItsVersionInItsHistoriesAndSubAgents(t *testing.T) {
 func TestANewerStateFailsOnlyTheWorkflowTask(t *testing.T) {
 	for want, carry := range map[string]protocol.Carry{
 		"has version":  {Version: protocol.LatestVersion + 1, State: new(protocol.Packed[json.RawMessage])},
-		"has format 2": {State: &protocol.Packed[json.RawMessage]{Whole: json.RawMessage(`{"tasks":"another shape","version":2}`)}},
+		"has format 3": {State: &protocol.Packed[json.RawMessage]{Whole: json.RawMessage(`{"tasks":"another shape","version":3}`)}},
 	} {
 		env := new(temporaltest.WorkflowTestSuite).NewTestWorkflowEnvironment()
 		workflows.Register(env)

@@ -270,3 +270,29 @@ func TestUpgradeCarriesOnWhatTheReleaseLeftOpen(t *testing.T) {
 	assert.Equal(t, plait.CodeOutcomeUnknown, p.ok("watch", "writing").Tasks[0].FailureCode)
 	assert.Len(t, p.ToolCalls("write"), 1)
 }
+
+// The release knows nothing of simulate, ask_if or review, so its workflow would send the write.
+func TestUpgradeLeavesTheReleaseNoNewerRun(t *testing.T) {
+	p := released(t)
+	release := p.Binary
+	p.Binary = ""
+	p.serve("expert", "a")
+	p.Use(p.dev.Address, "mixed")
+	worker := p.Worker()
+	p.Write("fixed.plan", string(rig.Plan(`ask_user("What?")`, `write_file("note.txt", $1)`)))
+	p.exits(0, "run", "-a", "a", "--id", "r", "--simulate", "--plan", "fixed.plan", "--interactive", "--detach", "q")
+	p.untilAsks("r", 1)
+	worker.Kill()
+
+	p.Binary = release
+	worker = p.Worker()
+	c := dial(t, client.Options{HostPort: p.dev.Address})
+	require.NoError(t, c.SignalWorkflow(patient(t), "r", "", plait.SignalAnswer, map[string]string{"step": "task-1", "answer": "x"}))
+	worker.UntilSaid("TMPRL1100") // it cannot replay the history
+	worker.Kill()
+
+	p.Binary = ""
+	p.Worker()
+	assert.Len(t, p.ok("watch", "r").SimulatedWrites, 1)
+	assert.NoFileExists(t, p.Path("note.txt"))
+}
