@@ -158,7 +158,7 @@ type ToolSettings struct {
 	// ArgumentOrder is the order of positional arguments.
 	ArgumentOrder []string `json:"argument_order,omitempty"`
 	// Returns shows the planner the shape of the tool's result. It is a JSON Schema,
-	// or an example, of which only the keys and types reach a model.
+	// or an example, of which only the keys and types reach a model. A simulated write gives the example.
 	Returns json.RawMessage `json:"returns,omitempty"`
 	// AllowHosts names private hosts that fetch may reach.
 	AllowHosts []string `json:"allow_hosts,omitempty"`

@@ -75,10 +75,10 @@ func TestASimulationListsEveryKindOfWrite(t *testing.T) {
 	s.request.Approval = plait.ApprovalAsk
 	s.model.Planner("1. refund(9)\n2. join()")
 	result, writes := s.run("orders()", "refund($item) for $item in $1", "tag($2[0].receipt)", "unknown()",
-		`write_file("made", "x")`, `shell("touch made")`, "wire(cents=5)", `clerk("Refund 9")`)
+		`write_file("made", "x")`, `shell(["touch", "made"])`, "wire(cents=5)", `clerk("Refund 9")`)
 	assert.Equal(t, []string{
 		`task-2.1 refund {"id":7}`, `task-2.2 refund {"id":8}`, `task-3 tag {"id":"r1"}`, `task-4 unknown {}`,
-		`task-5 write_file {"content":"x","path":"made"}`, `task-6 shell {"command":"touch made"}`, `task-7 wire {"cents":5}`, `task-8/task-1 refund {"id":9}`,
+		`task-5 write_file {"content":"x","path":"made"}`, `task-6 shell {"argv":["touch","made"]}`, `task-7 wire {"cents":5}`, `task-8/task-1 refund {"id":9}`,
 	}, writes)
 	for i, task := range result.Tasks {
 		assert.Equal(t, []any{plait.TaskCompleted, i > 0}, []any{task.State, task.Simulated}, task.ToolName)
@@ -92,12 +92,10 @@ func TestASimulationStillRefuses(t *testing.T) {
 	s := newSimulation(t)
 	s.Agents[0].Tools["tag"] = plait.ToolSettings{Approval: plait.ApprovalDeny}
 	s.model.Joiner("6. refund(7)\n7. join()")
-	result, writes := s.run("refund(7)", "orders()", "shell($2)", "tag(1)")
+	result, writes := s.run("refund(7)", "orders()", "shell($2.none)", "tag(1)")
 	assert.Equal(t, []string{`task-1 refund {"id":7}`}, writes)
 	for i, code := range []plait.Code{"", "", plait.CodeInvalidArguments, plait.CodeDenied, plait.CodeDuplicateWrite} {
-		if task := result.Tasks[i]; task.State != plait.TaskSkipped {
-			assert.Equal(t, code, task.FailureCode, task.Message)
-		}
+		assert.Equal(t, code, result.Tasks[i].FailureCode, result.Tasks[i].Message)
 	}
 }
 
