@@ -14,10 +14,10 @@ controls:
   review: true # a person sees all of a round's writes before any is sent
   atomic: true # if the refund fails, the pickup is cancelled
 
-# The shop marks order as read-only. The rest are writes.
+# The shop marks order as read-only. The rest are writes, and a simulated one gives its returns.
 tools:
   "*": {bind: {customer: customer_id}}
-  book_pickup: {effect: write, approval: auto, undo: "cancel_pickup($result.id)"}
+  book_pickup: {effect: write, approval: auto, undo: "cancel_pickup($result.id)", returns: {id: P-0}}
   cancel_pickup: {effect: write}
   # The review points out a refund over this cap. Without review, only such a refund would wait.
-  refund: {effect: write, ask_if: "args.cents > 5000 or total.cents > 20000"}
+  refund: {effect: write, ask_if: "args.cents > 5000 or total.cents > 20000", returns: {receipt: R-0, cents: 100}}
