@@ -42,6 +42,9 @@ func (a *activities) noteWrite(ctx context.Context, input protocol.NoteWriteInpu
 			return d, err
 		} else if err != nil {
 			call.Problem = text.Clip("its undo cannot be made: "+problem(err), undoBytes)
+			if input.Run.Simulate && agent.ByName[d.Tool].Example() == nil {
+				call.Problem += ", as it was simulated; set tools." + d.Tool + ".returns to an example of a result"
+			}
 			d.State, d.Code, d.Message = plait.UndoImpossible, spec.Coded(err, plait.CodeInternalError).Code, call.Problem
 		}
 		kept, err := a.Store.Keep(ctx, input.Run, jsonx.Must(call), 0)

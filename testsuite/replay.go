@@ -157,6 +157,9 @@ func (o ReplayOptions) changes(h *host.Host, r *recording.Recording) (changes re
 	case err == nil && file.Digest != r.Agent.Digest:
 		changes.Warnings = []string{"this tested the recorded agent, and its file has changed since; to test the file, give -a " + r.Agent.Name}
 	}
+	if changes.ExpectWrites && r.Request.Plan != "" {
+		changes.Warnings = append(changes.Warnings, "the recorded run followed a saved plan, so this does not test how the model plans; freeze a run that was asked in words")
+	}
 	if err := spec.CheckModel(o.Model); err != nil {
 		return changes, spec.Errorf(plait.CodeInvalidRequest, "%v", err)
 	}

@@ -128,6 +128,16 @@ func TestASimulatedUndoIsNotSent(t *testing.T) {
 	}
 }
 
+func TestASimulationSaysWhenAnUndoReadsItsNull(t *testing.T) {
+	s := newSimulation(t)
+	s.Agents[0].Controls.Atomic = new(true)
+	s.Agents[0].Tools["refund"] = plait.ToolSettings{Undo: "tag($result.receipt)"}
+	s.Agents[0].Tools["unknown"] = plait.ToolSettings{Approval: plait.ApprovalDeny}
+	result, _ := s.run("refund(7)", "unknown() after $1")
+	require.Len(t, result.Undos, 1)
+	assert.Contains(t, result.Undos[0].Message, "set tools.refund.returns")
+}
+
 func TestLargeSimulatedWritesAreListedWhole(t *testing.T) {
 	s := newSimulation(t)
 	long := strings.Repeat("x", 7000)

@@ -255,7 +255,7 @@ var toolSettings = block(func(t *plait.ToolSettings) []key {
 		field("parallel", &t.Parallel, optional(boolean), "Frees the tool from plan order within its source."),
 		field("max_concurrent", &t.MaxConcurrent, integer(1, unbounded), "The most calls open at once in a run."),
 		field("argument_order", &t.ArgumentOrder, argumentOrder, "The order of positional arguments."),
-		field("returns", &t.Returns, resultShape, "The shape of the result: a JSON Schema, or an example whose values no model sees."),
+		field("returns", &t.Returns, resultShape, "The shape of the result: a JSON Schema, or an example, which a simulated write gives as its result."),
 		field("allow_hosts", &t.AllowHosts, set(host), "Private hosts that fetch may reach."),
 		field("network", &t.Network, optional(boolean), "Whether the tool uses the network. False cannot clear a built-in tool or a sub-agent."),
 		given(field("bind", &t.Bind, bindings, "Parameters that are sent a context value, and that no model sees or sets.")),

@@ -186,7 +186,7 @@ func (p *Player) judgeWrites(result plait.Result) (warnings []string) {
 	differences := match.Compare(wanted, standing(played, reduce), match.Exact)
 	account := "the writes are not the recorded ones:\n  " + strings.Join(match.Account(differences, shownDifferences), "\n  ")
 	switch {
-	case p.departure != nil:
+	case p.departure != nil || p.live() && result.Status != plait.StatusOK && len(played) == 0: // it failed before it could differ
 	case len(differences) > 0 && p.changes.ExpectWrites && result.Status == plait.StatusOK:
 		_ = p.leave(plait.CodeWritesDiffer, "%s", account)
 	case len(differences) > 0 && (p.live() || !p.recording.Outcome.abrupt()):

@@ -193,6 +193,13 @@ func TestASimulatedRunFreezesReplaysAndGates(t *testing.T) {
 	assert.Equal(t, plait.CodeRequestConflict, conflict.FailureCode)
 }
 
+func TestAGateSaysThatASavedPlanTestsNoPlanning(t *testing.T) {
+	l, _ := refunding(t)
+	l.request.Plan = "1. refund(7)\n2. finish(1)"
+	l.run()
+	assert.Contains(t, fmt.Sprint(gate(t, l.freeze(), testsuite.ReplayOptions{}).Warnings), "saved plan")
+}
+
 func TestFormatVersion1Gates(t *testing.T) {
 	t.Parallel()
 	differs(t, version1(t), `ask_user("Sure?"); order(7); refund(7, $2.total)`)

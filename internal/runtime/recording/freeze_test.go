@@ -195,7 +195,7 @@ var kinds = map[string]func(*live) string{
 			}
 			return plait.Decision{Proceed: ask.Tool != "down"}
 		})
-		return `"arguments":{"to":"b"},"output":"sent"`
+		return `"arguments":{"to":"b"},"planned":{"to":"a"},"output":"sent"`
 	},
 	"a changed approval mode": func(l *live) string {
 		l.agent.Approval = plait.ApprovalAsk

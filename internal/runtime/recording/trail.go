@@ -169,7 +169,7 @@ func (t *tracer) started(started *historypb.WorkflowExecutionStartedEventAttribu
 }
 
 // keyLength is that of an idempotency key, the id of every call to another
-// worker's activity. Plait's own activities have short numbers.
+// worker's activity. Plait's own activities have shorter ones.
 const keyLength = 32
 
 func (t *tracer) scheduled(event *historypb.HistoryEvent) error {

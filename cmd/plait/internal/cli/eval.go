@@ -121,7 +121,7 @@ func (a *app) evaluate(ctx context.Context, path string, f evalFlags) (err error
 	if err := a.identify(ctx, &f.Evaluation, set.Rows); err != nil {
 		return err
 	}
-	if err := a.vetWrites(ctx, path, f.Request, f.Rows); err != nil {
+	if err := a.vetWrites(ctx, path, &f, set); err != nil {
 		return err
 	}
 	report, err := a.runEvaluation(ctx, f.Evaluation)
@@ -149,15 +149,20 @@ func (a *app) readDataset(path string, f evalFlags) (*dataset.Set, error) {
 	for _, note := range set.Notes {
 		a.sayf("%s: %s", screen.Quote(path), note)
 	}
-	for _, problem := range set.Bad {
+	return set, a.passOver(set.Bad, len(set.Rows), f.skipBad)
+}
+
+// passOver names the bad rows, and fails unless the good ones are to go on without them.
+func (a *app) passOver(bad []*dataset.Problem, good int, skip bool) error {
+	for _, problem := range bad {
 		a.sayf("%v", problem)
 	}
-	if len(set.Rows) == 0 {
-		return nil, usagef("no row can be used, so nothing was run")
-	} else if len(set.Bad) > 0 && !f.skipBad {
-		return nil, usagef("%s, so nothing was run; mend the file, or give --skip-bad-rows", outline.Count(len(set.Bad), "bad row"))
+	if good == 0 {
+		return usagef("no row can be used, so nothing was run")
+	} else if len(bad) > 0 && !skip {
+		return usagef("%s, so nothing was run; mend the file, or give --skip-bad-rows", outline.Count(len(bad), "bad row"))
 	}
-	return set, nil
+	return nil
 }
 
 func printRows(a *app, rows []dataset.Row) {
@@ -209,9 +214,9 @@ func (a *app) identify(ctx context.Context, e *eval.Evaluation, rows []dataset.R
 	return nil
 }
 
-// vetWrites refuses the rows whose writes no run could make, and warns if the runs can really write.
-func (a *app) vetWrites(ctx context.Context, path string, request plait.Request, rows []dataset.Row) error {
-	names := slices.ContainsFunc(rows, func(row dataset.Row) bool { return len(row.Writes) > 0 })
+// vetWrites counts as bad the rows whose writes no run could make, and warns if the runs can really write.
+func (a *app) vetWrites(ctx context.Context, path string, f *evalFlags, set *dataset.Set) error {
+	request, names := f.Request, slices.ContainsFunc(f.Rows, func(row dataset.Row) bool { return len(row.Writes) > 0 })
 	if request.Simulate && !names {
 		return nil
 	}
@@ -225,15 +230,16 @@ func (a *app) vetWrites(ctx context.Context, path string, request plait.Request,
 		}
 		return nil
 	}
-	bad := 0
-	for _, row := range rows {
-		if err := tools.Check(row.Writes); err != nil {
-			a.sayf("%v", &dataset.Problem{File: path, Line: row.Line, Row: row.Number, Message: err.Error()})
-			bad++
+	known := len(set.Bad)
+	f.Rows = slices.DeleteFunc(f.Rows, func(row dataset.Row) bool {
+		err := tools.Check(row.Writes)
+		if err != nil {
+			set.Bad = append(set.Bad, &dataset.Problem{File: path, Line: row.Line, Row: row.Number, Message: err.Error()})
 		}
-	}
-	if bad > 0 {
-		return usagef("the writes of %s cannot be made, so nothing was run; mend the file", outline.Count(bad, "row"))
+		return err != nil
+	})
+	if err := a.passOver(set.Bad[known:], len(f.Rows), f.skipBad); err != nil {
+		return err
 	}
 	if unattended := tools.Unattended(); len(unattended) > 0 && !request.Simulate {
 		a.sayf("warning: these runs can really write, with %s; --simulate sends nothing", text.Line(strings.Join(unattended, ", "), 300))

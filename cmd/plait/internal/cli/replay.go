@@ -1,7 +1,9 @@
 package cli
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"io"
 
@@ -14,6 +16,7 @@ import (
 	"github.com/plait-run/plait/internal/engine/spec"
 	"github.com/plait-run/plait/internal/runtime/recording"
 	"github.com/plait-run/plait/internal/serve/backend"
+	"github.com/plait-run/plait/internal/view/outline"
 	"github.com/plait-run/plait/testsuite"
 )
 
@@ -28,7 +31,7 @@ With --model and --expect writes, it passes if the model makes the recorded writ
 and no others, whatever it reads or says.`,
 		Example: `  plait replay refund.json
   plait replay refund.json -a support                  # is today's agent file still the same agent?
-  plait replay refund.json --model ollama/qwen3   # a live model on the recorded tools
+  plait replay refund.json --model ollama/qwen3        # a live model on the recorded tools
   plait replay refund.json -a support --model ollama/qwen3 --expect writes`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
@@ -37,7 +40,7 @@ and no others, whatever it reads or says.`,
 				return err
 			}
 			if options.Dir, options.Trust = a.dir, a.trust; options.Model != "" {
-				options.Log = zap.New(backend.Console(a.stderr), zap.IncreaseLevel(zap.WarnLevel))
+				options.Log = zap.New(backend.Console(spokenLog{a}), zap.IncreaseLevel(zap.WarnLevel))
 			}
 			result, err := testsuite.Replay(command.Context(), frozen, options)
 			if err != nil {
@@ -49,7 +52,11 @@ and no others, whatever it reads or says.`,
 			if options.Expect != "" && result.Status == plait.StatusOK {
 				a.sayf("The replay made the recorded writes and no others. Nothing was sent.")
 			}
-			return a.conclude(result)
+			err = a.conclude(result)
+			if options.Model != "" && result.FailureCode == plait.CodeToolReplayMiss {
+				a.sayf("With --expect writes, a model may read what it likes and is judged by its writes.")
+			}
+			return err
 		},
 	}
 	command.Flags().StringVarP(&options.Agent, "agent", "a", "", "test today's file of this agent in place of the recorded agent")
@@ -59,6 +66,16 @@ and no others, whatever it reads or says.`,
 	_ = command.RegisterFlagCompletionFunc("expect", cobra.FixedCompletions([]string{"writes"}, cobra.ShellCompDirectiveNoFileComp))
 	_ = command.RegisterFlagCompletionFunc("agent", a.completeAgents) // the flag exists
 	return command
+}
+
+// spokenLog words each line of a JSON log as a warning, since a replay has no log file.
+type spokenLog struct{ *app }
+
+func (l spokenLog) Write(line []byte) (int, error) {
+	var entry struct{ Step, Msg, Envelope, Summary, Error string }
+	err := json.Unmarshal(line, &entry)
+	l.sayf("warning: %s", text.Line(outline.Join(": ", entry.Step, entry.Msg, cmp.Or(entry.Envelope, entry.Summary, entry.Error)), 1000))
+	return len(line), err
 }
 
 func (a *app) frozenCommand() *cobra.Command {

@@ -174,7 +174,7 @@ func (a *app) conclude(result plait.Result) error {
 	screen.Simulation(a.stderr, result)
 	if result.FailureCode != "" {
 		a.sayf("plait: %s: %s", result.FailureCode, text.Safe(result.Message))
-		if hash := lastEnvelope(result); hash != "" {
+		if hash := lastEnvelope(result); hash != "" && a.backend != nil { // a replay has no worker
 			a.sayf("Provider error %.12s: %s.", hash, a.logHint())
 		}
 	}
