@@ -237,7 +237,7 @@ func (h *heir) precedents(ctx context.Context) error {
 		}
 		p := &protocol.Precedent{
 			Name: w.Name(), Task: w.Task(), Print: writes.Identity(tool, w.Arguments),
-			Exempt: !writes.Guarded(tool.Policy), Delegated: w.Delegated, Resend: w.Resend, Taken: w.Taken,
+			Exempt: tool.Policy.Kind == spec.KindBuiltin, Delegated: w.Delegated, Resend: w.Resend, Taken: w.Taken,
 		}
 		if w.Planned != nil {
 			p.Planned = writes.Identity(tool, w.Planned)

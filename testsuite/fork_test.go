@@ -258,16 +258,31 @@ func TestAModelDecidesTheLaterRoundsAgain(t *testing.T) {
 			assert.Contains(t, f.lastPrompt(), `- put(x="a") took effect: <result>a</result>`)
 
 			f.model.Joiner(steps(3, `put("a")`), steps(5, `put("a") again`))
-			result := f.fork("r'", "join-1")
-			if effect == plait.EffectWrite {
-				assert.Equal(t, "=completed =completed approval_required", fates(result))
-				assert.Empty(t, f.sent(f.put))
-				assert.NotContains(t, f.lastPrompt(), "An earlier try")
-			} else {
-				assert.Equal(t, "=completed duplicate_write completed", fates(result), "it takes the word again")
-			}
+			assert.Equal(t, "=completed =completed duplicate_write", fates(f.fork("r'", "join-1", interactive)))
+			assert.Empty(t, f.sent(f.put))
+			assert.Empty(t, f.asks)
 		})
 	}
+}
+
+func TestABuiltInWriteIsRepeatedOnlyOnPurpose(t *testing.T) {
+	const write = `write_file("note.txt", "a")`
+	f := newFamily(t, write)
+	f.agent.Builtin = []string{"write_file"}
+	f.source()
+	f.model.Joiner(steps(3, write), steps(5, write+" again"))
+	assert.Equal(t, "=completed duplicate_write completed", fates(f.fork("r", "task-1")))
+}
+
+func TestAnUnknownWriteIsPlannedAgainOnlyWithAPerson(t *testing.T) {
+	f := newFamily(t, `put("lost")`)
+	f.source()
+	f.put.Returns("ok")
+	f.model.Joiner(steps(3, `put("lost") again`))
+	assert.Equal(t, "=outcome_unknown approval_required", fates(f.fork("r", "join-1")))
+	f.model.Joiner(steps(3, `put("lost") again`))
+	assert.Equal(t, "=outcome_unknown completed", fates(f.fork("r", "join-1", interactive)))
+	assert.Contains(t, f.asks[0].Prompt, "r/task-1 made the same call before this fork")
 }
 
 func TestEarlierRoundsAreToldAsTheyWere(t *testing.T) {

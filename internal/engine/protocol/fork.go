@@ -63,7 +63,7 @@ type Precedent struct {
 	Told plait.TurnCall `json:"told"`
 	// Output is absent unless the call completed.
 	Output Value `json:"output,omitzero"`
-	// Exempt marks a tool whose calls a run repeats freely, and Delegated the call of a sub-agent, whose own writes follow.
+	// Exempt marks a built-in tool, whose calls a run repeats freely, and Delegated the call of a sub-agent, whose own writes follow.
 	Exempt    bool `json:"exempt,omitempty"`
 	Delegated bool `json:"delegated,omitempty"`
 	// Resend says that the request lets it be sent again, and Taken that a step of the fork has inherited it.

@@ -112,15 +112,15 @@ func Judge(past *protocol.Write, again, interactive bool) (warning string, refus
 	}
 }
 
-// judgeSource is Judge for a write of a fork's source, which no model may repeat on its own say.
+// judgeSource is Judge for a write of a fork's source, which no model may repeat: only the request can have it resent.
 func judgeSource(past *protocol.Write, again, interactive bool) (warning string, refusal *plait.Error) {
 	if warning = past.Step + " made the same call before this fork, and it took effect"; !past.Ran {
 		warning = past.Step + " made the same call before this fork, and it may have taken effect"
 	}
 	switch {
-	case again && interactive:
+	case again && !past.Ran && interactive:
 		return warning, nil
-	case again:
+	case again && !past.Ran:
 		return "", spec.Errorf(plait.CodeApprovalRequired, "not sent: %s. Repeating it needs a person, and the run is headless; say so in the answer", warning)
 	case past.Ran && past.Exempt:
 		return "", spec.Errorf(plait.CodeDuplicateWrite, "not sent: %s. If the request needs it done once more, write the word again after the call's closing parenthesis", warning)
