@@ -118,6 +118,9 @@ func (h *heir) keepResult(ctx context.Context, data json.RawMessage, about proto
 
 // compact takes out what Temporal's converter, or the indenting of a recording, has added to a value.
 func compact(data json.RawMessage) json.RawMessage {
+	if len(data) == 0 {
+		return nil
+	}
 	normal, _ := jsonx.Normal(data) // it has been parsed
 	return jsonx.Unescape(normal)
 }
@@ -244,7 +247,7 @@ func (h *heir) precedents(ctx context.Context) error {
 		}
 		p.Told = plait.TurnCall{Write: true, Outcome: w.Outcome}
 		if !w.Taken {
-			p.Told = prompt.Recall(prompt.Remembered{TurnCall: p.Told, Tool: tool.Name, Arguments: compact(w.Free), Output: prompt.Output{Value: w.Output}})
+			p.Told = prompt.Recall(prompt.Remembered{TurnCall: p.Told, Tool: tool.Name, Arguments: compact(w.Free), Output: prompt.Output{Value: compact(w.Output)}})
 			if w.Planned != nil {
 				p.Edit = h.keep(ctx, w.Free, h.inline)
 			}

@@ -265,6 +265,14 @@ func TestAModelDecidesTheLaterRoundsAgain(t *testing.T) {
 	}
 }
 
+func TestAStandingWritesResultReadsTheSameFromARecording(t *testing.T) {
+	f := newFamily(t, `get("a")`)
+	f.model.Joiner(steps(3, `put({"b": ["<"]}, "ada")`))
+	f.source()
+	f.fork("r", "join-1")
+	assert.Contains(t, f.lastPrompt(), `took effect: <result>{"b":["<"]}</result>`)
+}
+
 func TestABuiltInWriteIsRepeatedOnlyOnPurpose(t *testing.T) {
 	const write = `write_file("note.txt", "a")`
 	f := newFamily(t, write)
