@@ -19,6 +19,9 @@ func (c *Client) PreviewFork(ctx context.Context, request plait.Request) (previe
 	if err != nil {
 		return preview, err
 	}
+	if err := tooLarge(raw); err != nil {
+		return preview, err
+	}
 	run, err := c.call(ctx, protocol.ActivityPreviewFork, protocol.Verbatim(raw), &preview)
 	if run != nil {
 		c.discard(ctx, run)

@@ -97,6 +97,13 @@ func (c *Client) Run(ctx context.Context, id string, request plait.Request) (pla
 // payloadBytes is the most that a request or a command may come to as JSON, under Temporal's 2 MB.
 const payloadBytes = 2_000_000
 
+func tooLarge(request []byte) error {
+	if len(request) <= payloadBytes {
+		return nil
+	}
+	return spec.Errorf(plait.CodeInvalidRequest, "the request is %d bytes as JSON and Temporal takes 2 MB; put large data in a file that a tool can read", len(request))
+}
+
 // Submit hands a request to Temporal, and waits for no worker. The status is admitting, or
 // rejected for what Temporal could not take: every other check is the workflow's, whoever
 // starts it. repeat says that the same id and request had come before.
@@ -111,9 +118,8 @@ func (c *Client) Submit(ctx context.Context, id string, request plait.Request) (
 	if err != nil {
 		return plait.Result{}, false, err
 	}
-	if len(raw) > payloadBytes {
-		return reject(plait.CodeInvalidRequest, cmp.Or(spec.CheckRequest(request), fmt.Errorf(
-			"the request is %d bytes as JSON and Temporal takes 2 MB; put large data in a file that a tool can read", len(raw))))
+	if err := tooLarge(raw); err != nil {
+		return reject(plait.CodeInvalidRequest, cmp.Or(spec.CheckRequest(request), err))
 	}
 	_, err = c.temporal.ExecuteWorkflow(ctx, client.StartWorkflowOptions{
 		ID: id, TaskQueue: c.queue, StaticSummary: protocol.Label("", request.Input), EnableEagerStart: true,

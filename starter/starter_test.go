@@ -40,6 +40,11 @@ func TestWhatTemporalCannotTakeIsRejected(t *testing.T) {
 	}
 }
 
+func TestAPreviewThatTemporalCannotTakeIsRefused(t *testing.T) {
+	_, err := New(nil, Options{}).PreviewFork(t.Context(), plait.Request{Input: strings.Repeat("\x01", 400_000), Fork: &plait.Fork{Run: "r"}})
+	assert.ErrorContains(t, err, "Temporal takes 2 MB")
+}
+
 func TestNewIDsDiffer(t *testing.T) {
 	first := NewID()
 	assert.Regexp(t, `^run-\d{8}-\d{6}-[a-z2-7]{8}$`, first)

@@ -20,7 +20,7 @@ func service(ctx workflow.Context, activity string, input json.RawMessage) (json
 	}
 	options := chore(activity, protocol.ServiceTimeout)
 	options.ScheduleToStartTimeout = time.Minute
-	future := workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, options), activity, input)
+	future := workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, options), activity, protocol.Verbatim(input))
 	if activity == protocol.ActivityRollback {
 		return rollback(ctx, future)
 	}

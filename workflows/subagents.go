@@ -13,6 +13,7 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/internal/base/jsonx"
 	"github.com/plait-run/plait/internal/engine/budget"
 	"github.com/plait-run/plait/internal/engine/journal"
 	"github.com/plait-run/plait/internal/engine/protocol"
@@ -32,7 +33,7 @@ type child struct {
 }
 
 func (c *child) send(ctx workflow.Context, name string, payload any) {
-	workflow.SignalExternalWorkflow(ctx, c.id, "", name, payload) // a child that has ended needs no telling
+	workflow.SignalExternalWorkflow(ctx, c.id, "", name, protocol.Verbatim(jsonx.Must(payload))) // a child that has ended needs no telling
 }
 
 // subAgents runs other agents as child workflows, within what is left of this run's budgets.

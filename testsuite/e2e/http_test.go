@@ -126,6 +126,24 @@ func TestAnOddCommandLeavesARunThatCanBeSteered(t *testing.T) {
 	assert.Equal(t, plait.StatusCancelled, p.wait(id).Status)
 }
 
+// Temporal's converter would write each < as six bytes, and the workflow could then never send it on.
+func TestMarkupWithinTheLimitsIsPassedOn(t *testing.T) {
+	t.Parallel()
+	p := served(t)
+	p.Agent("a", "agents: [clerk]")
+	p.Agent("clerk", "approval: ask")
+	p.Script("planner", rig.Plan(`send("x")`))
+	api, id, markup := p.HTTP(), p.start(fixed(`clerk("go")`)), strings.Repeat("<", 900_000)
+
+	edited := post(api, runPath(id)+"/answer", `{"step": %q, "approve": true, "arguments": {"text": %q}}`, p.askOver(api, id).Step, markup)
+	require.Equal(t, 200, edited.Status, edited.Body)
+	succeeded(t, p.wait(id))
+	assert.Greater(t, len(p.ToolCalls("send")[0].Body), len(markup))
+
+	previewed := post(api, "/v1/forks/preview", `{"fork": {"run": %q}, "input": %q}`, id, markup)
+	assert.Equal(t, 200, previewed.Status, "%.300s", previewed.Body)
+}
+
 // tokens writes a tokens file, and returns a client for each name.
 func (p *project) tokens(rights map[string]string) map[string]*rig.API {
 	var file strings.Builder
