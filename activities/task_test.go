@@ -176,7 +176,7 @@ func TestAWriteWaitsForItsUndoRecordAtNoCost(t *testing.T) {
 	require.NoError(t, os.WriteFile(filepath.Join(r.stateDir, "undo"), nil, 0o600))
 	outcome, _ := r.task(input)
 	assert.True(t, outcome.Parked)
-	assert.Contains(t, outcome.Lack, "the store failed")
+	assert.Contains(t, outcome.Lack, "the state directory failed")
 	assert.Zero(t, tool.calls.Load())
 }
 
