@@ -14,7 +14,8 @@ RUN addgroup -g 10001 plait && adduser -D -u 10001 -G plait plait \
     && mkdir /project && chown plait:plait /project
 COPY --from=build /out/plait /usr/local/bin/plait
 USER 10001:10001
-# The workspace, with agents/ and the state directory .plait/ inside it.
+# The workspace, with agents/ and the state directory .plait/ inside it. With
+# PLAIT_STORE, workers need to share it only for the file tools.
 WORKDIR /project
 VOLUME /project
 EXPOSE 9090

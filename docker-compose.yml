@@ -1,8 +1,12 @@
-# Temporal on PostgreSQL, its Web UI, two Plait workers and the HTTP server. Temporal has no
-# authentication here, so ports are published on loopback only. See docs/reference/deployment.md.
+# Temporal on PostgreSQL, its Web UI, an object store, two Plait workers and the HTTP server.
+# Temporal has no authentication here, so ports are published on loopback only.
+# See docs/reference/deployment.md.
 name: plait
 
 x-password: &password ${POSTGRES_PASSWORD:-temporal}
+x-store-keys: &store-keys
+  AWS_ACCESS_KEY_ID: plait
+  AWS_SECRET_ACCESS_KEY: ${PLAIT_STORE_SECRET:-plait-store-secret}
 
 services:
   postgres:
@@ -98,7 +102,32 @@ services:
       test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:8080/healthz"]
       interval: 10s
 
-  # The image's own command and health check apply.
+  # SeaweedFS, as S3. Only that port asks for the keys, so the others stay inside the container.
+  # It makes the bucket on the first write.
+  store:
+    image: chrislusf/seaweedfs:4.18
+    restart: unless-stopped
+    environment: *store-keys
+    entrypoint: [weed, server]
+    command:
+      - -dir=/data
+      - -ip=127.0.0.1
+      - -master.peers=none
+      - -master.telemetry=false
+      - -master.volumeSizeLimitMB=1024
+      - -volume.max=0
+      - -s3
+      - -s3.ip.bind=0.0.0.0
+      - -s3.port=8333
+      - -s3.port.iceberg=0
+    volumes:
+      - store:/data
+    healthcheck:
+      test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:8333/healthz"]
+      interval: 2s
+      retries: 60
+
+  # The image's own command and health check apply. The workers share no volume.
   worker:
     build: .
     restart: unless-stopped
@@ -106,24 +135,36 @@ services:
       replicas: 2
     depends_on:
       namespace: {condition: service_completed_successfully}
+      store: {condition: service_healthy}
     # Reaps the processes that tool servers leave behind.
     init: true
     # A stopping worker gives running calls 30 seconds.
     stop_grace_period: 45s
     environment:
+      <<: *store-keys
+      PLAIT_STORE: s3://plait?endpoint=http://store:8333&region=us-east-1
       TEMPORAL_ADDRESS: temporal:7233
       # Agent files run unconfirmed, so review them before you mount them.
       PLAIT_TRUST: "1"
       # These pass through when they are set where Compose runs.
       PLAIT_MODEL:
       OPENAI_API_KEY:
+      OPENAI_BASE_URL:
       ANTHROPIC_API_KEY:
+      ANTHROPIC_BASE_URL:
       OPENROUTER_API_KEY:
+      OPENROUTER_BASE_URL:
       GEMINI_API_KEY:
+      GOOGLE_API_KEY:
+      GEMINI_BASE_URL:
       GROQ_API_KEY:
+      GROQ_BASE_URL:
+      OLLAMA_HOST:
+      LLAMACPP_BASE_URL:
       OTEL_EXPORTER_OTLP_ENDPOINT:
+    # A model server on this machine has this name, as 127.0.0.1 is the container.
+    extra_hosts: ["host.docker.internal:host-gateway"]
     volumes:
-      - project:/project
       - ./agents:/project/agents:ro
 
   # It needs its tokens, so it starts only with --profile http.
@@ -154,4 +195,4 @@ configs:
 
 volumes:
   postgres:
-  project:
+  store:

@@ -94,6 +94,9 @@ func TestTheComposeFile(t *testing.T) {
 	version := func(name string) string { return services[name].Image[strings.Index(services[name].Image, ":"):] }
 	assert.Equal(t, version("temporal"), version("schema"), "the schema must be the server's")
 	assert.Equal(t, 2, services["worker"].Deploy.Replicas)
+	for _, volume := range services["worker"].Volumes {
+		assert.True(t, volume.ReadOnly, "the workers share %s", volume.Target)
+	}
 	grace, err := time.ParseDuration(services["worker"].StopGracePeriod)
 	require.NoError(t, err)
 	assert.Greater(t, grace, worker.Tune(temporalworker.Options{}).WorkerStopTimeout)
@@ -112,7 +115,7 @@ func TestTheDockerfile(t *testing.T) {
 
 	assert.Equal(t, instruction("go.mod", `go (\d+\.\d+)`), instruction("Dockerfile", `FROM golang:(\d+\.\d+)`))
 	assert.NotEqual(t, "0", instruction("Dockerfile", `USER (\d+)`))
-	assert.Equal(t, composeServices(t)["worker"].Volumes[0].Target, instruction("Dockerfile", `WORKDIR (\S+)\nVOLUME`))
+	assert.Equal(t, composeServices(t)["worker"].Volumes[0].Target, instruction("Dockerfile", `WORKDIR (\S+)\nVOLUME`)+"/agents")
 
 	list := in(t, root, "go", "list", "-deps", "-f", `{{if and .Module .Module.Main}}{{.Dir}}{{end}}`, "./cmd/plait")
 	list.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS=linux")

@@ -2,7 +2,7 @@
 // Temporal server, behind TLS, and with telemetry collectors.
 //
 // Those tests need only Go. The rest are behind the interop build tag, and need
-// the Temporal CLI, Node.js with npm, docker-compose, PostgreSQL, Chromium, the Python
+// the Temporal CLI, Node.js with npm, docker-compose, PostgreSQL, SeaweedFS, Chromium, the Python
 // packages of testdata/python/requirements.txt on PATH, and the last release's
 // binary in PLAIT_RELEASED:
 //
