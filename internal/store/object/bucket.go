@@ -13,14 +13,15 @@ import (
 	"time"
 )
 
-// Service is one request at a time to an object storage service.
+// Service is one request at a time to an object storage service. Its errors say what to do about them.
 type Service interface {
 	// Read returns [ErrNotFound] only where the service has said so.
 	Read(ctx context.Context, key string) (Body, error)
 	// Write returns [ErrConflict] unless the object is at a version, which may be [Absent] or [Any].
 	Write(ctx context.Context, key string, data []byte, version string) error
-	// List returns a page in order of keys, and the token of the next page or nil. The first has none.
-	List(ctx context.Context, prefix string, token []byte) ([]Entry, []byte, error)
+	// List returns a page in order of keys, and the token of the next page or "". The first has none.
+	List(ctx context.Context, prefix, token string) ([]Entry, string, error)
+	// Delete may return [ErrNotFound].
 	Delete(ctx context.Context, key string) error
 }
 
@@ -50,7 +51,7 @@ const (
 	silentWait = time.Second
 )
 
-var errSilent = errors.New("it did not answer in time")
+var errSilent = errors.New("it did not answer in time; check its address and the network")
 
 // Bucket is a Store on a [Service]. Few services can delete on a condition, so
 // Update leaves an empty object in place of one that it deletes.
@@ -121,7 +122,7 @@ func (b *Bucket) mounted(ctx context.Context, missing string) error {
 	}
 	stamp, _, err := b.read(ctx, Stamp)
 	if err == nil && stamp == nil {
-		err = b.failed(fmt.Errorf("its %s is gone", Stamp))
+		err = b.failed(fmt.Errorf("its %s is gone; restore the bucket, or what was deleted from it", Stamp))
 	}
 	return err
 }
@@ -149,7 +150,7 @@ func (b *Bucket) Put(ctx context.Context, key string, data []byte) error {
 
 // List implements [Store].
 func (b *Bucket) List(ctx context.Context, folder string) (entries []Entry, _ error) {
-	for token, more := []byte(nil), true; more; more = token != nil {
+	for token, more := "", true; more; more = token != "" {
 		var page []Entry
 		if err := b.request(ctx, func(ctx context.Context, _ func(int64)) (err error) {
 			page, token, err = b.service.List(ctx, folder, token)
@@ -172,7 +173,11 @@ func (b *Bucket) List(ctx context.Context, folder string) (entries []Entry, _ er
 // Delete implements [Store]. A folder goes in order of keys.
 func (b *Bucket) Delete(ctx context.Context, key string) error {
 	if !strings.HasSuffix(key, "/") {
-		return b.request(ctx, func(ctx context.Context, _ func(int64)) error { return b.service.Delete(ctx, key) })
+		err := b.request(ctx, func(ctx context.Context, _ func(int64)) error { return b.service.Delete(ctx, key) })
+		if errors.Is(err, ErrNotFound) {
+			return nil
+		}
+		return err
 	}
 	entries, err := b.List(ctx, key)
 	for i := 0; i < len(entries) && err == nil; i++ {
@@ -217,14 +222,8 @@ func (b *Bucket) Probe(ctx context.Context) error {
 		return err
 	}
 	defer b.Delete(ctx, key) //nolint:errcheck // one that is left does no harm
-	var first string
-	if err := b.request(ctx, func(ctx context.Context, _ func(int64)) error {
-		body, err := b.service.Read(ctx, key)
-		if first = body.Version; err != nil {
-			return err
-		}
-		return body.Close()
-	}); err != nil {
+	_, first, err := b.read(ctx, key)
+	if err != nil {
 		return err
 	}
 	for i, try := range []struct {

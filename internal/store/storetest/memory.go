@@ -67,13 +67,13 @@ func (m *Memory) Write(ctx context.Context, key string, data []byte, version str
 }
 
 // List implements [object.Service], with short pages.
-func (m *Memory) List(ctx context.Context, prefix string, token []byte) (page []object.Entry, next []byte, _ error) {
+func (m *Memory) List(ctx context.Context, prefix, token string) (page []object.Entry, next string, _ error) {
 	err := m.do(ctx, "list", prefix, func() error {
 		for _, key := range slices.Sorted(maps.Keys(m.objects)) {
-			if !strings.HasPrefix(key, prefix) || key < string(token) {
+			if !strings.HasPrefix(key, prefix) || key < token {
 				continue
 			} else if len(page) == 3 {
-				next = []byte(key)
+				next = key
 				break
 			}
 			page = append(page, object.Entry{Key: key, Size: int64(len(m.objects[key]))})
