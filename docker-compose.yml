@@ -122,10 +122,10 @@ services:
       - -s3.port.iceberg=0
     volumes:
       - store:/data
+    # It answers at once, but holds writes for its first 15 seconds.
     healthcheck:
       test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:8333/healthz"]
-      interval: 2s
-      retries: 60
+      interval: 20s
 
   # The image's own command and health check apply. The workers share no volume.
   worker:

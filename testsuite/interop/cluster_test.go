@@ -18,6 +18,7 @@ import (
 )
 
 func TestOnPostgreSQL(t *testing.T) {
+	store := startSeaweed(t, rig.NewProject(t)) // it warms up meanwhile
 	address := startStack(t, rig.NewProject(t))
 	for _, tc := range []struct {
 		name string
@@ -28,6 +29,7 @@ func TestOnPostgreSQL(t *testing.T) {
 		{"a worker with another state directory fails the run", testAnotherStateDirectory},
 		{"a cancel arrives by heartbeat", testACancelArrivesByHeartbeat},
 		{"prune removes what Temporal has forgotten", testPrune},
+		{"workers share only a bucket", store.testWorkersShareOnlyIt},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			p := rig.NewProject(t)
@@ -100,12 +102,20 @@ func testPrune(t *testing.T, p *rig.Project) {
 	text := largeTool(p, 500_000)
 	p.Worker()
 	requireOK(t, runPlan(p, "kept", "1. large()\n2. finish($1)"))
-	// Temporal deletes an open run at once, and a closed one minutes later.
 	p.Agent("a", "builtin: [ask_user]")
-	runPlan(p, "expired", "1. large()\n2. ask_user(\"Go on?\") after $1\n3. finish($1)", "--interactive", "--detach")
-	p.Until("the run to ask", func() bool { return len(statusOf(p, "expired")().Waiting) > 0 })
+
+	expireAndPrune(t, p, "expired", len(text))
+
+	assert.True(t, statusOf(p, "kept")().FinalAnswer == text)
+}
+
+// expireAndPrune has Temporal forget a run that stored a value of some size, and checks that a prune removes only that run.
+func expireAndPrune(t *testing.T, p *rig.Project, id string, size int) {
+	// Temporal deletes an open run at once, and a closed one minutes later.
+	runPlan(p, id, "1. large()\n2. ask_user(\"Go on?\") after $1\n3. finish($1)", "--interactive", "--detach")
+	p.Until("the run to ask", func() bool { return len(statusOf(p, id)().Waiting) > 0 })
 	_, err := dial(t, client.Options{HostPort: p.Env["TEMPORAL_ADDRESS"]}).WorkflowService().DeleteWorkflowExecution(patient(t),
-		&workflowservice.DeleteWorkflowExecutionRequest{Namespace: "default", WorkflowExecution: &commonpb.WorkflowExecution{WorkflowId: "expired"}})
+		&workflowservice.DeleteWorkflowExecutionRequest{Namespace: "default", WorkflowExecution: &commonpb.WorkflowExecution{WorkflowId: id}})
 	require.NoError(t, err)
 	var counted, removed, left plait.Pruned
 	p.Until("Temporal to forget the run", func() bool { return p.JSON(&counted, "prune") == 0 && counted.Runs > 0 })
@@ -114,8 +124,7 @@ func testPrune(t *testing.T, p *rig.Project) {
 	p.JSON(&left, "prune")
 
 	assert.Equal(t, 1, removed.Runs)
-	assert.GreaterOrEqual(t, removed.Bytes, int64(len(text)))
+	assert.GreaterOrEqual(t, removed.Bytes, int64(size))
 	assert.Equal(t, counted, removed)
 	assert.Zero(t, left)
-	assert.True(t, statusOf(p, "kept")().FinalAnswer == text)
 }

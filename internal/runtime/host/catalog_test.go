@@ -48,7 +48,7 @@ func newProject(t *testing.T, config host.Config, files map[string]string) *proj
 	server := httptest.NewServer(p)
 	t.Cleanup(server.Close)
 	config.Dir, config.StateDir, config.ConfigDir, config.Runs, config.Log = p.dir, t.TempDir(), t.TempDir(), p, zap.NewNop()
-	config.Environ = []string{"SHOP=" + server.URL, "TOKEN=" + token, "OPENAI_API_KEY=sk-test-1c20b7d44f9a", "PATH=" + os.Getenv("PATH")}
+	config.Environ = append(config.Environ, "SHOP="+server.URL, "TOKEN="+token, "OPENAI_API_KEY=sk-test-1c20b7d44f9a", "PATH="+os.Getenv("PATH"))
 	var err error
 	p.Host, err = host.New(config)
 	require.NoError(t, err)

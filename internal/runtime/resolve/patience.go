@@ -53,7 +53,7 @@ func Trouble(err error) error {
 		return err
 	}
 	var lack error = spec.Errorf(plait.CodeStorageFailed, "%v", err)
-	if failure.Bucket != "" {
+	if failure.Store != "" {
 		lack = outage{lack}
 	}
 	return &tool.Lack{Err: lack}
@@ -63,7 +63,7 @@ type outage struct{ error }
 
 func (o outage) Unwrap() error { return o.error }
 
-// IsOutage reports whether err is a bucket's failure. Unlike a disk's, that is likely to pass with nobody's help.
+// IsOutage reports whether err is a store's failure. Unlike the state directory's, that is likely to pass with nobody's help.
 func IsOutage(err error) bool {
 	_, ok := errors.AsType[outage](err)
 	return ok

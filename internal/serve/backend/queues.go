@@ -88,11 +88,13 @@ func (b *Backend) serving(queue string) (*starter.Client, error) {
 		return runs, nil
 	}
 	served := b.server.Served(queue)
-	started, stopped := make(chan error, 1), make(chan struct{})
+	adopted, started, stopped := make(chan struct{}), make(chan error, 1), make(chan struct{})
 	go func() {
 		defer close(stopped)
-		if err := b.adopt(b.open, queue, func() { started <- nil }); err != nil && b.open.Err() == nil {
-			b.config.Fail(err) // on a takeover, serving has long since returned
+		if err := b.adopt(b.open, queue, adopted, func() { started <- nil }); err != nil {
+			if b.open.Err() == nil {
+				b.config.Fail(err) // on a takeover, serving has long since returned
+			}
 			started <- err
 		}
 	}()
@@ -101,6 +103,8 @@ func (b *Backend) serving(queue string) (*starter.Client, error) {
 		return runs, nil
 	}
 	select {
+	case <-adopted: // a store may take long to answer, and no run may start without a worker
+		return runs, <-started
 	case err := <-started:
 		return runs, err
 	case <-time.After(2 * time.Second): // another command adopted it first
@@ -109,12 +113,13 @@ func (b *Backend) serving(queue string) (*starter.Client, error) {
 }
 
 // adopt waits until a queue has no worker, and is its worker until ctx ends.
-func (b *Backend) adopt(ctx context.Context, queue string, started func()) error {
+func (b *Backend) adopt(ctx context.Context, queue string, adopted chan<- struct{}, started func()) error {
 	release, err := b.server.Adopt(ctx, queue)
 	if err != nil {
 		return err
 	}
 	defer release()
+	close(adopted)
 	options := b.options
 	options.StandIn = !strings.HasPrefix(queue, privatePrefix) // other people's runs are there too
 	w, err := b.startWorker(queue, options, temporalworker.Options{})

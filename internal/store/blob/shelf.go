@@ -101,25 +101,30 @@ func (s *Shelf) Prune(ctx context.Context, keep func(context.Context, string) (b
 	if err != nil {
 		return 0, err
 	}
-	sizes := map[string]int64{}
+	folders := map[string][]object.Entry{}
 	for _, entry := range entries {
-		sizes[path.Dir(entry.Key)+"/"] += entry.Size
+		dir := path.Dir(entry.Key) + "/"
+		folders[dir] = append(folders[dir], entry)
 	}
 	var bytes atomic.Int64
-	err = object.Each(ctx, slices.Collect(maps.Keys(sizes)), func(ctx context.Context, dir string) error {
+	err = object.Each(ctx, slices.Collect(maps.Keys(folders)), func(ctx context.Context, dir string) error {
 		owner, err := s.objects.Get(ctx, dir+ownerFile)
 		if err != nil && !errors.Is(err, object.ErrNotFound) {
 			return err
 		} else if len(owner) == 0 || folder(string(owner)) != path.Base(dir) {
 			return nil // the agents or their pins, or a folder whose run cannot be told
 		}
-		if kept, err := keep(ctx, string(owner)); err != nil || kept {
+		wanted := func() (bool, error) { return keep(ctx, string(owner)) }
+		if kept, err := wanted(); err != nil || kept {
 			return err
 		}
-		if bytes.Add(sizes[dir]); dryRun {
+		for _, entry := range folders[dir] {
+			bytes.Add(entry.Size)
+		}
+		if dryRun {
 			return nil
 		}
-		return s.objects.Delete(ctx, dir)
+		return object.Sweep(ctx, s.objects, dir, folders[dir], wanted) // a new run may take the id
 	})
 	return bytes.Load(), err
 }

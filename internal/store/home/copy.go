@@ -57,7 +57,7 @@ func Copy(ctx context.Context, state *statedir.Dir, address string) (plait.Copie
 	}
 	defer h.Close()
 	if h.Name == "" {
-		return plait.Copied{}, errors.New("name a store other than the state directory, with --store or PLAIT_STORE")
+		return plait.Copied{}, refusef("name a store other than the state directory, with --store or PLAIT_STORE")
 	}
 	c := &copier{from: object.NewDir(state.Path, true), to: h, report: plait.Copied{Store: h.Name, Conflicts: []string{}}}
 	// Sessions and undo records come last, as they are the ones that a worker could take up half-way.

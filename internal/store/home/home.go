@@ -3,6 +3,7 @@
 package home
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -12,7 +13,6 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"strings"
 	"sync"
 
 	"github.com/plait-run/plait/internal/base/jsonx"
@@ -43,6 +43,11 @@ type Home struct {
 	copied  sync.Map
 }
 
+// Refusal is the error for a choice of store that is wrong, where another try would do no better.
+type Refusal struct{ error }
+
+func refusef(format string, args ...any) error { return Refusal{fmt.Errorf(format, args...)} }
+
 // stamp is a bucket's [object.Stamp], and with a Name a link.
 type stamp struct {
 	Version int    `json:"version"`
@@ -63,13 +68,16 @@ func parseStamp(where string, data []byte) (s stamp, _ error) {
 // Open returns the store at a URL, or without one the state directory. It refuses
 // a choice by which the sessions that this directory's workers had would be forgotten.
 func Open(ctx context.Context, state *statedir.Dir, address string) (*Home, error) {
-	h, linked, err := open(ctx, state, address)
-	if err != nil || linked || h.Name == "" {
+	h, link, err := open(ctx, state, address)
+	if err != nil || h.Name == link.Name {
 		return h, err
 	}
-	sessions, err := object.NewDir(state.Path, true).List(ctx, session.Folder)
+	var sessions []object.Entry
+	if link.ID == "" { // else the store has only moved
+		sessions, err = object.NewDir(state.Path, true).List(ctx, session.Folder)
+	}
 	if err == nil && len(sessions) > 0 {
-		err = fmt.Errorf("%s has sessions that were not copied to the store %s; run `plait store copy`, or delete %s to start without them",
+		err = refusef("%s has sessions that were not copied to the store %s; run `plait store copy`, or delete %s to start without them",
 			state.Path, h.Name, filepath.Join(state.Path, session.Folder))
 	} else if err == nil {
 		err = h.link(state)
@@ -81,46 +89,65 @@ func Open(ctx context.Context, state *statedir.Dir, address string) (*Home, erro
 	return h, nil
 }
 
-// open also reports whether the state directory has used that store before.
-func open(ctx context.Context, state *statedir.Dir, address string) (h *Home, linked bool, err error) {
-	var link stamp
+// open also returns the state directory's link, which is zero or to that store.
+func open(ctx context.Context, state *statedir.Dir, address string) (h *Home, link stamp, err error) {
 	linkPath := filepath.Join(state.Path, linkName)
-	if data, err := os.ReadFile(linkPath); err == nil {
-		if link, err = parseStamp(linkPath, data); err != nil {
-			return nil, false, err
-		}
-	} else if !errors.Is(err, fs.ErrNotExist) {
-		return nil, false, err
-	}
-	if h, err = reach(ctx, state, address); err != nil {
-		return nil, false, err
-	}
-	if link.ID == "" || link.ID == h.ID {
-		return h, link.ID != "", nil
-	}
-	h.Close()
-	if h.Name == "" {
-		return nil, false, fmt.Errorf("this project keeps its runs' values and its sessions in the store %s; set --store or PLAIT_STORE, or delete %s to go on without them",
+	if link, err = readLink(state.Path); err != nil {
+		return nil, link, err
+	} else if link.ID != "" && address == "" {
+		return nil, link, refusef("this project keeps its runs' values and its sessions in the store %s; set --store or PLAIT_STORE, or delete %s to go on without them",
 			link.Name, linkPath)
 	}
-	return nil, false, fmt.Errorf("this project keeps its runs' values and its sessions in the store %s (id %s), and %s is another or has been emptied (id %s); "+
-		"check --store or PLAIT_STORE, or delete %s to go on without them", link.Name, link.ID, h.Name, h.ID, linkPath)
+	if h, err = reach(ctx, state, address, link.ID == ""); err != nil {
+		return nil, link, err
+	}
+	if link.ID == "" || link.ID == h.ID {
+		return h, link, nil
+	}
+	h.Close()
+	return nil, link, refusef("this project keeps its runs' values and its sessions in the store %s, and %s is another or has been emptied; "+
+		"check --store or PLAIT_STORE, or delete %s to go on without them", link.Name, cmp.Or(h.Name, h.Dir), linkPath)
+}
+
+func readLink(stateDir string) (stamp, error) {
+	path := filepath.Join(stateDir, linkName)
+	data, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return stamp{}, nil
+	} else if err != nil {
+		return stamp{}, err
+	}
+	return parseStamp(path, data)
+}
+
+// Linked is the name of the store that a state directory's workers use, or "".
+func Linked(stateDir string) string {
+	link, _ := readLink(stateDir) // a worker will say what is wrong with it
+	return link.Name
 }
 
 func (h *Home) link(state *statedir.Dir) error {
 	return atomicfile.Write(filepath.Join(state.Path, linkName), jsonx.Must(stamp{formatVersion, h.ID, h.Name}), 0o600)
 }
 
-func reach(ctx context.Context, state *statedir.Dir, address string) (*Home, error) {
+// reach stamps a store that has no stamp, if it may be new. Else it leaves it without an id:
+// a stamp would have running workers take an emptied bucket or a bare mount point for their store.
+func reach(ctx context.Context, state *statedir.Dir, address string, mayBeNew bool) (*Home, error) {
 	own := &Home{Store: object.NewDir(state.Path, true), ID: state.ID, Dir: state.Path}
 	if address == "" {
 		return own, nil
 	}
 	u, err := parse(address)
 	if err != nil {
-		return nil, err
+		return nil, Refusal{err}
 	} else if u.Scheme != "file" {
-		return reachBucket(ctx, u)
+		return reachBucket(ctx, u, mayBeNew)
+	}
+	// One that was made here could be in the place of a volume that is not mounted.
+	if _, err := os.Stat(localPath(u)); errors.Is(err, fs.ErrNotExist) {
+		return nil, refusef("the store %s does not exist; make or mount that directory, or correct the URL", nameOf(u))
+	} else if _, err := os.Stat(filepath.Join(localPath(u), object.Stamp)); errors.Is(err, fs.ErrNotExist) && !mayBeNew {
+		return &Home{Name: nameOf(u)}, nil
 	}
 	dir, err := statedir.Open(localPath(u))
 	if err != nil {
@@ -128,7 +155,9 @@ func reach(ctx context.Context, state *statedir.Dir, address string) (*Home, err
 	} else if here, _ := os.Stat(state.Stamp()); sameFile(here, dir.Stamp()) {
 		return own, nil
 	}
-	return &Home{Store: object.NewDir(dir.Path, true), ID: dir.ID, Name: u.String(), Dir: dir.Path}, nil
+	objects := object.NewDir(dir.Path, true)
+	objects.Name = nameOf(u)
+	return &Home{Store: objects, ID: dir.ID, Name: objects.Name, Dir: dir.Path}, nil
 }
 
 func sameFile(info fs.FileInfo, path string) bool {
@@ -136,17 +165,19 @@ func sameFile(info fs.FileInfo, path string) bool {
 	return err == nil && os.SameFile(info, other)
 }
 
-func reachBucket(ctx context.Context, u *url.URL) (*Home, error) {
+func reachBucket(ctx context.Context, u *url.URL, mayBeNew bool) (*Home, error) {
 	driver := drivers[u.Scheme]
-	h := &Home{Name: strings.TrimSuffix(u.Scheme+"://"+u.Host+"/"+u.Path, "/"), Credentials: driver.Credentials}
+	h := &Home{Name: nameOf(u), Credentials: driver.Credentials}
 	var err error
 	if h.service, err = driver.Open(ctx, u); err != nil {
-		return nil, fmt.Errorf("the store %s cannot be opened: %w", h.Name, err)
+		return nil, refusef("the store %s cannot be opened: %w", h.Name, err)
 	}
 	bucket := object.NewBucket(h.Name, h.service)
 	if h.Store, err = bucket, bucket.Probe(ctx); err == nil {
 		err = bucket.Update(ctx, object.Stamp, func(data []byte) ([]byte, error) {
-			if data == nil {
+			if data == nil && !mayBeNew {
+				return nil, nil
+			} else if data == nil {
 				data = jsonx.Must(stamp{Version: formatVersion, ID: rand.Text()})
 			}
 			s, err := parseStamp(h.Name+"/"+object.Stamp, data)

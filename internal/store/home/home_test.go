@@ -87,6 +87,9 @@ func TestAStoreHasOneIDHoweverItIsWritten(t *testing.T) {
 	assert.NotEqual(t, first.ID, open(t, newState(t, nil), "mem://b/other").ID)
 
 	dir := filepath.Join(t.TempDir(), "a store@home")
+	_, err := home.Open(t.Context(), newState(t, nil), fileURL(dir))
+	require.ErrorContains(t, err, "does not exist; make or mount that directory")
+	require.NoError(t, os.Mkdir(dir, 0o700))
 	assert.Equal(t, dir, open(t, newState(t, nil), fileURL(dir)).Dir)
 	state := newState(t, map[string]string{"sessions/a.json": "{}"})
 	assert.Equal(t, state.ID, open(t, state, fileURL(state.Path)).ID)
@@ -106,15 +109,30 @@ func TestAStoreThatWouldLoseDataIsRefusedAtTheStart(t *testing.T) {
 
 	all["moved "] = all["b "]
 	open(t, state, "mem://moved")
+	assert.Equal(t, "mem://moved", home.Linked(state.Path))
 	all["careless "] = &storetest.Memory{Ignores: func(string) bool { return true }}
 	refused(newState(t, nil), "mem://careless", "conditional writes")
 	require.NoError(t, h.Put(t.Context(), object.Stamp, []byte(`{"version":2}`)))
 	refused(state, "mem://b", "upgrade Plait")
 	delete(all, "b ")
 	refused(state, "mem://b", "has been emptied")
+	_, err := all["b "].Read(t.Context(), object.Stamp)
+	assert.ErrorIs(t, err, object.ErrNotFound, "running workers must go on waiting")
+	bare := t.TempDir()
+	refused(state, fileURL(bare), "has been emptied")
+	assert.NoFileExists(t, filepath.Join(bare, object.Stamp))
 
 	require.NoError(t, os.Remove(filepath.Join(state.Path, "store.json")))
 	open(t, state, "")
+}
+
+func TestADirectoryThatIsAwayIsNamed(t *testing.T) {
+	dir := t.TempDir()
+	h := open(t, newState(t, nil), fileURL(dir)+"/")
+	require.NoError(t, os.Remove(filepath.Join(dir, object.Stamp)))
+	var failure *object.Failure
+	require.ErrorAs(t, h.Put(t.Context(), "f/a", []byte("x")), &failure)
+	assert.Equal(t, fileURL(dir), failure.Store)
 }
 
 func contents(t *testing.T, s object.Store) map[string]string {

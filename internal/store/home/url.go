@@ -38,6 +38,19 @@ func Register(scheme string, driver Driver) { drivers[scheme] = driver }
 
 const forms = "write it as s3://BUCKET/PREFIX, gs://BUCKET/PREFIX or file:///DIRECTORY"
 
+// Name is a store's URL without its parameters. Its error is a [Refusal].
+func Name(address string) (string, error) {
+	u, err := parse(address)
+	if err != nil {
+		return "", Refusal{err}
+	}
+	return nameOf(u), nil
+}
+
+func nameOf(u *url.URL) string {
+	return strings.TrimSuffix(u.Scheme+"://"+u.Host+"/"+strings.Trim(u.Path, "/"), "/")
+}
+
 // parse never repeats what it refuses, which may hold a password.
 func parse(address string) (*url.URL, error) {
 	address = strings.TrimSpace(address)

@@ -19,6 +19,9 @@ import (
 // Dir is a Store in a directory, which several processes may share. A file that
 // damage has emptied is read as an empty object.
 type Dir struct {
+	// Name is shown in its errors, unless it is the state directory.
+	Name string
+
 	root    string
 	stamped bool
 	turns   *turns
@@ -26,7 +29,9 @@ type Dir struct {
 
 // NewDir returns the store at root. If it is stamped, it fails while its [Stamp] is
 // gone: what was put in a volume's place would be hidden when that came back.
-func NewDir(root string, stamped bool) *Dir { return &Dir{root, stamped, newTurns()} }
+func NewDir(root string, stamped bool) *Dir {
+	return &Dir{root: root, stamped: stamped, turns: newTurns()}
+}
 
 func (d *Dir) path(key string) string { return filepath.Join(d.root, key) }
 
@@ -34,33 +39,33 @@ func (d *Dir) mounted() error {
 	if !d.stamped {
 		return nil
 	}
-	return there(d.path(Stamp))
+	return d.there(d.path(Stamp))
 }
 
-func there(name string) error {
+func (d *Dir) there(name string) error {
 	_, err := os.Stat(name)
 	if errors.Is(err, fs.ErrNotExist) {
 		err = fmt.Errorf("%s is not there, or is not mounted", name)
 	}
-	return failed(err)
+	return d.failed(err)
 }
 
-func failed(err error) error {
+func (d *Dir) failed(err error) error {
 	if err == nil {
 		return nil
 	}
-	return &Failure{Err: err}
+	return &Failure{d.Name, err}
 }
 
 // Get implements [Store].
 func (d *Dir) Get(_ context.Context, key string) ([]byte, error) {
 	data, err := os.ReadFile(d.path(key))
 	if !errors.Is(err, fs.ErrNotExist) {
-		return data, failed(err)
+		return data, d.failed(err)
 	}
 	// Values may have a volume of their own, and none is asked for before one has been stored.
 	if err = d.mounted(); err == nil && strings.HasPrefix(key, "blobs/") {
-		err = there(d.path("blobs"))
+		err = d.there(d.path("blobs"))
 	}
 	if err != nil {
 		return nil, err
@@ -68,7 +73,7 @@ func (d *Dir) Get(_ context.Context, key string) ([]byte, error) {
 	if data, err = os.ReadFile(d.path(key)); errors.Is(err, fs.ErrNotExist) { // or it has just come back
 		return nil, ErrNotFound
 	}
-	return data, failed(err)
+	return data, d.failed(err)
 }
 
 // Put implements [Store]. It does not write what is there already.
@@ -79,7 +84,7 @@ func (d *Dir) Put(_ context.Context, key string, data []byte) error {
 	if stored, err := os.ReadFile(d.path(key)); err == nil && unchanged(stored, data) {
 		return nil
 	}
-	return failed(atomicfile.Write(d.path(key), data, 0o600))
+	return d.failed(atomicfile.Write(d.path(key), data, 0o600))
 }
 
 // List implements [Store]. It leaves out locks, and the hidden files that are being written.
@@ -100,7 +105,7 @@ func (d *Dir) List(_ context.Context, folder string) ([]Entry, error) {
 		}
 		return err
 	})
-	return entries, failed(err)
+	return entries, d.failed(err)
 }
 
 // Delete implements [Store].
@@ -108,7 +113,7 @@ func (d *Dir) Delete(_ context.Context, key string) error {
 	if err := d.mounted(); err != nil {
 		return err
 	}
-	return failed(os.RemoveAll(d.path(key)))
+	return d.failed(os.RemoveAll(d.path(key)))
 }
 
 // Update implements [Store]. Keys share locks, so that deleting one leaves no lock file to race on.
@@ -117,7 +122,7 @@ func (d *Dir) Update(ctx context.Context, key string, change func([]byte) ([]byt
 	lock := flock.New(d.path(fmt.Sprintf("%s/%.2s.lock", top, path.Base(key))))
 	leave, err := d.turns.take(ctx, lock.Path())
 	if err != nil {
-		return failed(err)
+		return d.failed(err)
 	}
 	defer leave()
 	if err := d.mounted(); err != nil {
@@ -127,7 +132,7 @@ func (d *Dir) Update(ctx context.Context, key string, change func([]byte) ([]byt
 		_, err = lock.TryLockContext(ctx, 2*time.Millisecond)
 	}
 	if err != nil {
-		return failed(err)
+		return d.failed(err)
 	}
 	defer lock.Close()
 	old, err := d.Get(ctx, key)

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/maphash"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
 )
@@ -41,24 +42,27 @@ var ErrNotFound = errors.New("there is no such object")
 
 // Failure is trouble with a store, which may pass.
 type Failure struct {
-	// Bucket names the store, unless it is a directory.
-	Bucket string
-	Err    error
+	// Store is its name, or "" for the state directory.
+	Store string
+	Err   error
 }
 
 func (f *Failure) Error() string {
-	if f.Bucket == "" {
+	if f.Store == "" {
 		return fmt.Sprintf("the state directory failed: %v; check its disk and permissions, and that every worker shares it", f.Err)
 	}
-	return fmt.Sprintf("the store %s failed; check its address, bucket and credentials: %v", f.Bucket, f.Err)
+	return fmt.Sprintf("the store %s failed: %v", f.Store, f.Err)
 }
 
 func (f *Failure) Unwrap() error { return f.Err }
 
+// atOnce is how many requests one piece of work has open.
+const atOnce = 16
+
 // Each does something for each item, several at a time as a bucket is far away. It stops at the first error.
 func Each[T any](ctx context.Context, items []T, do func(context.Context, T) error) error {
 	group, working := errgroup.WithContext(ctx)
-	group.SetLimit(16)
+	group.SetLimit(atOnce)
 	for _, item := range items {
 		if working.Err() == nil {
 			group.Go(func() error { return do(working, item) })
@@ -68,6 +72,22 @@ func Each[T any](ctx context.Context, items []T, do func(context.Context, T) err
 		return err
 	}
 	return ctx.Err()
+}
+
+// Sweep deletes a folder, of which entries were listed, unless it is wanted. It asks that again
+// for each few objects, so that a long sweep takes nothing from one who has come to want the
+// folder meanwhile. The last entry goes last, and so can say whose the rest is.
+func Sweep(ctx context.Context, s Store, folder string, entries []Entry, wanted func() (bool, error)) error {
+	few := slices.Collect(slices.Chunk(entries[:max(len(entries)-1, 0)], atOnce))
+	for _, some := range append(few, []Entry{{Key: folder}}) {
+		if kept, err := wanted(); err != nil || kept {
+			return err
+		}
+		if err := Each(ctx, some, func(ctx context.Context, entry Entry) error { return s.Delete(ctx, entry.Key) }); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // turns queues a process's updates of one thing, so that only one of them contends with other processes.

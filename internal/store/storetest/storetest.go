@@ -36,6 +36,7 @@ func Run(t *testing.T, open func(*testing.T) (a, b object.Store)) {
 		"a stale writer loses nothing":          testStaleWriter,
 		"sessions keep every turn":              testSessions,
 		"values are kept and pruned":            testValues,
+		"prune spares an id that is used again": testPruneBesideANewRun,
 		"prune is safe beside admission":        testPruneBesideAdmission,
 		"an undo has one claimant, on any host": testUndos,
 	} {
@@ -194,6 +195,30 @@ func testValues(t *testing.T, p pair) {
 	_, err = a.Get(ctx, blob.Key("../gone", value))
 	assert.ErrorIs(t, err, blob.ErrNotFound)
 	assert.Len(t, list(t, p[0], blob.Folder), 3)
+}
+
+// The id is taken again, and its values stored again, before each of a prune's questions in turn.
+func testPruneBesideANewRun(t *testing.T, p pair) {
+	ctx, values := t.Context(), make([][]byte, 20)
+	for i := range values {
+		values[i] = fmt.Append(nil, i)
+	}
+	store := func() {
+		shelf := blob.NewShelf(p[0], nil)
+		require.NoError(t, object.Each(ctx, values, func(ctx context.Context, value []byte) error { return shelf.Put(ctx, "r", blob.Key("r", value), value) }))
+	}
+	store()
+	for at := 2; at <= 4; at++ {
+		asked := 0
+		_, err := blob.NewShelf(p[1], nil).Prune(ctx, func(context.Context, string) (bool, error) {
+			if asked++; asked == at {
+				store()
+			}
+			return asked >= at, nil
+		}, false)
+		require.NoError(t, err)
+		assert.Len(t, list(t, p[0], blob.Folder), len(values)+1, at)
+	}
 }
 
 // retained is a Temporal that has one run, which no list shows yet.

@@ -20,14 +20,17 @@ func (l *Log) Prune(ctx context.Context, keep func(ctx context.Context, runID st
 	var mu sync.Mutex
 	pruned := map[string]bool{}
 	err = object.Each(ctx, all, func(ctx context.Context, rec *record) error {
-		wanted, err := keep(ctx, rec.ID)
-		if err == nil && !wanted && rec.Root != "" {
-			wanted, err = keep(ctx, rec.Root)
+		wanted := func() (bool, error) {
+			if kept, err := keep(ctx, rec.ID); err != nil || kept || rec.Root == "" {
+				return kept, err
+			}
+			return keep(ctx, rec.Root)
 		}
-		if err == nil && !wanted && !dryRun {
-			err = l.discard(ctx, rec)
+		kept, err := wanted()
+		if err == nil && !kept && !dryRun {
+			err = l.discard(ctx, rec, wanted)
 		}
-		if err != nil || wanted {
+		if err != nil || kept {
 			return err
 		}
 		mu.Lock()
@@ -42,9 +45,9 @@ func (l *Log) Prune(ctx context.Context, keep func(ctx context.Context, runID st
 }
 
 // discard moves a record aside first, so that a crash leaves no part of it in use.
-func (l *Log) discard(ctx context.Context, rec *record) error {
+func (l *Log) discard(ctx context.Context, rec *record, wanted func() (bool, error)) error {
 	if rec.dir == "" {
-		return rec.side.Delete(ctx, rec.folder)
+		return object.Sweep(ctx, rec.side, rec.folder, rec.entries, wanted)
 	}
 	unlock, err := l.lock(ctx)
 	if err != nil {

@@ -14,6 +14,7 @@ import (
 	"github.com/plait-run/plait/internal/base/text"
 	"github.com/plait-run/plait/internal/engine/protocol"
 	"github.com/plait-run/plait/internal/serve/backend"
+	"github.com/plait-run/plait/internal/store/home"
 	"github.com/plait-run/plait/starter"
 )
 
@@ -77,7 +78,7 @@ func (a *app) execute(ctx context.Context, args []string) int {
 	case !a.parsed:
 		a.sayf("Run `%s --help` for usage.", command.CommandPath())
 		return exitUsage
-	case refused || errors.Is(err, starter.ErrNotFound) || errors.Is(err, starter.ErrRefused) || errors.Is(err, backend.ErrUnusable):
+	case refused || errors.Is(err, starter.ErrNotFound) || errors.Is(err, starter.ErrRefused) || errors.Is(err, backend.ErrUnusable) || errors.As(err, new(home.Refusal)):
 		return exitUsage
 	default:
 		return exitFailed

@@ -12,7 +12,19 @@ import (
 )
 
 // connect reaches Temporal until the command ends. config holds what is particular to the command.
-func (a *app) connect(ctx context.Context, config backend.Config) (err error) {
+func (a *app) connect(ctx context.Context, config backend.Config) error {
+	err := a.dial(ctx, config)
+	if err == nil && !config.Local {
+		a.warnOfStore()
+	}
+	return err
+}
+
+// dial is connect for a standing worker.
+func (a *app) dial(ctx context.Context, config backend.Config) (err error) {
+	if err := a.chooseStore(config.Local); err != nil {
+		return err
+	}
 	config.Dir, config.TaskQueue, config.Trust, config.Store = a.dir, a.taskQueue, a.trust, a.store
 	config.Protected = append(config.Protected, a.envFile)
 	config.Join, config.Demo, config.Fail = a.join, demo.Options, a.fail

@@ -1,13 +1,45 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
+	"os"
 
 	"github.com/spf13/cobra"
 
 	"github.com/plait-run/plait/internal/base/text"
+	"github.com/plait-run/plait/internal/serve/backend"
+	"github.com/plait-run/plait/internal/store/home"
 	"github.com/plait-run/plait/worker"
 )
+
+// chooseStore checks the store's URL. A command that passes a cluster over for the
+// embedded server passes over PLAIT_STORE too, as the cluster's store must have no other server's runs.
+func (a *app) chooseStore(local bool) (err error) {
+	if local && backend.UsesCluster() && a.store == os.Getenv("PLAIT_STORE") {
+		a.store = ""
+		return os.Unsetenv("PLAIT_STORE")
+	} else if a.store != "" {
+		_, err = home.Name(a.store)
+	}
+	return err
+}
+
+func (a *app) storeName() string {
+	name, _ := home.Name(a.store) // there is none, or chooseStore has checked it
+	return name
+}
+
+// warnOfStore says when a command names a store, and its work goes to workers that may have another.
+func (a *app) warnOfStore() {
+	switch theirs := home.Linked(backend.StateDir(a.dir)); {
+	case a.store == "" || !a.backend.Standing():
+	case a.backend.Embedded() && theirs != a.storeName():
+		a.sayf("warning: this project's worker uses %s, and not the store %s; restart it with that --store", cmp.Or(theirs, "the state directory"), a.storeName())
+	case !a.backend.Embedded() && a.store != os.Getenv("PLAIT_STORE"):
+		a.sayf("warning: --store has no effect here, as on a cluster only workers use the store; give it to `plait worker`")
+	}
+}
 
 func (a *app) storeCommand() *cobra.Command {
 	const example = "  plait store copy --store s3://acme-agents/plait"

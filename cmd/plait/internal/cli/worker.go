@@ -84,7 +84,7 @@ func (a *app) work(ctx context.Context, config backend.Config, listen string, li
 	if config.Console = backend.Console(a.stderr); listen != "" {
 		config.Metrics = registry
 	}
-	if err := a.connect(working, config); err != nil {
+	if err := a.dial(working, config); err != nil {
 		return err
 	}
 	if err := a.monitor(working, listen, registry); err != nil {
@@ -94,6 +94,9 @@ func (a *app) work(ctx context.Context, config backend.Config, listen string, li
 		return err
 	}
 	a.sayf("Temporal  %s\nWorker    task queue %s", a.backend.Address, a.taskQueue)
+	if name := a.storeName(); name != "" {
+		a.sayf("Store     %s", name)
+	}
 	if v := config.Deployment.Version; v.BuildID != "" {
 		a.sayf("Version   it gets new runs after: temporal worker deployment set-current-version --deployment-name %s --build-id %s", screen.Quote(v.DeploymentName), screen.Quote(v.BuildID))
 	}
