@@ -54,6 +54,17 @@ var writeScenarios = map[string]func(p *project) (id string){
 		require.Equal(p.t, plait.CodeDuplicateWrite, p.wait(id).Tasks[3].FailureCode)
 		return p.sent(id, "<a>", "<b>", "<c>")
 	},
+	"simulate": func(p *project) string {
+		p.Agent("a", "{agents: [clerk], controls: {review: true}}")
+		p.Agent("clerk", "approval: ask")
+		p.Script("planner", rig.Plan(`send("below")`))
+		request := fixed(`search("a")`, `send($x) for $x in [$1, "b"]`, `clerk("Send it.") after $2`)
+		request.Simulate = true
+		id := p.start(request)
+		require.Len(p.t, succeeded(p.t, p.wait(id)).SimulatedWrites, 3)
+		require.Empty(p.t, p.ToolCalls("send"))
+		return id
+	},
 	"atomic-round": func(p *project) string {
 		p.travel("{atomic: true}")
 		id := p.start(fixed(`book($x) for $x in ["flight", "hotel"]`, `book("car")`))
