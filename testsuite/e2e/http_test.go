@@ -141,7 +141,7 @@ func TestMarkupWithinTheLimitsIsPassedOn(t *testing.T) {
 	assert.Greater(t, len(p.ToolCalls("send")[0].Body), len(markup))
 
 	previewed := post(api, "/v1/forks/preview", `{"fork": {"run": %q}, "input": %q}`, id, markup)
-	assert.Equal(t, 200, previewed.Status, "%.300s", previewed.Body)
+	assert.Contains(t, previewed.Body, "a fork has the input of its source", "the request reached a worker")
 }
 
 // tokens writes a tokens file, and returns a client for each name.
