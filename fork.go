@@ -15,6 +15,12 @@ type Fork struct {
 	Resend []string `json:"resend,omitempty"`
 }
 
+// ForkEdit is the arguments that a call has in place of the planned ones: from [Fork.Arguments], or from a person, in the fork or before it.
+type ForkEdit struct {
+	Step      string          `json:"step"`
+	Arguments json.RawMessage `json:"arguments"`
+}
+
 // ForkPreview is what a fork would do before a model decides anything.
 type ForkPreview struct {
 	Agent string `json:"agent"`

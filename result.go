@@ -29,6 +29,8 @@ type Result struct {
 	Replans                int    `json:"replans"`
 	// ForkedFrom is the id of a fork's source.
 	ForkedFrom string `json:"forked_from,omitempty"`
+	// ForkEdits has a fork's calls whose arguments are not the planned ones.
+	ForkEdits []ForkEdit `json:"fork_edits,omitempty"`
 	// Context is the request's, with each value in its declared type.
 	Context *Context `json:"context,omitempty"`
 	// Plan is the accepted plans' text, fit to run again as [Request.Plan].

@@ -349,7 +349,9 @@ func TestAPersonsWordOutlastsALaxerFork(t *testing.T) {
 				return plait.Decision{Kind: ask.Kind, Proceed: true, Arguments: json.RawMessage(`{"x":"less"}`)}
 			}
 			f.source(asking)
-			assert.Equal(t, "completed =completed", fates(f.fork("r", "task-1", auto)))
+			result := f.fork("r", "task-1", auto)
+			assert.Equal(t, "completed =completed", fates(result))
+			assert.Equal(t, []plait.ForkEdit{{Step: "task-2", Arguments: []byte(`{"x":"less"}`)}}, result.ForkEdits)
 			assert.Contains(t, f.lastPrompt(), `in place of the planned ones: <result>{"x":"less"}`)
 			f.decide = func(plait.Ask) plait.Decision { return plait.Decision{Proceed: true} }
 			f.fork("r", "join-1", resending("task-2"), interactive)

@@ -133,6 +133,18 @@ func (v *view) putTasks(s *protocol.Snapshot) {
 		s.Put(protocol.FieldTaskArguments, i, t.Arguments)
 		s.Put(protocol.FieldTaskOutput, i, t.Output)
 		s.Put(protocol.FieldTaskMessage, i, t.message(node))
+		if v.Admission.ForkedFrom != "" { // in any other run, its decisions have every edit
+			t.putEdits(s)
+		}
+	}
+}
+
+func (t *task) putEdits(s *protocol.Snapshot) {
+	for _, item := range workflow.DeterministicKeys(t.Remarks) {
+		if edit := t.Remarks[item].Arguments; !edit.IsZero() {
+			s.Result.ForkEdits = append(s.Result.ForkEdits, plait.ForkEdit{Step: protocol.TaskStep(t.ID, item)})
+			s.Put(protocol.FieldEditArguments, len(s.Result.ForkEdits)-1, edit)
+		}
 	}
 }
 

@@ -50,6 +50,8 @@ func TestForkingFromTheCommandLine(t *testing.T) {
 	assert.True(t, printed[plait.Result](p, append(fork, "--id", "g")...).Tasks[2].Inherited, "another fork knows what this one sent")
 	require.Equal(t, []string{"first", "found"}, p.texts())
 	assert.Regexp(t, `(?s)Fork of +r\n.*send\("first"\) inherited`, p.exits(0, "status", "f").Stdout)
+	assert.Contains(t, p.exits(0, "fork", "f", "--id", "h", "--from", "join-1").Stderr, `[edited] look("good")`, "no view shows arguments that were never sent")
+	assert.Contains(t, p.exits(0, "status", "f").Stdout, `[edited] look("good")`)
 
 	p.Forget()
 	for _, id := range []string{"f", "g"} {

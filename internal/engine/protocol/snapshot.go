@@ -57,6 +57,7 @@ const (
 	FieldTaskMessage       Field = "task_message"
 	FieldUndoArguments     Field = "undo_arguments"
 	FieldWriteArguments    Field = "write_arguments"
+	FieldEditArguments     Field = "edit_arguments"
 	FieldAskPrompt         Field = "ask_prompt"
 	FieldAskArguments      Field = "ask_arguments"
 	FieldAskDiff           Field = "ask_diff"
@@ -105,6 +106,8 @@ func (s *Snapshot) set(field Field, i int, data json.RawMessage) {
 		r.Undos[i].Arguments = data
 	case FieldWriteArguments:
 		r.SimulatedWrites[i].Arguments = data
+	case FieldEditArguments:
+		r.ForkEdits[i].Arguments = data
 	case FieldAskPrompt:
 		r.Waiting[i].Prompt = jsonx.Text(data)
 	case FieldAskArguments:
@@ -204,7 +207,7 @@ func shrink(r plait.Result, items, width int) plait.Result {
 	if len(r.Output) > 16*width {
 		r.Output = nil
 	}
-	r.SchedulerEvents, r.Decisions = tail(r.SchedulerEvents, items), nil
+	r.SchedulerEvents, r.Decisions, r.ForkEdits = tail(r.SchedulerEvents, items), nil, nil
 	r.Calls, r.IgnoredSignals = tail(r.Calls, items/4), tail(r.IgnoredSignals, items/4)
 	r.Warnings, r.Undos = tail(r.Warnings, items), r.Undos[:min(len(r.Undos), items/4)]
 	first := len(r.Tasks)

@@ -43,8 +43,11 @@ func Decided(d plait.Decision) (headline string, details []string) {
 }
 
 // addEdits keeps a step from showing arguments that were never sent.
-func (r *Run) addEdits(decisions []plait.Decision) {
+func (r *Run) addEdits(decisions []plait.Decision, forked []plait.ForkEdit) {
 	edits, counts := map[string]json.RawMessage{}, map[string]int{}
+	for _, edit := range forked {
+		edits[edit.Step] = edit.Arguments
+	}
 	for _, d := range decisions {
 		if maps.Copy(edits, d.Edits); len(d.Arguments) > 0 {
 			edits[d.Step] = d.Arguments

@@ -111,7 +111,7 @@ func Of(r plait.Result, now time.Time) *Run {
 		step.Task, step.State = &r.Tasks[i], task.State
 		round.Tasks = append(round.Tasks, step)
 	}
-	run.addEdits(r.Decisions)
+	run.addEdits(r.Decisions, r.ForkEdits)
 	run.addUndos(r.Undos, calls)
 	slices.SortFunc(run.Rounds, func(a, b Round) int { return a.Number - b.Number })
 	return run

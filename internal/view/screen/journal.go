@@ -156,7 +156,7 @@ func (j *journal) noteState(step *outline.Step) {
 		if parts = append(parts, outline.Inherited(task)); task.Simulated {
 			parts = append(parts, "simulated")
 		}
-		parts = append(parts, outline.Join(" ", outline.Signature(task, 120), needs(task)))
+		parts = append(parts, outline.Join(" ", step.Signature(120), needs(task)))
 		if task.Loop != nil {
 			parts = append(parts, outline.Progress(task.Loop))
 		}
