@@ -69,7 +69,7 @@ func (m *admitter) inherit(ctx context.Context) (roles []plait.Role, err error) 
 	for _, v := range h.Verdicts {
 		h.Tasks[v.TaskID] = h.task(ctx, v)
 	}
-	h.Inheritance.Source = h.keep(ctx, jsonx.Must(m.source), 0).Key
+	h.Source = h.keep(ctx, jsonx.Must(m.source), 0).Key
 	m.heir, m.admission.Inheritance, m.admission.ForkedFrom = h, &h.Inheritance, m.source.ID
 	if h.next() != "" {
 		roles = []plait.Role{plait.RolePlanner, plait.RoleJoiner}

@@ -121,7 +121,7 @@ func (b Toolbox) Unattended() []string {
 // Check says why no run could make one of a row's writes.
 func (b Toolbox) Check(writes []match.Call) error {
 	for _, write := range writes {
-		named := Toolbox(slices.DeleteFunc(slices.Clone(b), func(t spec.Tool) bool { return t.Name != write.Tool }))
+		named := slices.DeleteFunc(slices.Clone(b), func(t spec.Tool) bool { return t.Name != write.Tool })
 		if len(named.names(spec.Tool.Sends)) == 0 {
 			cause := "is no tool of the agent"
 			if len(named) > 0 {

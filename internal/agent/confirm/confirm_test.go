@@ -234,7 +234,7 @@ func TestDescribeChanges(t *testing.T) {
 	for want, file := range map[string]*agentfile.File{
 		"as it was confirmed on 2030-01-02 03:04 UTC":        load(t, source, "1"),
 		"UTC:\n  file notify.sh has changed\n":               load(t, source, "2"),
-		"file notify.sh is gone":                           load(t, "", "1"),
+		"file notify.sh is gone":                             load(t, "", "1"),
 		"  -description: one\n  +description: \\u202etwo\n":  load(t, strings.Replace(source, "one", "\u202etwo", 1), "1"),
 		"only a hidden credential, the encoding or the line": load(t, "\ufeff"+strings.NewReplacer("\n", "\r\n", "22", "44").Replace(source), "1"),
 	} {

@@ -45,14 +45,15 @@ func Delayed(info *workflowpb.WorkflowExecutionInfo) bool {
 // undisguised is the real end of a firing. To a client that asks for the closing event
 // alone, the server shows it as a continue-as-new, though one with no workflow type.
 func undisguised(event *historypb.HistoryEvent) *historypb.HistoryEvent {
-	switch shown := event.GetWorkflowExecutionContinuedAsNewEventAttributes(); {
+	shown := event.GetWorkflowExecutionContinuedAsNewEventAttributes()
+	switch failure := shown.GetFailure(); { //nolint:staticcheck // the server still sets it in this form of the event
 	case shown == nil || shown.GetWorkflowType() != nil:
 		return event
-	case shown.GetFailure().GetTimeoutFailureInfo() != nil:
+	case failure.GetTimeoutFailureInfo() != nil:
 		return &historypb.HistoryEvent{EventType: enumspb.EVENT_TYPE_WORKFLOW_EXECUTION_TIMED_OUT}
-	case shown.GetFailure() != nil:
+	case failure != nil:
 		return &historypb.HistoryEvent{EventType: enumspb.EVENT_TYPE_WORKFLOW_EXECUTION_FAILED, Attributes: &historypb.HistoryEvent_WorkflowExecutionFailedEventAttributes{
-			WorkflowExecutionFailedEventAttributes: &historypb.WorkflowExecutionFailedEventAttributes{Failure: shown.GetFailure()},
+			WorkflowExecutionFailedEventAttributes: &historypb.WorkflowExecutionFailedEventAttributes{Failure: failure},
 		}}
 	default:
 		return &historypb.HistoryEvent{EventType: enumspb.EVENT_TYPE_WORKFLOW_EXECUTION_COMPLETED, Attributes: &historypb.HistoryEvent_WorkflowExecutionCompletedEventAttributes{

@@ -110,10 +110,11 @@ func (b *builder) wrote(ctx context.Context, source *fork.Source, call plait.Cal
 			outcome.Code = code
 		}
 		outcome.Attempt = attempt
-		w, err := made, error(nil)
+		w := made
 		if w.Outcome = outcomeOf(outcome, tool.Policy); w.Outcome == "" {
 			continue
 		}
+		var err error
 		if w.Arguments, err = b.sentBy(ctx, call, i, tool); err != nil {
 			return err
 		}

@@ -172,7 +172,9 @@ func TestForkingFromTheKeyboardInABrowser(t *testing.T) {
 	r.change(func() { assert.Empty(t, r.sent, "Enter in a field only previews") })
 	page.enter("[value=start]", "")
 	page.shows("See its source")
-	r.change(func() { assert.Contains(t, r.sent[0], `"fork":{"run":"r","from":"task-2","resend":["task-1","task-2"]}`) })
+	r.change(func() {
+		assert.Contains(t, r.sent[0], `"fork":{"run":"r","from":"task-2","resend":["task-1","task-2"]}`)
+	})
 }
 
 func TestHostilePagesFitAPhoneInABrowser(t *testing.T) {
