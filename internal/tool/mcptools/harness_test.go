@@ -189,9 +189,10 @@ func eachTransport(t *testing.T, test func(t *testing.T, c *client)) {
 }
 
 func (c *client) within(limit time.Duration, tool string, a args) (string, error) {
+	arguments := jsonx.Must(a) // a large one could use up the limit
 	ctx, cancel := context.WithTimeout(c.t.Context(), limit)
 	defer cancel()
-	result, err := c.Call(ctx, c.server, tool, jsonx.Must(a))
+	result, err := c.Call(ctx, c.server, tool, arguments)
 	return string(result), err
 }
 
