@@ -167,8 +167,12 @@ func dial(t *testing.T, handler http.Handler, sent string) net.Conn {
 	listener := &pipes{conns: make(chan net.Conn, 1)}
 	client, accepted := net.Pipe()
 	listener.conns <- accepted
-	t.Cleanup(func() { client.Close() })
-	go func() { assert.NoError(t, Serve(t.Context(), listener, handler)) }()
+	served := make(chan error, 1)
+	go func() { served <- Serve(t.Context(), listener, handler) }()
+	t.Cleanup(func() {
+		client.Close()
+		assert.NoError(t, <-served) // its shutdown may need the clock, which stops when the test ends
+	})
 	_, err := io.WriteString(client, sent)
 	require.NoError(t, err)
 	return client
