@@ -136,7 +136,7 @@ func TestGivingUpTellsTheServerAndSparesOtherCalls(t *testing.T) {
 		_, err = c.Call(ctx, c.server, "echo", nil)
 		assert.True(t, classOf(t, err).NotSent, "ctx had ended before the call")
 
-		_, err = c.within(200*time.Millisecond, "block", args{})
+		_, err = c.within(timeToSend, "block", args{})
 		require.ErrorIs(t, err, context.DeadlineExceeded)
 		assert.Equal(t, class{Reason: plait.ReasonTimeout}, classOf(t, err))
 
@@ -152,7 +152,7 @@ func TestHungServerIsReplacedForTheNextCall(t *testing.T) {
 	eachTransport(t, func(t *testing.T, c *client) {
 		c.limits.ping = 50 * time.Millisecond
 		before := c.stats()
-		_, err := c.within(200*time.Millisecond, "freeze", args{})
+		_, err := c.within(timeToSend, "freeze", args{})
 		require.ErrorIs(t, err, context.DeadlineExceeded)
 		after := c.stats()
 		assert.True(t, after.PID != before.PID || after.Seen[methodInitialize] == 2)
@@ -164,7 +164,7 @@ func TestBusyServerFinishesItsCallsBeforeItIsReplaced(t *testing.T) {
 	c := newClient(t, f.server)
 	c.limits.ping = 50 * time.Millisecond
 	wait := c.bystander()
-	_, err := c.within(200*time.Millisecond, "freeze", args{})
+	_, err := c.within(timeToSend, "freeze", args{})
 	require.ErrorIs(t, err, context.DeadlineExceeded)
 
 	assert.Equal(t, 2, c.stats().Seen[methodInitialize])

@@ -188,6 +188,9 @@ func eachTransport(t *testing.T, test func(t *testing.T, c *client)) {
 	}
 }
 
+// timeToSend is a limit that passes only after the call has left, on a busy machine too.
+const timeToSend = 2 * time.Second
+
 func (c *client) within(limit time.Duration, tool string, a args) (string, error) {
 	arguments := jsonx.Must(a) // a large one could use up the limit
 	ctx, cancel := context.WithTimeout(c.t.Context(), limit)

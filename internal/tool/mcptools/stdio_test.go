@@ -103,7 +103,7 @@ func TestFullInputPipeDoesNotHoldACallPastItsContext(t *testing.T) {
 	c := newClient(t, child("plain"))
 	c.limits.ping = 50 * time.Millisecond
 	c.must("stop reading", args{})
-	_, err := c.within(2*time.Second, "echo", args{Text: strings.Repeat("x", 1<<18)})
+	_, err := c.within(timeToSend, "echo", args{Text: strings.Repeat("x", 1<<18)})
 	require.ErrorIs(t, err, context.DeadlineExceeded)
 	assert.Zero(t, c.stats().Seen["stop reading"], "a new process answers")
 }

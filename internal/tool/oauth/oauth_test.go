@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"os"
 	"runtime"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -71,7 +72,8 @@ func TestALoginRegistersAndIsStoredForItsUserAlone(t *testing.T) {
 	u := newUser(t, plait.OAuth{})
 	require.ErrorIs(t, u.process().Check(), ErrLogin)
 	a := u.login()
-	assert.Equal(t, []string{"all offline_access"}, u.Now().Registered, "once, with the scopes that it then asks for")
+	require.Len(t, u.Now().Registered, 1)
+	assert.ElementsMatch(t, []string{"all", "offline_access"}, strings.Fields(u.Now().Registered[0]), "the scopes that it then asks for")
 	assert.NoError(t, u.process().Check())
 	assert.True(t, u.Now().Access[u.process().Current()])
 	for path, want := range map[string]os.FileMode{a.path(): 0o600, a.ring.dir: 0o700} {
