@@ -46,6 +46,9 @@ func (cs *commands) parseAnswer(payload json.RawMessage) (command, error) {
 	}
 	c := command{step: raw.Step, requestID: raw.RequestID, check: a.check, apply: a.apply, confirm: a.confirm}
 	a.amendment, a.amended = asks.Amendment(a.signal)
+	if cs.version >= protocol.VersionTrust && (err != nil || a.amended || raw.Approve != nil && !*raw.Approve) {
+		c.ignored = func(ctx workflow.Context) { cs.subAgents.contest(ctx, raw.Step) }
+	}
 	switch {
 	case err != nil:
 		return c, err

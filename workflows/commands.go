@@ -28,6 +28,8 @@ type command struct {
 	apply   func(workflow.Context)
 	// confirm, if set, keeps an Update waiting until a sub-agent has taken or refused the command.
 	confirm func() error
+	// ignored, if set, is called when the command came as a signal and did not apply.
+	ignored func(workflow.Context)
 	// urgent lets it pass those that came earlier. ticket is its place among them, if it must wait.
 	urgent bool
 	ticket int
@@ -93,18 +95,22 @@ func (cs *commands) handle(ctx workflow.Context, name, about string, parse parse
 
 func (cs *commands) signalled(ctx workflow.Context, name string, parse parser, payload json.RawMessage) {
 	c, err := cs.receive(parse, payload)
-	ignore := func(err error) {
-		if err != nil {
-			cs.inbox.ignore(plait.IgnoredSignal{Signal: name, Step: text.Clip(c.step, 100), Reason: text.Clip(err.Error(), 500)})
+	ignore := func(ctx workflow.Context, err error) {
+		if err == nil {
+			return
 		}
+		if c.ignored != nil {
+			c.ignored(ctx)
+		}
+		cs.inbox.ignore(plait.IgnoredSignal{Signal: name, Step: text.Clip(c.step, 100), Reason: text.Clip(err.Error(), 500)})
 	}
 	switch {
 	case err != nil:
-		ignore(err)
+		ignore(ctx, err)
 	case c.prepare == nil && c.ticket == 0:
-		ignore(cs.obey(ctx, c))
+		ignore(ctx, cs.obey(ctx, c))
 	default:
-		cs.spawn(cs.work, func(ctx workflow.Context) { ignore(cs.obey(ctx, c)) })
+		cs.spawn(cs.work, func(ctx workflow.Context) { ignore(ctx, cs.obey(ctx, c)) })
 	}
 }
 

@@ -27,6 +27,9 @@ func TestAnEditIsCheckedSentRecordedAndTold(t *testing.T) {
 			} {
 				r.refused(plait.SignalAnswer, "{"+payload+"}", reason)
 			}
+			if !r.byUpdate { // whose sender has heard the reasons
+				ask.Always, ask.Prompt = true, "An answer to this was ignored. Call put?"
+			}
 			require.Equal(r, ask, r.asked("task-1.1"))
 			r.send(plait.SignalAnswer, `{"step":"task-1.3","approve":true}`)
 			r.send(plait.SignalAnswer, `{"step":"task-1.2","approve":false,"reason":"settled by phone"}`)

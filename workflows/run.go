@@ -6,6 +6,7 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/plait-run/plait"
+	"github.com/plait-run/plait/internal/base/jsonx"
 	"github.com/plait-run/plait/internal/engine/protocol"
 	"github.com/plait-run/plait/internal/lang/condition"
 )
@@ -103,7 +104,10 @@ func (r *run) listen(ctx workflow.Context) error {
 	r.inbox.listen(ctx, protocol.SignalGrant, "Internal.", decoded(r.budget.Granted))
 	r.inbox.listen(ctx, protocol.SignalWeigh, "Internal.", decoded(r.dispatcher.scales.referred))
 	r.inbox.listen(ctx, protocol.SignalWeighed, "Internal.", decoded(r.dispatcher.scales.answered))
-	err := r.commands.serve(ctx)
+	r.inbox.listen(ctx, protocol.SignalContest, "Internal.", func(ctx workflow.Context, payload json.RawMessage) {
+		r.subAgents.contest(ctx, jsonx.Text(payload))
+	})
+	err := r.commands.serve(ctx) // last, so that no answer overtakes a contest
 	workflow.Go(ctx, r.inbox.serve)
 	return err
 }

@@ -174,6 +174,17 @@ func (s *subAgents) passMode(ctx workflow.Context, c *call) {
 	}
 }
 
+// contest marks a step's ask at the desk that has it, which may be a sub-agent's.
+func (s *subAgents) contest(ctx workflow.Context, step string) {
+	outer, inner, nested := strings.Cut(step, "/")
+	if c := s.calls.Open[outer]; nested && c != nil && c.child != nil && c.child.started {
+		c.child.send(ctx, protocol.SignalContest, inner)
+	} else {
+		s.desk.Contest(step)
+		s.asksChanged()
+	}
+}
+
 // forward passes a reply to the sub-agent whose asks it settles.
 func (s *subAgents) forward(ctx workflow.Context, c *call, name string, payload any, settled ...protocol.Question) {
 	c.child.send(ctx, name, payload)

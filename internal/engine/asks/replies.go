@@ -49,9 +49,12 @@ func (d *Desk) Answered(signal plait.AnswerSignal) ([]protocol.Question, error) 
 			element, ok := strings.CutPrefix(ask.Step, signal.Step+".")
 			return !ok || strings.Contains(element, "/") || ask.Kind != plait.AskApproval || ask.Nth != 1
 		})
-		if len(elements) > 0 && amended {
+		switch contested := slices.IndexFunc(elements, func(ask protocol.Question) bool { return ask.Contested }); {
+		case len(elements) > 0 && amended:
 			return nil, fmt.Errorf("%s is a loop: edit or deny one element at a time, such as %s", signal.Step, elements[0].Step)
-		} else if len(elements) > 0 {
+		case contested >= 0 && *signal.Approve:
+			return nil, fmt.Errorf("an answer to %s was ignored: approve or deny that element first", elements[contested].Step)
+		case len(elements) > 0:
 			return elements, nil
 		}
 	}
@@ -77,6 +80,14 @@ func (d *Desk) Answered(signal plait.AnswerSignal) ([]protocol.Question, error) 
 		}
 	}
 	return []protocol.Question{ask}, nil
+}
+
+// Contest keeps a step's open approval for an answer that names it. The sender of an
+// ignored edit or denial hears nothing, and may go on to approve "the rest".
+func (d *Desk) Contest(step string) {
+	if c := d.byStep[step]; c != nil && c.Ask != nil && c.Ask.Kind == plait.AskApproval && !c.Ask.Contested {
+		c.Ask.Contested, c.Ask.Always, c.Ask.Prompt = true, true, "An answer to this was ignored. "+c.Ask.Prompt
+	}
 }
 
 // Decide is what an answer makes of one of those asks. Stored stands for a long answer, or for what was edited.

@@ -78,6 +78,8 @@ func (p *player) apply(step string) error {
 			}
 		}
 		return err
+	case "contest":
+		d.Contest(step)
 	case "retry":
 		signal, decision := plait.RetrySignal{Step: step, ExpectedFailedAttempt: p.Number(p.Option("attempt"))}, asks.Decision{Proceed: !p.Has("skip")}
 		if p.Has("arguments") {

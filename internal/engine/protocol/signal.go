@@ -11,6 +11,8 @@ const (
 	SignalProgress = "plait_progress"
 	// SignalChild carries a [ChildReport] from a sub-agent.
 	SignalChild = "plait_child"
+	// SignalContest carries the step of a sub-agent's ask, whose edit or denial a parent has ignored.
+	SignalContest = "plait_contest"
 )
 
 // Progress is news from an activity that is still being retried or streamed.
@@ -40,6 +42,8 @@ type Question struct {
 	// List is a review's changes. If it is stored, Start has the first few, clipped.
 	List  Value          `json:"list,omitzero"`
 	Start []plait.Change `json:"start,omitempty"`
+	// Contested says that a signal which would have edited or denied the call was ignored.
+	Contested bool `json:"contested,omitempty"`
 	// Nth counts the step's asks from 1.
 	Nth int `json:"nth"`
 }

@@ -49,6 +49,19 @@ func asking(ask plait.Ask) (*dialogue, *strings.Builder) {
 	return &dialogue{app: &app{stderr: out}, open: []plait.Ask{ask}, draft: draft{ask: ask}}, out
 }
 
+func TestAnAskThatAllHasMissedIsAskedAgain(t *testing.T) {
+	shown := plait.Ask{Step: "task-1", AskID: "ask-1", Kind: plait.AskApproval}
+	contested := shown
+	contested.Always = true
+	d, out := asking(shown)
+	require.True(t, d.update(t.Context(), plait.Result{Waiting: []plait.Ask{contested}}))
+	assert.Empty(t, out.String(), "it stays on the screen")
+
+	d.settled = map[string]bool{askKey(shown): true}
+	assert.Empty(t, d.unsettled(plait.Result{Waiting: []plait.Ask{shown}}))
+	assert.Len(t, d.unsettled(plait.Result{Waiting: []plait.Ask{contested}}), 1)
+}
+
 func TestAReviewIsAmendedLineByLine(t *testing.T) {
 	ask := plait.Ask{Step: "review-1", Kind: plait.AskChanges}
 	for _, step := range []string{"task-1", "task-2.1", "task-2.2", "task-10"} {

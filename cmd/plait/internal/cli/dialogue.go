@@ -71,7 +71,8 @@ type dialogue struct {
 	draft draft
 }
 
-func askKey(ask plait.Ask) string { return ask.Step + " " + ask.AskID }
+// askKey changes when an ask becomes Always, as an "all" may have missed it.
+func askKey(ask plait.Ask) string { return fmt.Sprintln(ask.Step, ask.AskID, ask.Always) }
 
 // loopOf is the step of the loop that an ask belongs to, or "".
 func loopOf(ask plait.Ask) string {
@@ -84,7 +85,7 @@ func loopOf(ask plait.Ask) string {
 // update reports whether a question is on screen.
 func (d *dialogue) update(ctx context.Context, result plait.Result) bool {
 	if len(d.open) > 0 {
-		same := func(ask plait.Ask) bool { return askKey(ask) == askKey(d.open[0]) }
+		same := func(ask plait.Ask) bool { return ask.Step == d.open[0].Step && ask.AskID == d.open[0].AskID }
 		if result.Truncated || slices.ContainsFunc(result.Waiting, same) {
 			return true
 		}
