@@ -211,6 +211,7 @@ func TestConnectionsAreKeptAlive(t *testing.T) {
 
 func TestBrokenEventStreamIsReopenedForTheNextCall(t *testing.T) {
 	f := serveWeb(t, "sse", nil)
+	f.web.Config.SetKeepAlivesEnabled(false) // or the next call could pick an idle connection that is being cut
 	c := newClient(t, f.server)
 	wait := c.bystander()
 	f.web.CloseClientConnections()
