@@ -19,12 +19,10 @@ func TestApprovingTheRestSparesACallWhoseAnswerWasIgnored(t *testing.T) {
 				t.Run(under+ignored+name, func(t *testing.T) {
 					r := newRig(t, refunds)
 					if under != "" {
-						r = newRig(t, `1. helper("go")`, `2. join()`)
-						helper := newAgent("helper")
+						var helper *plait.Agent
+						r, helper = delegate(t, refunds)
 						helper.Approval = plait.ApprovalAsk
-						r.agent.Agents, r.others = []string{"helper"}, []plait.Agent{helper}
 						r.agent.Tools = map[string]plait.ToolSettings{"helper": {Approval: plait.ApprovalAuto}}
-						r.model.Planner(lines(refunds))
 					}
 					r.agent.Approval = plait.ApprovalAsk
 					step := under + "task-1.1"

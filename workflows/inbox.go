@@ -83,7 +83,7 @@ func (in *inbox) strays(ctx workflow.Context) []string {
 	})
 }
 
-// ignore lists a signal that changed nothing. A parent is told too, as it hid
+// ignore lists a signal that did not apply. A parent is told too, as it hid
 // the ask when it passed the signal down.
 func (in *inbox) ignore(signal plait.IgnoredSignal) {
 	in.Ignored = append(in.Ignored[max(0, len(in.Ignored)+1-maxIgnored):], signal)
