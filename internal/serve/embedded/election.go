@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -138,9 +139,15 @@ func (e *election) latest() *announcement {
 	return e.last.Load()
 }
 
+// probing is shared by this process's probes, and held while it is stopped. A probe
+// that stopped half way would keep its lock, and no other host could become ready.
+var probing sync.RWMutex
+
 // held reports whether anyone holds lock exclusively. Probes share the lock,
 // so they do not see each other.
 func held(lock *flock.Flock) (bool, error) {
+	probing.RLock()
+	defer probing.RUnlock()
 	probe := flock.New(lock.Path())
 	free, err := probe.TryRLock()
 	if err != nil {

@@ -28,6 +28,8 @@ func (l *Link) obeyCtrlZ() {
 }
 
 func sleepUntilContinued(signals <-chan os.Signal) {
+	probing.Lock()
+	defer probing.Unlock()
 	for len(signals) > 0 {
 		if <-signals == syscall.SIGCONT { // it came during the handover
 			return
